@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 
-from bide.addresses import Address
-from bide.service.broker import Mosquitto
+from bide.config.addresses import Address
+from bide.service.broker.mosquitto import Mosquitto
 from bide.service.programs import find_micropython
 from support.processes import Client, GatewayProcess
 

@@ -12,15 +12,15 @@ from zoneinfo import ZoneInfo
 
 import msgspec
 
-from bide.api_readings import Readings, write_readings
 from bide.config import Config, load_config
+from bide.core.times import parse_duration, parse_zone
 from bide.errors import UsageError, suggest
+from bide.inputs.files.from_python import Readings, write_readings
 from bide.inputs.files.options import read_sign
 from bide.inputs.recording import ReadOptions, Recording, open_recording
 from bide.query.parser import parse
 from bide.records import Result
 from bide.replay import Replay
-from bide.times import parse_duration, parse_zone
 
 if TYPE_CHECKING:
     import pandas

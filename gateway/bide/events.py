@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from bide.traits import Traits
+from bide.core.traits import Traits
 
 
 class _Event(Struct, frozen=True, tag=True, omit_defaults=True):
@@ -81,7 +81,7 @@ class SiteParcel(_Event, frozen=True):
     payload: bytes
 
 
-class Asked(Struct, frozen=True):
+class UpstreamQuery(Struct, frozen=True):
     """A query of a gateway above, which sees the site's name after `prefix`."""
 
     text: str
@@ -89,11 +89,15 @@ class Asked(Struct, frozen=True):
     prefix: str = ""
 
 
+# The released name of this class.
+Asked = UpstreamQuery
+
+
 class Upstream(_Event, frozen=True):
     """This gateway forwards as `site`, to gateways that ask this and have these names."""
 
     site: str
-    asked: tuple[Asked, ...] = ()
+    asked: tuple[UpstreamQuery, ...] = ()
     above: tuple[str, ...] = ()
 
 

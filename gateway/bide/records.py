@@ -5,9 +5,9 @@ from typing import Literal
 
 from msgspec import Struct
 
-from bide.control_records import Health
-from bide.times import MINUTE_MS, to_ms
-from bide.traits import Traits
+from bide.core.control_records import Health
+from bide.core.times import MINUTE_MS, to_ms
+from bide.core.traits import Traits
 
 ClosedBy = Literal["enough", "deadline", "clock", "end"]
 Point = tuple[int, float]
@@ -246,7 +246,7 @@ class Source(Struct):
         return "online" if now_ms <= self.heard_ms + 3 * self.every_ms + grace_ms else "lost"
 
 
-class StandIn(Source):
+class VirtualSource(Source):
     """What a controlled query's windows take for a source: a seat that sources fill in turn."""
 
     # Nothing is expected of it from then on.

@@ -3,14 +3,14 @@
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping
 
+from bide.core.globs import matches
+from bide.core.rows import Rows
 from bide.engine import Engine
 from bide.errors import UsageError, suggest
 from bide.events import Description, End, Event, SetQuery
-from bide.globs import matches
 from bide.query.mistake import QueryError
 from bide.query.plan import Plan
 from bide.records import Result, Source
-from bide.rows import Rows
 from bide.settings import Settings
 
 # Fewer rows than this are not worth offering together.

@@ -3,9 +3,9 @@ from datetime import datetime, timedelta
 
 import pytest
 
+from bide.core.presets import Preset, find_preset
+from bide.core.times import parse_zone
 from bide.errors import UsageError
-from bide.presets import Preset, find_preset
-from bide.times import parse_zone
 
 
 def hint(function, *arguments):

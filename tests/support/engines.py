@@ -3,13 +3,13 @@
 from datetime import datetime
 
 from bide.config import Config
+from bide.core.times import to_ms
 from bide.engine import Configure
 from bide.events import Clock, ClockStep, Description, NodeFrame, Reading, SetQuery
 from bide.records import Result
 from bide.replay import Replay
 from bide.service.journal import JournalledEngine, replay_journal
 from bide.service.store.writer import Store
-from bide.times import to_ms
 from bide_node.agent import Agent
 from bide_node.channel import MISSING, Channel
 

@@ -2,9 +2,9 @@
 
 from collections import Counter
 
-from bide.control_config import ControlConfig
+from bide.core.traits import Traits
 from bide.events import Description, NodeFrame
-from bide.traits import Traits
+from bide.settings import ControlConfig
 from support.engines import ORIGIN, Live
 
 

@@ -18,9 +18,9 @@ _CONTEXT.set_forkserver_preload(
         "bide.inputs.recording",
         "bide.replay",
         "bide.service.running",
-        "bide_tools.api_client",
+        "bide_tools.client.api",
         "bide_tools.cli",
-        "bide_tools.printing",
+        "bide_tools.cli.printing",
         "pydantic.type_adapter",
         "typer._adapters",
     ]

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import pytest
 
+from bide.config.forward import ForwardConfig
 from bide.events import Description, SiteParcel
-from bide.forwarding.config import ForwardConfig
 from bide.forwarding.messages import decode_parcel, encode
 from bide.service.forwarding.sender import Sender
 from support.engines import Live, at

@@ -12,7 +12,7 @@ from bide_tools.compare import plot, traffic
 from bide_tools.compare.battery import Battery
 from bide_tools.compare.hiding import Trial, hidden_share, hide
 from bide_tools.compare.series import Series
-from bide_tools.profiles import load_profile
+from bide_tools.flash.profiles import load_profile
 from support.processes import bide, json_lines
 
 START = 1_767_225_600

@@ -7,12 +7,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from bide.addresses import Address
-from bide.broker_config import BrokerConfig
 from bide.config import Config, StoreConfig
+from bide.config.addresses import Address
+from bide.config.broker import BrokerConfig
 from bide.records import Source
-from bide.service.broker import Mosquitto
-from bide.service.logins import Logins
+from bide.service.broker.logins import Logins
+from bide.service.broker.mosquitto import Mosquitto
 from bide.service.store.writer import Store
 from bide.service.tls import TlsListener
 from bide.vision.config import CamerasConfig
@@ -155,9 +155,9 @@ def test_the_port_of_a_broker_that_bide_would_run():
 @pytest.fixture
 def stored(tmp_path):
     with Store(tmp_path / "bide.db") as writer:
-        writer.keep_source(Source("lab", heard_ms=2 * NOW_MS))
+        writer.save_source(Source("lab", heard_ms=2 * NOW_MS))
         for _ in range(100):
-            writer.keep_event(0, bytes(1000))
+            writer.save_event(0, bytes(1000))
         writer.commit()
     return tmp_path / "bide.db"
 

@@ -5,16 +5,16 @@ import tomllib
 import pytest
 from paho.mqtt.publish import multiple
 
-from bide.addresses import Address
 from bide.config import load_config
+from bide.config.addresses import Address
 from bide.errors import BideError, UsageError
 from bide.events import Reading
 from bide.inputs.decoder import Decoder
 from bide.inputs.survey import Survey
 from bide.query.parser import parse
-from bide.service.broker import Mosquitto
+from bide.service.broker.mosquitto import Mosquitto
+from bide_tools.cli.first_config import write_config
 from bide_tools.cli.init import init
-from bide_tools.first_config import write_config
 
 PASSWORD = 'a "pass" \\ word'
 HOUSE = {

@@ -10,9 +10,10 @@ from typer.testing import CliRunner
 
 from bide.errors import UsageError
 from bide_tools.cli import app
-from bide_tools.reproduce import datasets, plotting
+from bide_tools.report import plotting
+from bide_tools.report.tables import Table
+from bide_tools.reproduce import datasets
 from bide_tools.reproduce.stopping import experiments
-from bide_tools.reproduce.tables import Table
 from support.processes import bide
 
 ROWS = 2000

@@ -6,7 +6,7 @@ import pytest
 from typer.testing import CliRunner
 
 from bide_tools.cli.reproduce import reproduce
-from bide_tools.reproduce import plotting
+from bide_tools.report import plotting
 from bide_tools.reproduce.progressive import experiments, stability
 from bide_tools.reproduce.progressive.simulation import Frame, Link, Setup, simulate
 from support.processes import bide

@@ -6,11 +6,11 @@ from statistics import fmean
 import numpy as np
 import pytest
 
-from bide.control_config import ControlConfig
 from bide.errors import UsageError
+from bide.settings import ControlConfig
 from bide_tools.reproduce.selection import loss, recordings, site, zone
 from bide_tools.reproduce.selection.scoring import Tariff, matched, spans, switches
-from bide_tools.reproduce.selection.testbed import Activity, Testbed
+from bide_tools.simulate.testbed import Activity, Testbed
 
 MADE_UP = recordings.Recordings([20 + np.sin(np.arange(1000) / 9)], [np.arange(30) * (0.3 + 0.4j)])
 HEADER = "Beach Name,Measurement Timestamp,Water Temperature\n"

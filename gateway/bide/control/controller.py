@@ -7,22 +7,22 @@ a wanted source is ready, or a holder is gone -> Team.hand_over -> Feeds, and ne
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from bide.control import planner
 from bide.control.assignment.greedy import assign
 from bide.control.assignment.problem import Assignment, Problem, is_valid, score
-from bide.control.candidate import Candidate
-from bide.control.controlled import ControlledQuery
-from bide.control.negotiation import why_unmet
-from bide.control.roster import Roster
-from bide.control.seats import Feed
-from bide.control.strategies import STRATEGIES
-from bide.control.team import Team
-from bide.control_records import Decision, DecisionKind, Engagement
-from bide.history import History
+from bide.control.handover.slots import Feed
+from bide.control.health.candidate import Candidate
+from bide.control.selection import planner
+from bide.control.selection.candidate_index import CandidateIndex
+from bide.control.selection.group import SelectionGroup
+from bide.control.selection.negotiation import why_unmet
+from bide.control.selection.query import ControlledQuery
+from bide.control.selection.strategies import STRATEGIES
+from bide.core.control_records import ControlState, Decision, DecisionKind
+from bide.core.history import History
+from bide.core.timers import Timers
+from bide.core.times import NEVER
 from bide.records import Sample, Source
 from bide.settings import Settings
-from bide.timers import Timers
-from bide.times import NEVER
 from bide.windows.context import Context
 
 # After a plan, the next waits a millisecond for so many pairs of team and candidate. A burst of
@@ -50,7 +50,7 @@ class Controller:
         is_read_anyway: Callable[[Source], bool],
     ) -> None:
         self.strategy = STRATEGIES[settings.control.strategy]
-        self._roster = Roster(settings, sources, self.strategy.monitor)
+        self._roster = CandidateIndex(settings, sources, self.strategy.monitor)
         self.queries = self._roster.queries
         self.due_ms = NEVER
         self._settings = settings
@@ -58,7 +58,7 @@ class Controller:
         self._sources = sources
         self._is_read_anyway = is_read_anyway
         self._candidates = self._roster.candidates
-        self._timers: Timers[Candidate | Team] = Timers()
+        self._timers: Timers[Candidate | SelectionGroup] = Timers()
         self._now_ms = 0
         # A recording has no time before its first reading.
         self._has_begun = settings.live
@@ -67,17 +67,17 @@ class Controller:
         self._plan: tuple[Problem, Assignment] | None = None
         self._is_plan_new = False
         # What this step has touched: each team, with the one source that did, or None for any.
-        self._touched: dict[Team, str | None] = {}
+        self._touched: dict[SelectionGroup, str | None] = {}
         self._redirected: dict[str, None] = {}
 
-    def teams_of(self, name: str) -> Sequence[Team]:
+    def teams_of(self, name: str) -> Sequence[SelectionGroup]:
         """Those that could choose it; failing any, one that has no use for it where it is."""
         return self._roster.teams_of(name) or self._roster.passing_over(name)
 
     def is_listened_to(self, name: str) -> bool:
         return any(not each.engagement.ended for each in self._listeners_to(name))
 
-    def set_query(self, context: Context, now_ms: int, earlier: Engagement | None = None) -> None:
+    def set_query(self, context: Context, now_ms: int, earlier: ControlState | None = None) -> None:
         name, self._now_ms = context.name, now_ms
         old = self._drop(name)
         earlier = earlier or (old.engagement if old else self._history.engagement(name))
@@ -111,7 +111,7 @@ class Controller:
         if self._drop(name):
             self._record(name, "", "ended", "the query was removed, or no longer has a policy")
             self._plan_again()
-        self._history.keep_engagement(name, None)
+        self._history.save_control_state(name, None)
         self.reconsider(now_ms)
 
     def reconsider(self, now_ms: int) -> None:
@@ -250,7 +250,7 @@ class Controller:
             if team.judge(name):
                 self._plan_again()
 
-    def _follow_situation(self, team: Team) -> None:
+    def _follow_situation(self, team: SelectionGroup) -> None:
         limits = team.requirement.limits
         if team.follow_situation(self._now_ms):
             self._plan_again()
@@ -258,10 +258,10 @@ class Controller:
             self._touch(team)
             self._redirect(team)
 
-    def _touch(self, team: Team, name: str | None = None) -> None:
+    def _touch(self, team: SelectionGroup, name: str | None = None) -> None:
         self._touched[team] = name if self._touched.get(team, name) == name else None
 
-    def _redirect(self, team: Team) -> None:
+    def _redirect(self, team: SelectionGroup) -> None:
         self._redirected |= dict.fromkeys((*team.lineup.wanted, *team.rota.understudies))
         self._redirected |= dict.fromkeys(turn.source for turn in team.lineup.turns)
 
@@ -304,7 +304,7 @@ class Controller:
             self._touch(team)
         self._redirected |= dict.fromkeys(self._roster.listeners)
 
-    def _running_teams(self) -> list[Team]:
+    def _running_teams(self) -> list[SelectionGroup]:
         running = (query for query in self.queries.values() if not query.engagement.ended)
         return [team for query in running for team in query.teams.values()]
 
@@ -331,7 +331,7 @@ class Controller:
         if self.strategy.looks_ahead:
             self._wake_understudies(problem, teams)
 
-    def _wake_understudies(self, problem: Problem, teams: Sequence[Team]) -> None:
+    def _wake_understudies(self, problem: Problem, teams: Sequence[SelectionGroup]) -> None:
         understudies = planner.understudies(problem, teams)
         for team in teams:
             if (names := understudies.get(team.name, ())) != team.rota.understudies:
@@ -339,13 +339,13 @@ class Controller:
                 team.rota.understudies = names
                 self._redirect(team)
 
-    def _hand_over(self, team: Team) -> None:
+    def _hand_over(self, team: SelectionGroup) -> None:
         if team.hand_over(self._now_ms):
             self._touch(team)
             self._redirect(team)
             self.queries[team.context.name].keep()
 
-    def _schedule(self, team: Team) -> None:
+    def _schedule(self, team: SelectionGroup) -> None:
         now_ms, query = self._now_ms, self.queries[team.context.name]
         times_ms = (
             team.situation.next_change_ms(now_ms),
@@ -366,4 +366,4 @@ class Controller:
         previous: str | None = None,
     ) -> None:
         decision = Decision(self._now_ms, kind, reason, query, group, source, previous)
-        self._history.keep_decision(decision)
+        self._history.save_decision(decision)

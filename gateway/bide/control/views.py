@@ -4,10 +4,10 @@ from typing import Literal
 
 from msgspec import Struct
 
-from bide.control.controlled import ControlledQuery
-from bide.control.negotiation import Counteroffer, counteroffer, why_unmet
-from bide.control.team import Team
-from bide.times import NEVER
+from bide.control.selection.group import SelectionGroup
+from bide.control.selection.negotiation import Counteroffer, counteroffer, why_unmet
+from bide.control.selection.query import ControlledQuery
+from bide.core.times import NEVER
 
 Role = Literal["serving", "joining", "leaving", "spare"]
 
@@ -60,7 +60,7 @@ def view_of(query: ControlledQuery, spares: int | None = None) -> QueryView:
     )
 
 
-def _group(team: Team, is_ended: bool, spares: int | None) -> GroupView:
+def _group(team: SelectionGroup, is_ended: bool, spares: int | None) -> GroupView:
     left_out = set() if spares is None else set(_ranked_spares(team)[spares:])
     limits = dict(team.requirement.limits)
     metrics = [each for each in dict.fromkeys(("loss", *limits)) if each != "error"]
@@ -79,7 +79,7 @@ def _group(team: Team, is_ended: bool, spares: int | None) -> GroupView:
     return GroupView(team.group, limits, shortfall, candidates, len(left_out))
 
 
-def _ranked_spares(team: Team) -> list[str]:
+def _ranked_spares(team: SelectionGroup) -> list[str]:
     engaged, lost = {*team.lineup.wanted, *team.rota.holders}, team.sight.lost
     ranks = (
         (

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
+from bide.core.times import describe_duration
 from bide.query.quality import AT_LEAST
-from bide.times import describe_duration
 
 
 def amount(metric: str, value: float) -> str:

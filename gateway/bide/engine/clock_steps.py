@@ -5,18 +5,18 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from bide.records import Sample, Source, StandIn
-from bide.windows.scope import Scope
+from bide.records import Sample, Source, VirtualSource
+from bide.windows.group import WindowGroup
 
 
 def move_open_samples(
-    scopes: Iterable[Scope], by_ms: int, after_id: int
+    scopes: Iterable[WindowGroup], by_ms: int, after_id: int
 ) -> dict[tuple[str, str], int]:
     """Gives where the moved ones now begin, by their log and source.
 
     `after_id` leaves out what an earlier run stored, under a clock of its own.
     """
-    latest: dict[tuple[str, str], tuple[int, Source, Scope]] = {}
+    latest: dict[tuple[str, str], tuple[int, Source, WindowGroup]] = {}
     for scope in scopes:
         if (closed_ms := scope.closed_until_ms) is not None:
             for source in scope.sources:
@@ -37,7 +37,7 @@ def _moved(source: Source, by_ms: int, sample: Sample, received_ms: int) -> Samp
     """Another site, or a device that tells its own time, did not go by the gateway's clock."""
     if source.site:
         return None
-    if sample.time_ms != received_ms and not (source.node or isinstance(source, StandIn)):
+    if sample.time_ms != received_ms and not (source.node or isinstance(source, VirtualSource)):
         return None
     block = sample.block
     if block:

@@ -7,25 +7,25 @@ from typing import NamedTuple, assert_never
 from bide import events
 from bide.control.controller import Controller, Outcome
 from bide.control.views import QueryView, view_of
+from bide.core.history import History
+from bide.core.limits import MAX_SOURCES
+from bide.core.rows import Rows
+from bide.core.times import parse_zone
 from bide.engine.clock_steps import move_open_samples
 from bide.engine.effects import Configure, Dropped, Effect, Improve
-from bide.engine.fleet import Fleet
-from bide.engine.nodes import Nodes
+from bide.engine.nodes.sessions import Nodes
 from bide.engine.preview import preview
 from bide.engine.queries import Queries
 from bide.engine.sites import Sites
-from bide.history import History
-from bide.limits import MAX_SOURCES
+from bide.engine.sources import Fleet
 from bide.query.mistake import QueryError
 from bide.query.parser import parse
 from bide.query.plan import Plan
 from bide.records import Source
-from bide.rows import Rows
 from bide.settings import Settings
-from bide.times import parse_zone
 from bide.windows.context import Context
+from bide.windows.group import ClockChange
 from bide.windows.memory import check_room
-from bide.windows.scope import ClockChange
 from bide_node.codec import WireError
 from bide_node.gateway_side import Announcement, Delivery, decode
 from bide_node.limits import MAX_TEXT_BYTES
@@ -293,7 +293,7 @@ class Engine:
     def _set_query(self, name: str, plan: Plan | None) -> None:
         now_ms, before = self._now_ms, self._queries.remove(name) or self._stored_plan(name, plan)
         earlier = self._history.cursors(name)
-        self._history.keep_query(name, plan.text if plan else None)
+        self._history.save_query(name, plan.text if plan else None)
         query = self._queries.add(self._context(name, plan)) if plan else None
         if query and query.context.plan.selection:
             self._controller.set_query(query.context, now_ms)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from bide.control.controller import Controller
 from bide.control.views import QueryView, view_of
-from bide.history import History
+from bide.core.history import History
 from bide.records import Source
 from bide.windows.context import Context
 

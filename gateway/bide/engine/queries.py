@@ -2,16 +2,16 @@
 
 from collections.abc import Iterable, Sequence
 
-from bide.control.seats import Feed
+from bide.control.handover.slots import Feed
+from bide.core.rows import Series
+from bide.core.timers import Timers
 from bide.engine.effects import Dropped, Effect
 from bide.engine.running import RunningQuery
 from bide.query.plan import Plan
 from bide.records import Sample, Source
-from bide.rows import Series
-from bide.timers import Timers
 from bide.windows.context import Context
+from bide.windows.group import ClockChange, WindowGroup
 from bide.windows.memory import Budget
-from bide.windows.scope import ClockChange, Scope
 
 
 class Queries:
@@ -19,19 +19,19 @@ class Queries:
 
     def __init__(self, effects: list[Effect]) -> None:
         self.running: dict[str, RunningQuery] = {}
-        self.timers: Timers[Scope] = Timers()
+        self.timers: Timers[WindowGroup] = Timers()
         self._effects = effects
         self._budget = Budget()
         # Those that the controller has no part in, and by source their scopes.
         self._plain: dict[str, Plan] = {}
-        self._routes: dict[str, dict[str, Scope]] = {}
+        self._routes: dict[str, dict[str, WindowGroup]] = {}
 
     @property
     def plans(self) -> dict[str, Plan]:
         return {name: query.context.plan for name, query in self.running.items()}
 
     @property
-    def scopes(self) -> list[Scope]:
+    def scopes(self) -> list[WindowGroup]:
         return [scope for query in self.running.values() for scope in query.scopes.values()]
 
     def plain_plans_reading(self, source: Source) -> list[Plan]:
@@ -92,7 +92,7 @@ class Queries:
             scope.offer_series(source, series)
 
     def feed(self, feeds: Iterable[Feed], now_ms: int) -> None:
-        scopes: dict[Scope, None] = {}
+        scopes: dict[WindowGroup, None] = {}
         for name, stand_in, has_changed, samples in feeds:
             query = self.running[name]
             if has_changed:
@@ -103,7 +103,7 @@ class Queries:
                     scope.offer(sample, now_ms)
         self.advance(scopes, now_ms)
 
-    def advance(self, scopes: Iterable[Scope], now_ms: int) -> None:
+    def advance(self, scopes: Iterable[WindowGroup], now_ms: int) -> None:
         for scope in scopes:
             self._effects += scope.advance(now_ms)
             self.timers.set(scope)

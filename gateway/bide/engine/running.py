@@ -5,20 +5,20 @@ import json
 from msgspec.structs import replace
 
 from bide.query.plan import Enough, Instant, Last, Plan
-from bide.records import Cursor, Source, StandIn
-from bide.windows.clock import ClockScope
+from bide.records import Cursor, Source, VirtualSource
+from bide.windows.clock import ClockWindows
 from bide.windows.context import Context
-from bide.windows.count import CountScope
-from bide.windows.enough import EnoughScope
-from bide.windows.instant import InstantScope
-from bide.windows.scope import Scope
+from bide.windows.count import CountWindows
+from bide.windows.enough import EnoughWindows
+from bide.windows.group import WindowGroup
+from bide.windows.instant import InstantRule
 
 
 class RunningQuery:
     def __init__(self, context: Context) -> None:
         self.context = context
-        self.scopes: dict[str, Scope] = {}
-        self.scope_of: dict[str, Scope] = {}
+        self.scopes: dict[str, WindowGroup] = {}
+        self.scope_of: dict[str, WindowGroup] = {}
 
     @property
     def is_timed(self) -> bool:
@@ -31,7 +31,7 @@ class RunningQuery:
         for key, scope in self.scopes.items():
             cursor, old = cursors.get(key), earlier.get(key)
             if not cursor and old and (cursor := self._carried_over(old, before)):
-                context.history.keep_cursor(context.name, key, cursor)
+                context.history.save_cursor(context.name, key, cursor)
             scope.resume(now_ms, cursor)
         for sample in context.samples.last_arrivals(2 * context.settings.grace_ms):
             if reader := self.scope_of.get(sample.source):
@@ -40,11 +40,11 @@ class RunningQuery:
     def takes(self, source: Source) -> bool:
         plan = self.context.plan
         # The controller says what a query with a selection reads.
-        is_read = isinstance(source, StandIn) if plan.selection else plan.reads(source)
+        is_read = isinstance(source, VirtualSource) if plan.selection else plan.reads(source)
         # A device that has only been described is not yet one that should be awake.
         return is_read and (source.first_ms is not None or bool(source.node) or plan.require_all)
 
-    def admit(self, source: Source, now_ms: int) -> Scope:
+    def admit(self, source: Source, now_ms: int) -> WindowGroup:
         """Take in a source that is new or has changed."""
         key = self._key(source)
         if key not in self.scopes:
@@ -69,13 +69,13 @@ class RunningQuery:
         pooled = isinstance(window, Enough) and not window.each
         return json.dumps([] if pooled else self.context.group_of(source))
 
-    def _make_scope(self, key: str, now_ms: int) -> Scope:
+    def _make_scope(self, key: str, now_ms: int) -> WindowGroup:
         match window := self.context.plan.window:
             case Enough():
-                return EnoughScope(self.context, key, now_ms, window)
+                return EnoughWindows(self.context, key, now_ms, window)
             case Last():
-                return CountScope(self.context, key, now_ms, window)
+                return CountWindows(self.context, key, now_ms, window)
             case Instant():
-                return InstantScope(self.context, key, now_ms, window)
+                return InstantRule(self.context, key, now_ms, window)
             case _:
-                return ClockScope(self.context, key, now_ms, window)
+                return ClockWindows(self.context, key, now_ms, window)

@@ -3,11 +3,11 @@
 import math
 from collections import Counter, defaultdict
 
-from bide.limits import MAX_MAGNITUDE
-from bide.presets import Preset
+from bide.core.limits import MAX_MAGNITUDE
+from bide.core.presets import Preset
+from bide.core.times import MINUTE_MS, SECOND_MS
 from bide.records import Digest, Point, Sample, Source
 from bide.settings import Settings
-from bide.times import MINUTE_MS, SECOND_MS
 
 _ERROR_VALUE_TOLERANCE = 0.005
 # Readings this close together may differ by noise alone.

@@ -9,21 +9,21 @@ from collections.abc import Callable
 import msgspec
 from msgspec.structs import replace
 
-from bide import limits
 from bide.control.controller import Controller
-from bide.engine.fleet import Fleet
+from bide.core import limits
 from bide.engine.queries import Queries
-from bide.events import Asked, Description, SiteParcel, Upstream
+from bide.engine.sources import Fleet
+from bide.events import Description, SiteParcel, Upstream, UpstreamQuery
 from bide.forwarding import limits as bounds
 from bide.forwarding.checks import is_sound_description, is_sound_sample
-from bide.forwarding.config import check_site_name
 from bide.forwarding.messages import (
     START,
     Answer,
-    Load,
-    Parcel,
     Position,
+    SiteBatch,
+    SiteMessage,
     State,
+    check_site_name,
     decode_parcel,
     digest_of,
     frames_reach_ms,
@@ -31,7 +31,7 @@ from bide.forwarding.messages import (
 from bide.forwarding.needs import Needs
 from bide.query.plan import Plan
 from bide.records import NodeState, Sample, Site, Source
-from bide.windows.scope import Scope
+from bide.windows.group import WindowGroup
 
 
 class Sites:
@@ -88,7 +88,7 @@ class Sites:
     def news(self, site: str) -> Answer:
         upstream = self.upstream
         own = (plan for plan in self._queries.plans.values() if _may_read(plan, site))
-        asked = [Asked(plan.text, self._zone) for plan in own]
+        asked = [UpstreamQuery(plan.text, self._zone) for plan in own]
         above = (upstream.site, *upstream.above) if upstream.site else ()
         if len(above) < bounds.MAX_LEVELS:
             asked += [
@@ -121,13 +121,13 @@ class Sites:
             is_taken=is_taken,
         )
 
-    def _knows_all_of(self, site: Site, load: Load) -> bool:
+    def _knows_all_of(self, site: Site, load: SiteBatch) -> bool:
         """If not, this store is older than the site believes, and it will describe them again."""
         unknown = load.states.keys() - {each.source for each in load.descriptions}
         return all(f"{site.name}/{name}" in self._fleet.sources for name in unknown)
 
     def _take(
-        self, site: Site, parcel: Parcel, load: Load, controller: Controller, now_ms: int
+        self, site: Site, parcel: SiteMessage, load: SiteBatch, controller: Controller, now_ms: int
     ) -> None:
         self.known[site.name] = site
         site.clock_ms = load.clock_ms
@@ -223,7 +223,7 @@ class Sites:
             source.node = NodeState(0, 0, [], complete_ms=0, due_ms=source.site.due_ms)
             self._describe(Description(source.name))
 
-    def _follow_progress(self, site: Site, source: Source, load: Load, now_ms: int) -> None:
+    def _follow_progress(self, site: Site, source: Source, load: SiteBatch, now_ms: int) -> None:
         node = source.node
         if node is None:
             return
@@ -239,7 +239,7 @@ class Sites:
             # The controller knows a node's failure by this alone.
             node.due_ms = min(source.heard_ms or 0, now_ms)
 
-    def _scopes_of(self, sources: list[Source]) -> list[Scope]:
+    def _scopes_of(self, sources: list[Source]) -> list[WindowGroup]:
         plain = (each for each in self._queries.running.values() if not each.context.plan.selection)
         found = (query.scope_of.get(source.name) for query in plain for source in sources)
         return list(dict.fromkeys(filter(None, found)))

@@ -2,11 +2,11 @@
 
 from collections.abc import Collection, Iterable
 
+from bide.core.limits import MAX_MAGNITUDE
+from bide.core.times import MAX_DURATION_MS
 from bide.events import Description
 from bide.forwarding.limits import MAX_NAME_LENGTH
-from bide.limits import MAX_MAGNITUDE
 from bide.records import Block, Digest, Sample
-from bide.times import MAX_DURATION_MS
 
 # What sums of squares of the largest readings can come to.
 _MAX_SUM = 1e250

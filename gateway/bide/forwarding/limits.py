@@ -1,6 +1,6 @@
 """Every bound on forwarding."""
 
-from bide.times import DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS
+from bide.core.times import DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS
 
 # Of the site's store. One parcel is on its way at a time, so this bounds both sides' memory.
 PARCEL_SAMPLES = 15_000

@@ -1,5 +1,6 @@
 """What a site and the gateway above it say to each other, in MessagePack."""
 
+import re
 import zlib
 from binascii import crc32
 from typing import Annotated, Literal
@@ -7,9 +8,9 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta, Struct
 
-from bide.events import Asked, Description
+from bide.core.limits import NODE_GRACE_MS
+from bide.events import Description, UpstreamQuery
 from bide.forwarding.limits import LONGEST_SILENCE_MS, MAX_PARCEL_BYTES
-from bide.limits import NODE_GRACE_MS
 from bide.records import Sample
 
 UP_TOPIC = "bide/site/up/"
@@ -34,7 +35,7 @@ class State(Struct, frozen=True, array_like=True):
     frames: tuple[Time, Time] | None
 
 
-class Load(Struct, frozen=True, omit_defaults=True):
+class SiteBatch(Struct, frozen=True, omit_defaults=True):
     """All of a site's samples between two positions. Names are without the site's prefix."""
 
     after: Count
@@ -52,21 +53,21 @@ class Load(Struct, frozen=True, omit_defaults=True):
     samples: list[Sample] = []
 
 
-class Parcel(Struct, frozen=True):
+class SiteMessage(Struct, frozen=True):
     """With no load, it only asks for an answer."""
 
     version: Literal[1]
     # Names the site's store, whose positions mean nothing in another.
     store: Count
     number: Count
-    load: Load | None = None
+    load: SiteBatch | None = None
 
 
 class Answer(Struct, frozen=True):
     """Sent once the parcel is committed, and without a number when the queries change."""
 
     version: Literal[1]
-    asked: tuple[Asked, ...]
+    asked: tuple[UpstreamQuery, ...]
     # The names under which this gateway and those above it forward.
     above: tuple[str, ...]
     number: Count | None = None
@@ -80,12 +81,12 @@ def frames_reach_ms(complete_ms: int, due_ms: int, now_ms: int) -> int:
     return max(complete_ms, overdue_ms) if due_ms <= overdue_ms else complete_ms
 
 
-def encode_parcel(parcel: Parcel) -> bytes:
+def encode_parcel(parcel: SiteMessage) -> bytes:
     """Deflated, since most of a sample is names."""
     return zlib.compress(encode(parcel))
 
 
-def decode_parcel(payload: bytes) -> Parcel:
+def decode_parcel(payload: bytes) -> SiteMessage:
     inflater = zlib.decompressobj()
     try:
         packed = inflater.decompress(payload, MAX_PARCEL_BYTES)
@@ -96,10 +97,18 @@ def decode_parcel(payload: bytes) -> Parcel:
     return _decode_parcel(packed)
 
 
-def digest_of(asked: tuple[Asked, ...]) -> int:
+def digest_of(asked: tuple[UpstreamQuery, ...]) -> int:
     return crc32(encode(asked))
 
 
 encode = msgspec.msgpack.Encoder().encode
-_decode_parcel = msgspec.msgpack.Decoder(Parcel).decode
+_decode_parcel = msgspec.msgpack.Decoder(SiteMessage).decode
 decode_answer = msgspec.msgpack.Decoder(Answer).decode
+
+
+def check_site_name(name: str) -> None:
+    """A site's name is a level of a topic, and the start of its sources' names."""
+    if not re.fullmatch(r"\w[\w.-]{0,39}", name):
+        raise ValueError(
+            f"{name[:80]!r} cannot name a site: use up to 40 letters, digits and _ - ."
+        )

@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 
 from msgspec import structs
 
-from bide.events import Asked
-from bide.globs import matches
+from bide.core.globs import matches
+from bide.core.times import parse_zone
+from bide.events import UpstreamQuery
 from bide.operators.table import OPERATORS
 from bide.operators.tallies import Moments
 from bide.query.expressions import Field
 from bide.query.parser import parse
 from bide.query.plan import Length, Plan, Range, Since
 from bide.records import Source
-from bide.times import parse_zone
 from bide.windows.schedule import Schedule, schedule_for
 
 _EACH_TICK = Range(Length(1, in_ticks=True), Length(1, in_ticks=True))
@@ -55,7 +55,7 @@ class _Wish:
 class Needs:
     """Raises UsageError for a query or a zone that this release does not know."""
 
-    def __init__(self, site: str = "", asked: Iterable[Asked] = ()) -> None:
+    def __init__(self, site: str = "", asked: Iterable[UpstreamQuery] = ()) -> None:
         self._wishes = []
         for each in asked:
             plan = parse(each.text)

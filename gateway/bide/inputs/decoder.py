@@ -9,20 +9,20 @@ from datetime import UTC, tzinfo
 from functools import partial
 from typing import TypeVar
 
+from bide.core.limits import MAX_SOURCES
 from bide.events import Description, InputEvent, Presence, Reading, Refusal
 from bide.inputs import devices
 from bide.inputs.device_clock import believed_time
-from bide.inputs.devices.habit import Habit
+from bide.inputs.devices.json_layout import JsonLayoutCache
 from bide.inputs.devices.message import Message, Sample, Status, read_status
 from bide.inputs.json_text import load_json
 from bide.inputs.limits import MAX_FIELDS, MAX_NAME_LENGTH, MAX_PAYLOAD_BYTES, MAX_SAMPLES
 from bide.inputs.names import apply_alias, printable
+from bide.inputs.period import PeriodEstimator
 from bide.inputs.problems import UnreadableError
-from bide.inputs.rhythm import Rhythm
 from bide.inputs.source_config import SourceConfig
 from bide.inputs.topics import captures
 from bide.inputs.units import assumed_unit
-from bide.limits import MAX_SOURCES
 
 # A log line may begin with a bracket too.
 _JSON_OPENING = re.compile(r'[{"]|\[(?![A-Z]\])')
@@ -45,7 +45,7 @@ class _Route:
 @dataclass(slots=True)
 class _Source:
     told: Description
-    rhythm: Rhythm = field(default_factory=lambda: Rhythm(_GAPS_KEPT))
+    rhythm: PeriodEstimator = field(default_factory=lambda: PeriodEstimator(_GAPS_KEPT))
     inferred_at: int = 0
 
 
@@ -59,7 +59,7 @@ class _Device:
 class _Topic:
     """What came of a topic's last message, which holds for the next if that is like it."""
 
-    habit: Habit
+    habit: JsonLayoutCache
     config: SourceConfig
     source: _Source
     told: Description
@@ -131,7 +131,7 @@ class Decoder:
         elif (
             source
             and sample.texts.keys().isdisjoint(source.told.units)
-            and (habit := Habit.of(message, payload, sample, self._zone))
+            and (habit := JsonLayoutCache.of(message, payload, sample, self._zone))
         ):
             known = _Topic(habit, message.config, source, source.told, sample.source)
             _remember(self._topics, topic, known)

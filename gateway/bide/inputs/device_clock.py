@@ -2,11 +2,11 @@
 
 from datetime import UTC, datetime, tzinfo
 
+from bide.core.times import DAY_MS, HOUR_MS, to_ms
 from bide.inputs.dates import split_time
 from bide.inputs.limits import MAX_CLOCK_LEAD_MS
 from bide.inputs.problems import AmbiguousError, UnreadableError
 from bide.inputs.timestamps import Timestamps
-from bide.times import DAY_MS, HOUR_MS, to_ms
 
 # MicroPython boards count from 2000.
 _BOARD_EPOCH_MS = to_ms(datetime(2000, 1, 1, tzinfo=UTC))

@@ -1,6 +1,6 @@
 """Every bound on what a device or a file can make Bide hold."""
 
-from bide.times import SECOND_MS
+from bide.core.times import SECOND_MS
 
 MAX_PAYLOAD_BYTES = 64 * 1024
 MAX_JSON_DEPTH = 16

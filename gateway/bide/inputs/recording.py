@@ -9,21 +9,21 @@ from pathlib import Path
 from statistics import median_low
 from typing import Self
 
+from bide.core.rows import Rows
+from bide.core.times import MINUTE_MS
 from bide.errors import UsageError
 from bide.events import Description, Reading
 from bide.inputs.files import capture, influx_csv, influx_lines, json_records, table
-from bide.inputs.files.doubts import note_doubts
 from bide.inputs.files.intake import Batch, Intake, SourceFacts, Timed
 from bide.inputs.files.options import ReadOptions
-from bide.inputs.files.tally import Tally
+from bide.inputs.files.read_stats import Tally
 from bide.inputs.files.text import TextFile
+from bide.inputs.files.warnings import note_doubts
 from bide.inputs.names import spell_field
+from bide.inputs.period import PeriodEstimator
 from bide.inputs.problems import quote
-from bide.inputs.rhythm import Rhythm
 from bide.inputs.spool import Spool
 from bide.inputs.units import assumed_unit
-from bide.rows import Rows
-from bide.times import MINUTE_MS
 
 __all__ = ["ReadOptions", "Recording", "open_recording"]
 
@@ -194,7 +194,9 @@ def _join(moment: Iterable[Timed]) -> list[Timed]:
 def _describe(
     spool: Spool, facts: dict[str, SourceFacts], options: ReadOptions
 ) -> dict[str, Description]:
-    rhythms = {name: Rhythm(_GAPS_TO_INFER) for name, source in facts.items() if source.units}
+    rhythms = {
+        name: PeriodEstimator(_GAPS_TO_INFER) for name, source in facts.items() if source.units
+    }
     listening = dict(rhythms)
     for _, event in spool:
         if (rhythm := listening.get(event.source)) and isinstance(event, Reading):

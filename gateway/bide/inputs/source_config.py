@@ -4,10 +4,10 @@ import re
 
 from msgspec import Struct
 
+from bide.core.times import parse_duration
 from bide.errors import UsageError, suggest
 from bide.inputs.json_text import parse_path
 from bide.inputs.topics import check_filter
-from bide.times import parse_duration
 
 FORMATS = ("auto", "json", "tasmota", "zigbee2mqtt", "esphome", "rtl_433", "ttn", "senml")
 _PLACEHOLDER = re.compile(r"\{(\d+)\}")

@@ -9,10 +9,10 @@ from typing import IO
 
 import msgspec
 
+from bide.core.rows import Rows
 from bide.errors import BideError
 from bide.inputs.files.intake import Batch, Timed
 from bide.inputs.limits import BLOCK_EVENTS, RUN_EVENTS
-from bide.rows import Rows
 
 _time_of = itemgetter(0)
 _encode = msgspec.msgpack.Encoder().encode

@@ -7,9 +7,9 @@ from decimal import Decimal
 from itertools import repeat
 from operator import floordiv, itemgetter, mul, sub
 
+from bide.core.times import DAY_MS, HOUR_MS, to_ms
 from bide.inputs.dates import WrittenTime, split_time
 from bide.inputs.problems import AmbiguousError, UnreadableError, quote
-from bide.times import DAY_MS, HOUR_MS, to_ms
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 EARLIEST_MS = to_ms(datetime(1900, 1, 1, tzinfo=UTC))

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import NamedTuple, TypeVar, cast
 
+from bide.core.rows import Points
 from bide.operators.tallies import Tally
 from bide.records import Digest, Point
-from bide.rows import Points
 
 _T = TypeVar("_T", bound=Tally)
 

@@ -4,9 +4,9 @@ import math
 from array import array
 from typing import Protocol, Self
 
-from bide.limits import MAX_KEPT_VALUES
+from bide.core.limits import MAX_KEPT_VALUES
+from bide.core.rows import Points
 from bide.records import Digest
-from bide.rows import Points
 
 
 class Tally(Protocol):

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 
-from bide.limits import MAX_WINDOWS_PER_READING
+from bide.core.limits import MAX_WINDOWS_PER_READING
 from bide.operators.table import HOLD
 from bide.query.builder import Item, Statement
 from bide.query.expressions import (

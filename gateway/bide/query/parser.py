@@ -8,7 +8,7 @@ from importlib.resources import files
 from lark import Lark, UnexpectedCharacters, UnexpectedInput, UnexpectedToken
 from lark.exceptions import VisitError
 
-from bide.limits import MAX_QUERY_CHARACTERS, MAX_QUERY_TERMS
+from bide.core.limits import MAX_QUERY_CHARACTERS, MAX_QUERY_TERMS
 from bide.query.builder import Builder
 from bide.query.checks import check
 from bide.query.mistake import MisplacedError, QueryError

@@ -4,7 +4,7 @@ from binascii import crc32
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from bide.globs import matches
+from bide.core.globs import matches
 from bide.operators.table import HOLD, OPERATORS
 from bide.operators.tallies import Tally
 from bide.query.expressions import Aggregate, Expression, Field, aggregates_in, fields_in

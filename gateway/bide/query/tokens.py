@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 from lark import Token
 
+from bide.core.times import HOUR_MS, MAX_DURATION_MS, MINUTE_MS, UNIT_MS
 from bide.errors import suggest
 from bide.query.mistake import MisplacedError
 from bide.query.plan import Length
-from bide.times import HOUR_MS, MAX_DURATION_MS, MINUTE_MS, UNIT_MS
 
 _MAX_COUNT = 1_000_000
 _UNITS = ("MILLISECONDS", "SECONDS", "MINUTES", "HOURS", "DAYS", "WEEKS", "TICKS")

@@ -8,8 +8,8 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import TypeVar
 
-from bide import limits
 from bide.config import Config, check_query_name
+from bide.core import limits
 from bide.engine import Configure, Dropped, Effect, Improve
 from bide.errors import UsageError, suggest
 from bide.events import Clock, ClockStep, Event, NodeFrame, Pin, SetQuery
@@ -62,7 +62,7 @@ class Gateway:
         self._commit_every_ms = config.store.commit_every_ms
         self.overflowed = 0
         client_id = store.note("client_id") or f"bide-gateway-{secrets.token_hex(4)}"
-        store.keep_note("client_id", client_id)
+        store.save_note("client_id", client_id)
         self.connection = Connection(
             config.broker, client_id, self._inbox, lambda: self._inbox.put(self._on_connect)
         )
@@ -79,7 +79,7 @@ class Gateway:
             self.inlets.append(self._forwarder)
         elif store.note("forwarded"):
             # Retention would go on keeping everything for a gateway that no longer wants it.
-            store.keep_note("forwarded", "")
+            store.save_note("forwarded", "")
         self._attached: list[Inlet | Output] = [*self.inlets, *self.outputs]
         self._attached_topics = Filters(
             each for part in self._attached for each in part.subscriptions
@@ -94,7 +94,7 @@ class Gateway:
         now_ms = self.clock.time_ms()
         for name, text in (stored | filed).items():
             self.step(SetQuery(name, None if name in unfiled else text), now_ms)
-        self._store.keep_note("filed_queries", json.dumps(list(filed)))
+        self._store.save_note("filed_queries", json.dumps(list(filed)))
         self._queries_changed()
         self._commit()
         for inlet in self.inlets:

@@ -6,7 +6,7 @@ from collections import Counter, OrderedDict
 from collections.abc import Callable
 from typing import NamedTuple
 
-from bide import limits
+from bide.core import limits
 from bide.service.mqtt_packets import Message
 from bide_node.camera.wire import UP_TOPIC as CAMERA_TOPIC
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import msgspec
 
+from bide.core.times import format_time
 from bide.engine import Effect, Engine
 from bide.events import Event
 from bide.records import Result
@@ -12,7 +13,6 @@ from bide.service.quiet_log import QuietLog
 from bide.service.store.reader import StoreReader
 from bide.service.store.writer import Store
 from bide.settings import Settings
-from bide.times import format_time
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +35,7 @@ class JournalledEngine:
         self._store = store
         self._effects: list[Effect] = []
         self._quiet = QuietLog(log)
-        store.keep_event(now_ms, _encode(Start(settings)))
+        store.save_event(now_ms, _encode(Start(settings)))
 
     @property
     def can_wait(self) -> bool:
@@ -44,7 +44,7 @@ class JournalledEngine:
 
     def step(self, now_ms: int, event: Event) -> None:
         self._effects += self.engine.step(now_ms, event)
-        self._store.keep_event(now_ms, _encode(event))
+        self._store.save_event(now_ms, _encode(event))
 
     def commit(self) -> list[Effect]:
         self._store.commit()

@@ -16,9 +16,9 @@ from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 from paho.mqtt.subscribeoptions import SubscribeOptions
 
-from bide.broker_config import BrokerConfig
+from bide.config.broker import BrokerConfig
+from bide.core.limits import QUEUED_MESSAGES
 from bide.inputs.topics import Filters
-from bide.limits import QUEUED_MESSAGES
 from bide.service.mqtt_bulk import BulkClient, Receiver
 from bide.service.mqtt_packets import Message
 from bide.service.tls import client_context

@@ -15,8 +15,8 @@ from typing import Protocol
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode, MQTTProtocolVersion
 
+from bide.core.limits import QUEUED_MESSAGES
 from bide.inputs.limits import MAX_PAYLOAD_BYTES
-from bide.limits import QUEUED_MESSAGES
 from bide.service import mqtt_packets as packets
 from bide.service.mqtt_packets import Message, Splitter
 

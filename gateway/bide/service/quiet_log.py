@@ -4,7 +4,7 @@ import logging
 import time
 from collections import Counter
 
-from bide.text import printable
+from bide.core.text import printable
 
 _INTERVAL_SECONDS = 60
 

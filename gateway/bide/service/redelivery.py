@@ -2,7 +2,7 @@
 
 from collections import deque
 
-from bide.limits import QUEUED_MESSAGES
+from bide.core.limits import QUEUED_MESSAGES
 from bide.service.mqtt import Connection
 from bide.service.outputs.results_topic import ResultsTopic
 from bide.service.store.writer import Store

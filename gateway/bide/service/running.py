@@ -11,11 +11,11 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from bide.addresses import Address
 from bide.config import Config
-from bide.service.broker import Mosquitto, listen_on
+from bide.config.addresses import Address
+from bide.service.broker.logins import Logins
+from bide.service.broker.mosquitto import Mosquitto, listen_on
 from bide.service.gateway import Gateway
-from bide.service.logins import Logins
 from bide.service.redelivery import Redelivery
 from bide.service.store.failures import explain
 from bide.service.store.writer import Store

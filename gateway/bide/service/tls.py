@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from bide.addresses import Address
-from bide.broker_config import BrokerConfig
+from bide.config.addresses import Address
+from bide.config.broker import BrokerConfig
 from bide.errors import UsageError
 from bide.service.secret_files import locked, write_secret
 

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 
-from bide.limits import EVENTS_PER_COMMIT
+from bide.core.limits import EVENTS_PER_COMMIT
+from bide.core.times import HOUR_MS, MINUTE_MS
 from bide.service.gateway import Gateway
 from bide.service.store.retention import Retention
 from bide.service.store.writer import Store
-from bide.times import HOUR_MS, MINUTE_MS
 
 # By then the clock has been set, and the nodes have emptied their outboxes.
 SETTLING_MS = 5 * MINUTE_MS

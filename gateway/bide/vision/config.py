@@ -5,9 +5,9 @@ from math import hypot, isclose
 
 from msgspec import Struct
 
+from bide.core.globs import matches
+from bide.core.times import parse_duration
 from bide.errors import UsageError, suggest
-from bide.globs import matches
-from bide.times import parse_duration
 from bide.vision.faces.config import FacesConfig
 
 # Left, top, right and bottom, or a polygon's x and y in turn, as shares of the picture.

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import cv2
 import numpy as np
 
-from bide.globs import matches
+from bide.core.globs import matches
 from bide.vision.arrays import Tiles
 from bide.vision.config import Area
 from bide_node.camera.wire import Layout

@@ -9,10 +9,10 @@ from bide.records import ClosedBy, ClosedWindow
 from bide.windows.context import Context
 from bide.windows.schedule import schedule_for
 from bide.windows.stream import Stream
-from bide.windows.timed import TimedScope
+from bide.windows.timed import TimedWindows
 
 
-class ClockScope(TimedScope):
+class ClockWindows(TimedWindows):
     """Panes are cut wherever a window starts or ends, so that each window is a run of panes."""
 
     def __init__(self, context: Context, key: str, now_ms: int, window: Range | Since) -> None:

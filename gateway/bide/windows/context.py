@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from datetime import tzinfo
 from functools import cached_property
 
-from bide.history import History, SampleLog
+from bide.core.history import History, SampleLog
 from bide.query.plan import Plan
 from bide.records import Source
 from bide.settings import Settings

@@ -7,12 +7,12 @@ from bide.operators.pane import Pane, Span
 from bide.query.plan import Last
 from bide.records import ClosedWindow, Cursor, Result, Sample
 from bide.windows.context import Context
+from bide.windows.group import ClockChange, WindowGroup
 from bide.windows.report import report
-from bide.windows.scope import ClockChange, Scope
 from bide.windows.stream import Stream
 
 
-class CountScope(Scope):
+class CountWindows(WindowGroup):
     """Each usable reading is a pane. One that comes out of order is not among the latest."""
 
     def __init__(self, context: Context, key: str, now_ms: int, window: Last) -> None:

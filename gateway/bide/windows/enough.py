@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Iterable
 from itertools import chain
 
+from bide.core.times import NEVER
 from bide.operators.pane import Pane, Span
 from bide.query.plan import Enough, Input
-from bide.records import ClosedBy, ClosedWindow, Cursor, Sample, Source, StandIn
-from bide.times import NEVER
+from bide.records import ClosedBy, ClosedWindow, Cursor, Sample, Source, VirtualSource
 from bide.windows.context import Context
 from bide.windows.report import report
 from bide.windows.stream import Stream
-from bide.windows.timed import TimedScope
+from bide.windows.timed import TimedWindows
 from bide_node.stopping import NEVER_FORGET, Stopper
 
 # A lane has one stopping rule: under EACH for one stream, otherwise for an input of all sources.
@@ -21,7 +21,7 @@ Lane = Stream | Input
 _IDLE_TICKS = 1000
 
 
-class EnoughScope(TimedScope):
+class EnoughWindows(TimedWindows):
     """Every tick is a cut, at which the window closes if the rules of all lanes say so."""
 
     _counts_readings = True
@@ -86,7 +86,7 @@ class EnoughScope(TimedScope):
         awake = [
             stream
             for stream in self._streams
-            if not isinstance(stream.source, StandIn) or stream.source.released_ms is None
+            if not isinstance(stream.source, VirtualSource) or stream.source.released_ms is None
         ]
         self._streams_in = Counter(map(self._lane, awake or self._streams))
         for lane in self._stoppers.keys() - self._streams_in.keys():

@@ -3,20 +3,20 @@
 from collections.abc import Iterable
 from itertools import islice
 
-from bide.limits import LARGE_CLOCK_STEP_MS
+from bide.core.limits import LARGE_CLOCK_STEP_MS
+from bide.core.times import NEVER, format_time
 from bide.query.expressions import Field
 from bide.query.plan import Instant
 from bide.records import ClosedBy, ClosedWindow, Cursor, Result, Sample, Source
-from bide.times import NEVER, format_time
 from bide.windows.context import Context
-from bide.windows.scope import ClockChange, Scope
+from bide.windows.group import ClockChange, WindowGroup
 from bide.windows.stream import Stream, value_in
 from bide.windows.watch import Watch
 
 _SAMPLES_TO_RESUME = 20
 
 
-class InstantScope(Scope):
+class InstantRule(WindowGroup):
     """A threshold gives a result when its state changes; a pattern, each time that it matches."""
 
     def __init__(self, context: Context, key: str, now_ms: int, rule: Instant) -> None:

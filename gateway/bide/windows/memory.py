@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Mapping
 
-from bide.limits import MAX_QUERIES, MAX_WINDOW_BYTES
+from bide.core.limits import MAX_QUERIES, MAX_WINDOW_BYTES
+from bide.core.times import DAY_MS
 from bide.operators.tallies import Values
 from bide.query.mistake import QueryError
 from bide.query.plan import Enough, Last, Plan, Range, Since
 from bide.records import Source
-from bide.times import DAY_MS
 
 _PANE_BYTES = 900
 # A value is held once in its pane, and again while a window is sorted.

@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable, Mapping
 
 from msgspec.structs import replace
 
+from bide.core.times import format_time
 from bide.operators.pane import Pane, Span
 from bide.operators.table import OPERATORS, Answer
 from bide.query.expressions import Aggregate, Expression, Leaf, evaluate, is_condition
 from bide.query.plan import Input, Output
-from bide.records import ClosedWindow, Result, Source, StandIn
-from bide.times import format_time
+from bide.records import ClosedWindow, Result, Source, VirtualSource
 from bide.windows.context import Context, Group, Labels
 from bide.windows.stream import Stream
 
@@ -33,7 +33,7 @@ def report(
 
 
 def _is_expected(source: Source, window: ClosedWindow, require_all: bool) -> bool:
-    if isinstance(source, StandIn) and source.released_ms is not None:
+    if isinstance(source, VirtualSource) and source.released_ms is not None:
         return window.start_ms < source.released_ms and not require_all
     return require_all or (source.first_ms is not None and source.first_ms < window.end_ms)
 
@@ -79,7 +79,9 @@ class _GroupReport:
                 pane.before = None
                 pane.flags.add("lost")
             self._coverage[stream.input].add(stream, pane, span)
-        limits = (each.source.error_limit for each in members if isinstance(each.source, StandIn))
+        limits = (
+            each.source.error_limit for each in members if isinstance(each.source, VirtualSource)
+        )
         self._error_limit = min((each for each in limits if each is not None), default=None)
         self._answers: dict[Leaf, Answer] = {
             each: self._answer(each, self._coverage[input])

@@ -5,10 +5,10 @@ from itertools import islice, takewhile
 
 from msgspec.structs import replace
 
-from bide.limits import HELD_REVISIONS
+from bide.core.limits import HELD_REVISIONS
+from bide.core.times import NEVER
 from bide.operators.pane import Pane, Span
 from bide.records import ClosedBy, ClosedWindow, Result
-from bide.times import NEVER
 from bide.windows.context import Context
 from bide.windows.report import report
 from bide.windows.stream import Stream
@@ -77,7 +77,7 @@ class Revisions:
             for each in earlier.values()
             if context.plan.having and "withdrawn" not in each.flags
         ]
-        context.history.keep_window(window, changed)
+        context.history.save_window(window, changed)
         return changed
 
     def _holding(self, time_ms: int, next_ms: int) -> Iterable[ClosedWindow]:

@@ -4,9 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from datetime import UTC, tzinfo
 
+from bide.core.times import DAY_MS, HOUR_MS, WEEK_MS, to_datetime, to_ms
 from bide.operators.pane import Span
 from bide.query.plan import Range, Since
-from bide.times import DAY_MS, HOUR_MS, WEEK_MS, to_datetime, to_ms
 
 _FIRST_MONDAY_MS = 4 * DAY_MS
 

@@ -2,7 +2,9 @@
 
 from itertools import islice
 
-from bide.limits import LOOK_BACK_SAMPLES
+from bide.core.limits import LOOK_BACK_SAMPLES
+from bide.core.rows import Points, Series
+from bide.core.times import NEVER
 from bide.operators.baselines import FILLERS, Filler
 from bide.operators.margin import next_usual_step
 from bide.operators.pane import Pane, Span
@@ -10,8 +12,6 @@ from bide.operators.trace import Trace
 from bide.query.expressions import Expression, Field, evaluate
 from bide.query.plan import Input
 from bide.records import Block, Point, Sample, Source
-from bide.rows import Points, Series
-from bide.times import NEVER
 from bide.windows.context import Context
 from bide.windows.sliding import Sliding
 

@@ -7,27 +7,27 @@ from itertools import count
 
 from msgspec.structs import replace
 
-from bide import limits
+from bide.core import limits
+from bide.core.times import NEVER
 from bide.operators.pane import Pane, Span
 from bide.query.plan import Enough
 from bide.records import ClosedBy, ClosedWindow, Cursor, Result, Sample, Source
-from bide.times import NEVER
 from bide.windows.context import Context
-from bide.windows.pace import Pace
+from bide.windows.group import ClockChange, WindowGroup
 from bide.windows.report import report
 from bide.windows.revisions import Revisions
-from bide.windows.scope import ClockChange, Scope
 from bide.windows.stream import Stream
+from bide.windows.watermark import Watermark
 
 
-class TimedScope(Scope):
+class TimedWindows(WindowGroup):
     """Samples from `_pane_start_ms` up to `_cut_ms` go straight into the streams' open panes."""
 
     _counts_readings = False
 
     def __init__(self, context: Context, key: str, now_ms: int) -> None:
         super().__init__(context, key, now_ms)
-        self._pace = Pace(context.settings, now_ms)
+        self._pace = Watermark(context.settings, now_ms)
         # What its windows are stored under.
         self._series = key
         self._revisions = Revisions(
@@ -190,7 +190,7 @@ class TimedScope(Scope):
         context = self._context
         cursor = self._cursor or Cursor(0, is_counted=isinstance(context.plan.window, Enough))
         self._cursor = replace(cursor, **changes)
-        context.history.keep_cursor(context.name, self.key, self._cursor)
+        context.history.save_cursor(context.name, self.key, self._cursor)
         return self._cursor
 
     def _tick_ms(self) -> int:

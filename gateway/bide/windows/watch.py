@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from bide.globs import matches
+from bide.core.globs import matches
 from bide.query.expressions import (
     COMPARISONS,
     Binary,

@@ -13,7 +13,7 @@ import bide_node
 from bide.errors import BideError
 from bide.service.programs import find_micropython
 from bide.vision.extra import require_vision
-from bide_tools.reproduce.tables import Row, Table
+from bide_tools.report.tables import Row, Table
 
 _FRAMES = 4
 # Rough enough that a frame takes what a busy outdoor one does at quality 80: about 57 KB.

@@ -1,7 +1,7 @@
 """The row that every comparison with a baseline gives."""
 
 from bide_tools.bench.processes import Cost
-from bide_tools.reproduce.tables import Row
+from bide_tools.report.tables import Row
 
 
 def compared(work: str, bide: Cost, baseline: Cost, count: int, unit: str = "µs") -> Row:

@@ -8,7 +8,7 @@ from bide_tools.bench.figures import compared
 from bide_tools.bench.processes import Child
 from bide_tools.bench.site import costs_of, in_turn, open_site
 from bide_tools.bench.weather import Weather
-from bide_tools.reproduce.tables import Table
+from bide_tools.report.tables import Table
 
 QUERIES = {
     "site": "SELECT AVG(temperature), MAX(humidity) FROM * [RANGE 1 MINUTE SLIDE 10 SECONDS]",

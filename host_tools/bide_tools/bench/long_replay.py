@@ -1,7 +1,7 @@
 """Whether ten times the rows take the same memory, and the same time for each."""
 
 from bide_tools.bench.replay import row
-from bide_tools.reproduce.tables import Table
+from bide_tools.report.tables import Table
 
 
 def measure(rows: int = 1_000_000) -> Table:

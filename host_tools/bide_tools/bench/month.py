@@ -10,20 +10,20 @@ from pathlib import Path
 import msgspec
 
 from bide.config import Config
+from bide.core.times import DAY_MS
 from bide.engine import Configure
 from bide.errors import BideError
 from bide.events import Clock, NodeFrame, SetQuery
 from bide.records import Result
 from bide.service.journal import JournalledEngine
 from bide.service.store.writer import Store
-from bide.times import DAY_MS
 from bide_node import wire
 from bide_node.agent import Agent
 from bide_node.channel import Channel
 from bide_tools.bench.nodes import MISSING_SHARE, query, scaled
 from bide_tools.bench.processes import memory_mib, run
 from bide_tools.bench.weather import FIELDS, Weather
-from bide_tools.reproduce.tables import Row, Table
+from bide_tools.report.tables import Row, Table
 
 _EVERY_MS = 300_000
 _START_MS = 1_767_225_600_000

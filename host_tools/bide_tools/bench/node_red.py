@@ -6,7 +6,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from bide.addresses import Address
+from bide.config.addresses import Address
 from bide.service.programs import ProgramUnavailableError, cache_folder
 from bide_tools.bench.processes import Child
 

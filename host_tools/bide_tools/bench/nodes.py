@@ -16,7 +16,7 @@ from bide_tools.bench import node_red
 from bide_tools.bench.figures import compared
 from bide_tools.bench.site import Site, costs_of, in_turn, open_site
 from bide_tools.bench.weather import FIELDS, Weather
-from bide_tools.reproduce.tables import Table
+from bide_tools.report.tables import Table
 
 MISSING_SHARE = 0.05
 _RESULTS_TOPIC = "bide/results/averages"

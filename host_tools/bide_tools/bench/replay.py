@@ -9,7 +9,7 @@ from bide.errors import BideError
 from bide_tools.bench.figures import compared
 from bide_tools.bench.processes import BIDE, run
 from bide_tools.bench.weather import Weather
-from bide_tools.reproduce.tables import Row, Table
+from bide_tools.report.tables import Row, Table
 
 QUERY = "SELECT AVG(temperature), MAX(humidity) FROM * [RANGE 1 HOUR] GROUP BY source"
 _SOURCES = 100

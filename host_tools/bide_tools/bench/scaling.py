@@ -10,20 +10,20 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from bide.config import Config
+from bide.config.forward import ForwardConfig
+from bide.core.times import DAY_MS, MINUTE_MS, SECOND_MS
 from bide.errors import BideError
 from bide.events import Clock, Description, Event, Reading, SetQuery, SiteParcel
-from bide.forwarding.config import ForwardConfig
 from bide.forwarding.messages import encode
 from bide.records import Result
 from bide.service.forwarding.sender import Sender
 from bide.service.journal import JournalledEngine
 from bide.service.journal_files import export_journal, files_in, read_file
 from bide.service.store.writer import Store
-from bide.times import DAY_MS, MINUTE_MS, SECOND_MS
 from bide_tools.bench.weather import FIELDS, Weather
 from bide_tools.flink.keying import split
 from bide_tools.flink.shard import Shard
-from bide_tools.reproduce.tables import Row, Table
+from bide_tools.report.tables import Row, Table
 
 QUERY = "SELECT AVG(temperature), MAX(humidity) FROM * [RANGE 15 MINUTES] GROUP BY source"
 _EVERY_MS = 30_000

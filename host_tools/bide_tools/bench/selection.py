@@ -8,7 +8,7 @@ from importlib import import_module
 from bide.control.assignment.exact import solve
 from bide.control.assignment.greedy import assign
 from bide.control.assignment.problem import Need, Offer, Problem, cost, unfilled
-from bide_tools.reproduce.tables import Row, Table
+from bide_tools.report.tables import Row, Table
 
 # Queries, sources, and the sources in range of a query away from the field's edge.
 _SIZES = ((100, 500, 20), (100, 500, 60), (1000, 2000, 20))

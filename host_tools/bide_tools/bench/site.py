@@ -11,11 +11,11 @@ from pathlib import Path
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
-from bide.addresses import Address
+from bide.config.addresses import Address
 from bide.errors import BideError
-from bide.service.broker import Mosquitto
-from bide_tools.api_client import ApiClient
+from bide.service.broker.mosquitto import Mosquitto
 from bide_tools.bench.processes import BIDE, Child, Cost, settled_cpu_seconds
+from bide_tools.client.api import ApiClient
 
 _LOOPBACK = "127.0.0.1"
 

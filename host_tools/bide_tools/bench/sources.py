@@ -16,7 +16,7 @@ from bide.service.store.writer import Store
 from bide_tools.bench.figures import compared
 from bide_tools.bench.processes import Cost, run
 from bide_tools.bench.weather import Weather
-from bide_tools.reproduce.tables import Table
+from bide_tools.report.tables import Table
 
 QUERY = "SELECT AVG(temperature) FROM * [ENOUGH 5 READINGS]"
 _EVERY_MS = 60_000

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from bide_tools.bench.figures import compared
 from bide_tools.bench.processes import BIDE, run
-from bide_tools.reproduce.tables import Table
+from bide_tools.report.tables import Table
 
 
 def measure(rounds: int = 15) -> Table:

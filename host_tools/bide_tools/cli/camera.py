@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from bide.core.text import printable
 from bide.errors import UsageError
-from bide.text import printable
 from bide_tools.cli.gateway_options import ConfigOption, JsonOption, UrlOption, find_gateway
 
 if TYPE_CHECKING:
@@ -24,9 +24,9 @@ def list_cameras(
     config: ConfigOption = None, url: UrlOption = None, json: JsonOption = False
 ) -> None:
     """Show each camera, what it sees, and its bytes against whole frames."""
-    from bide_tools.camera_client import CameraClient
-    from bide_tools.printing import print_table
-    from bide_tools.status_report import print_json
+    from bide_tools.cli.printing import print_table
+    from bide_tools.cli.status_report import print_json
+    from bide_tools.client.cameras import CameraClient
 
     cameras = CameraClient.like(find_gateway(config, url)).cameras()
     if json:
@@ -51,8 +51,8 @@ def snapshot(
     url: UrlOption = None,
 ) -> None:
     """Take a fresh picture in full detail. Its file is named after the camera and the time."""
-    from bide.times import to_datetime
-    from bide_tools.camera_client import CameraClient
+    from bide.core.times import to_datetime
+    from bide_tools.client.cameras import CameraClient
 
     picture = CameraClient.like(find_gateway(config, url)).snapshot(name)
     if str(out) == "-":
@@ -69,7 +69,7 @@ def snapshot(
 
 
 def _row(status: "CameraStatus") -> tuple[str, ...]:
-    from bide.times import describe_duration
+    from bide.core.times import describe_duration
 
     sent = status.bytes_up + status.bytes_down
     values = (f"{field} {value:g}" for field, value in status.values.items() if value)

@@ -66,7 +66,7 @@ def compare(
     from bide_tools.compare.battery import Battery
     from bide_tools.compare.methods import METHOD_COUNT
     from bide_tools.compare.report import report
-    from bide_tools.profiles import load_profile
+    from bide_tools.flash.profiles import load_profile
 
     if change is not None and not math.isfinite(change):
         raise UsageError(f"--change {change}: expected a step in the field's unit, such as 0.1")

@@ -32,9 +32,9 @@ def plan(
     json: JsonOption = False,
 ) -> None:
     """Show each controlled query's sources, their roles, and what speaks against them."""
-    from bide.times import parse_zone
-    from bide_tools.control_report import negotiation, print_plan
-    from bide_tools.status_report import print_json
+    from bide.core.times import parse_zone
+    from bide_tools.cli.control_report import negotiation, print_plan
+    from bide_tools.cli.status_report import print_json
 
     client = find_gateway(config, url)
     views = client.control() if name is None else [_find(name, client.control())]
@@ -61,10 +61,10 @@ def log(
     json: JsonOption = False,
 ) -> None:
     """Show the latest decisions with their reasons, oldest first."""
+    from bide.core.times import parse_zone
     from bide.service.web.shapes import MAX_DECISIONS
-    from bide.times import parse_zone
-    from bide_tools.control_report import print_decisions
-    from bide_tools.status_report import print_json
+    from bide_tools.cli.control_report import print_decisions
+    from bide_tools.cli.status_report import print_json
 
     if not 1 <= count <= MAX_DECISIONS:
         raise UsageError(f"--count must lie between 1 and {MAX_DECISIONS:,}")
@@ -92,9 +92,9 @@ def preview(
     json: JsonOption = False,
 ) -> None:
     """Show what a query would get, and at whose cost. Nothing changes."""
-    from bide.times import parse_zone
-    from bide_tools.control_report import print_preview
-    from bide_tools.status_report import print_json
+    from bide.core.times import parse_zone
+    from bide_tools.cli.control_report import print_preview
+    from bide_tools.cli.status_report import print_json
 
     client = find_gateway(config, url)
     outcome = client.preview(text, name)
@@ -131,8 +131,8 @@ def accept(
     url: UrlOption = None,
 ) -> None:
     """Revise a query to its counteroffer."""
-    from bide_tools.api_client import printable_lines
-    from bide_tools.control_report import negotiation, offer_id
+    from bide_tools.cli.control_report import negotiation, offer_id
+    from bide_tools.client.api import printable_lines
 
     client, where = find_gateway(config, url), options_for(config, url)
     view = _find(name, client.control())

@@ -32,10 +32,10 @@ def export(
     import sqlite3
 
     from bide.config import load_config
+    from bide.core.times import parse_zone
     from bide.service.store.failures import explain
     from bide.service.store.reader import StoreReader
-    from bide.times import parse_zone
-    from bide_tools.printing import print_results, print_samples
+    from bide_tools.cli.printing import print_results, print_samples
 
     if journal and (readings or format != Format.JSONL):
         raise UsageError("--journal goes with neither --readings nor --format")

@@ -43,7 +43,7 @@ def flash(
     from bide_tools.flash.admission import revoke_login
     from bide_tools.flash.extra import require
     from bide_tools.flash.node_file import USUAL_FILE
-    from bide_tools.profiles import load_profile
+    from bide_tools.flash.profiles import load_profile
 
     if out and (port or image):
         raise UsageError("--out uses no board; leave out --port and --image")

@@ -61,7 +61,7 @@ def flink(
 
 
 def _duration(option: str, text: str, least: str) -> int:
-    from bide.times import parse_duration
+    from bide.core.times import parse_duration
 
     try:
         duration_ms = parse_duration(text)

@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
+from bide.core.times import describe_duration, parse_duration
 from bide.errors import UsageError
-from bide.times import describe_duration, parse_duration
 from bide_tools.cli.gateway_options import USUAL_CONFIG
 
 
@@ -26,8 +26,8 @@ def init(
     force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
 ) -> None:
     """Listen to your broker for a while, and write a configuration for the devices on it."""
-    from bide.broker_config import BrokerConfig
-    from bide_tools.first_config import headline, overhear, write_config
+    from bide.config.broker import BrokerConfig
+    from bide_tools.cli.first_config import headline, overhear, write_config
 
     listen_ms = parse_duration(listen)
     if config.is_dir() or not os.access(config.parent, os.W_OK):

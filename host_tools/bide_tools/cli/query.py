@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from bide.core.text import printable
 from bide.errors import UsageError
-from bide.text import printable
 from bide_tools.cli.gateway_options import (
     ConfigOption,
     JsonOption,
@@ -17,7 +17,7 @@ from bide_tools.cli.gateway_options import (
 
 if TYPE_CHECKING:
     from bide.service.web.shapes import Change, Explanation, Problem, Question
-    from bide_tools.api_client import ApiClient
+    from bide_tools.client.api import ApiClient
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The query's name.")]
 Text = Annotated[str, typer.Argument(metavar="QUERY", help="The query, in quotes.")]
@@ -40,7 +40,7 @@ def list_queries(
     config: ConfigOption = None, url: UrlOption = None, json: JsonOption = False
 ) -> None:
     """Show the queries that are running."""
-    from bide_tools.status_report import print_json, print_queries
+    from bide_tools.cli.status_report import print_json, print_queries
 
     (print_json if json else print_queries)(find_gateway(config, url).queries())
 
@@ -75,8 +75,8 @@ def explain(
     url: UrlOption = None,
 ) -> None:
     """Say what a query will do. It asks a gateway only if given --config or --url."""
+    from bide.core.times import parse_duration
     from bide.service.web.shapes import MAX_ASSUMED_SOURCES, Question
-    from bide.times import parse_duration
 
     if beta is not None and not 0 < beta <= 1:
         raise UsageError("--beta must be above 0 and at most 1")
@@ -101,7 +101,7 @@ def _explain_there(text: str, question: "Question", client: "ApiClient") -> "Exp
 
 
 def _explain_here(text: str, question: "Question") -> "Explanation":
-    from bide.explain import explain
+    from bide.engine.explain import explain
     from bide.query.parser import parse
     from bide.service.web.shapes import Explanation
     from bide.settings import Settings
@@ -124,7 +124,7 @@ def _is_one_word(text: str) -> bool:
 
 
 def report_change(change: "Change", outcome: str, where: list[str]) -> None:
-    from bide_tools.control_report import negotiation
+    from bide_tools.cli.control_report import negotiation
 
     warn(change.warnings)
     print(outcome, file=sys.stderr)
@@ -135,7 +135,7 @@ def report_change(change: "Change", outcome: str, where: list[str]) -> None:
 
 
 def warn(warnings: "list[Problem]") -> None:
-    from bide_tools.api_client import printable_lines
+    from bide_tools.client.api import printable_lines
 
     for warning in warnings:
         print(f"bide: warning: {printable_lines(warning.message)}", file=sys.stderr)

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from bide.core.times import parse_duration, parse_zone
 from bide.errors import UsageError, suggest
-from bide.times import parse_duration, parse_zone
 
 if TYPE_CHECKING:
     from bide.config import Config

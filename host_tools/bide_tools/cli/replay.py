@@ -14,9 +14,9 @@ from bide.errors import UsageError
 from bide_tools.cli.reading_options import Files, Flags, with_flags
 
 if TYPE_CHECKING:
+    from bide.core.rows import Rows
     from bide.inputs.files.intake import Timed
     from bide.inputs.recording import Recording
-    from bide.rows import Rows
 
 _LONG_EVENTS = 100_000
 
@@ -49,7 +49,7 @@ def replay(
     from bide.query.mistake import QueryError
     from bide.query.parser import parse
     from bide.replay import Replay
-    from bide_tools.printing import print_results
+    from bide_tools.cli.printing import print_results
 
     loaded = flags.load_config(config)
     queries = {f"q{number}": text for number, text in enumerate(query or (), 1)} or loaded.queries

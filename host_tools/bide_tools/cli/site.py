@@ -23,7 +23,7 @@ def add(name: Name, config: Above = USUAL_CONFIG) -> None:
     import json
     import socket
 
-    from bide.service.logins import Logins
+    from bide.service.broker.logins import Logins
 
     loaded = _load(name, config)
     login, broker = Logins(loaded.store.path).grant_site(name), loaded.broker
@@ -40,14 +40,14 @@ def add(name: Name, config: Above = USUAL_CONFIG) -> None:
 @site.command()
 def remove(name: Name, config: Above = USUAL_CONFIG) -> None:
     """Take a site's login away. What it has sent stays."""
-    from bide.service.logins import Logins
+    from bide.service.broker.logins import Logins
 
     Logins(_load(name, config).store.path).revoke_site(name)
 
 
 def _load(name: str, path: Path) -> "Config":
     from bide.config import load_config
-    from bide.forwarding.config import check_site_name
+    from bide.forwarding.messages import check_site_name
 
     try:
         check_site_name(name)

@@ -11,7 +11,7 @@ from bide_tools.cli.gateway_options import (
 
 def status(config: ConfigOption = None, url: UrlOption = None, json: JsonOption = False) -> None:
     """Show a running gateway's sources, queries, counts and latest decisions."""
-    from bide_tools.status_report import print_json, print_status
+    from bide_tools.cli.status_report import print_json, print_status
 
     answer = find_gateway(config, url).status()
     if json:

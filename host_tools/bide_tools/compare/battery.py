@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from bide_tools.compare.hiding import Trial
-from bide_tools.profiles import Profile
+from bide_tools.flash.profiles import Profile
 
 # Both are assumed, and typical of a lithium cell behind a regulator.
 USABLE_SHARE = 0.8

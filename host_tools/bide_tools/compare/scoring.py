@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from bide.core.times import SECOND_MS, to_ms
 from bide.events import Description, Reading
 from bide.records import Result
 from bide.replay import Replay
 from bide.settings import Settings
-from bide.times import SECOND_MS, to_ms
 from bide_tools.compare.hiding import Trial
 
 # Only the order of ticks matters here, and not their length.

@@ -8,11 +8,11 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
+from bide.core.globs import matches
+from bide.core.history import History, SampleLog
 from bide.engine import Engine
 from bide.errors import UsageError, suggest
 from bide.events import Description, Reading
-from bide.globs import matches
-from bide.history import History, SampleLog
 from bide.inputs.recording import Recording
 from bide.records import UNKNOWN_PERIOD_MS, Point, Sample
 from bide.settings import Settings

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bide.engine.node_plans import plan_for_node
+from bide.engine.nodes.plans import plan_for_node
 from bide.query.parser import parse
 from bide_node.agent import Agent
 from bide_node.channel import MISSING, Channel

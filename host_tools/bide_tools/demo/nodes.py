@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import bide_node
-from bide.addresses import Address
+from bide.config.addresses import Address
 from bide.errors import BideError
 from bide.service.programs import start_child, stop_child
 from bide_tools.demo import player

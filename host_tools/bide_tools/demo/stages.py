@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from bide.broker_config import BrokerConfig
 from bide.config import Config, StoreConfig, WebConfig, WindowsConfig
+from bide.config.broker import BrokerConfig
 from bide.engine import Configure, Engine
 from bide.errors import BideError
 from bide.events import Clock, NodeFrame, SetQuery

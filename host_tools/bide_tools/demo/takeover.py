@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from bide.control_config import ControlConfig
 from bide.records import Result, Source
 from bide.service.gateway import Gateway
+from bide.settings import ControlConfig
 from bide_tools.demo.nodes import NodeProcess
 
 QUERY_NAME = "mast"

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 from paho.mqtt.properties import Properties
 
-from bide.addresses import Address
-from bide.broker_config import BrokerConfig
+from bide.config.addresses import Address
+from bide.config.broker import BrokerConfig
+from bide.core.limits import EVENTS_PER_COMMIT
 from bide.errors import BideError, UsageError
-from bide.limits import EVENTS_PER_COMMIT
-from bide.service.broker import listen_on
+from bide.service.broker.mosquitto import listen_on
 from bide.service.programs import installed_mosquitto
 from bide_tools.doctor.finding import Finding, Level
 from bide_tools.doctor.probe import PROBE_MESSAGES, ProbeError, Visitor, measure_limits

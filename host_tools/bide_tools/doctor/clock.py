@@ -5,7 +5,7 @@ import sys
 import time
 from datetime import UTC, datetime
 
-from bide.times import MINUTE_MS, format_time, to_ms
+from bide.core.times import MINUTE_MS, format_time, to_ms
 from bide_tools.doctor.finding import Finding, Level
 
 # No clock that is right shows a time before this program was written.

@@ -3,7 +3,7 @@
 from enum import StrEnum
 from typing import NamedTuple
 
-from bide.text import printable
+from bide.core.text import printable
 
 
 class Level(StrEnum):

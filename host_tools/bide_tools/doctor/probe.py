@@ -11,9 +11,9 @@ from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
-from bide.broker_config import BrokerConfig
-from bide.limits import QUEUED_MESSAGES
-from bide.service.access import PROBE_TOPIC
+from bide.config.broker import BrokerConfig
+from bide.core.limits import QUEUED_MESSAGES
+from bide.service.broker.access import PROBE_TOPIC
 from bide.service.mqtt import make_client
 
 PROBE_MESSAGES = 3000

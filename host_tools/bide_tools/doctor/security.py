@@ -6,9 +6,9 @@ from pathlib import Path
 
 from cryptography import x509
 
-from bide.broker_config import BrokerConfig
+from bide.config.broker import BrokerConfig
 from bide.errors import UsageError
-from bide.service.logins import Logins
+from bide.service.broker.logins import Logins
 from bide.service.tls import check_pair
 from bide_tools.doctor.finding import Finding, Level
 

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from bide.addresses import Address
-from bide.broker_config import BrokerConfig
 from bide.config import Config, load_config
+from bide.config.addresses import Address
+from bide.config.broker import BrokerConfig
+from bide.config.validation import load_toml
 from bide.errors import UsageError
-from bide.service.logins import Logins
+from bide.service.broker.logins import Logins
 from bide.service.tls import OWN_NAME, client_context, own_certificate
-from bide.tables import load_toml
 from bide_tools.flash.node_file import Broker, NodeFile
 
 CA_PATH = "lib/bide_node/ca.der"

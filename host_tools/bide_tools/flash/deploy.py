@@ -17,7 +17,7 @@ from bide_tools.flash.image import read_image, write_image
 from bide_tools.flash.node import Node, load_node
 from bide_tools.flash.node_file import USUAL_FILE
 from bide_tools.flash.ports import find_port
-from bide_tools.profiles import Profile
+from bide_tools.flash.profiles import Profile
 
 
 def to_board(

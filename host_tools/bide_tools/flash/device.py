@@ -15,8 +15,8 @@ from typing import Any, Self
 from mpremote.transport import TransportError, TransportExecError  # type: ignore[import-untyped]
 from mpremote.transport_serial import SerialTransport  # type: ignore[import-untyped]
 
+from bide.core.text import printable
 from bide.errors import BideError, UsageError
-from bide.text import printable
 from bide_tools.flash.ports import why_unopenable
 
 PATIENCE_SECONDS = 20.0

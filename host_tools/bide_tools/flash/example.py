@@ -1,6 +1,6 @@
 """A first node file, for the user to edit."""
 
-from bide_tools.profiles import Profile
+from bide_tools.flash.profiles import Profile
 
 _HEAD = """\
 name = "example/1"

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from bide.errors import BideError, UsageError
-from bide.service.logins import topics_of
+from bide.service.broker.logins import topics_of
 from bide_tools.doctor.probe import ProbeError, Visitor
 from bide_tools.flash.admission import Admission
 from bide_tools.flash.device import Device

@@ -2,8 +2,8 @@
 
 import re
 
+from bide.core.text import printable
 from bide.errors import UsageError
-from bide.text import printable
 from bide_tools.flash.bundle import Bundle
 from bide_tools.flash.device import Device
 from bide_tools.flash.node import Node

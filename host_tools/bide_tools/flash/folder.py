@@ -9,7 +9,7 @@ from bide_tools.flash.bundle import build, describe, warn_of_size, write_folder
 from bide_tools.flash.example import example_for
 from bide_tools.flash.node import load_node
 from bide_tools.flash.node_file import USUAL_FILE
-from bide_tools.profiles import Profile
+from bide_tools.flash.profiles import Profile
 
 
 def to_folder(board: Profile, config: Path | None, folder: Path) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from bide.errors import BideError, UsageError
-from bide_tools.profiles import Profile
+from bide_tools.flash.profiles import Profile
 
 _BAUD = 460_800
 _IMAGE_MAGIC = 0xE9

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import asdict
 
+from bide.config.validation import load_toml
 from bide.errors import UsageError
-from bide.tables import load_toml
 from bide_tools.flash.admission import Admission, admit
 from bide_tools.flash.node_file import NodeFile, Serial, duration_ms
+from bide_tools.flash.profiles import Profile, UartPins
 from bide_tools.flash.sensors import own_files, sensor_settings
 from bide_tools.flash.wiring import Wiring
-from bide_tools.profiles import Profile, UartPins
 
 _SPILL_FOLDER = "outbox"
 

@@ -6,14 +6,14 @@ from typing import Annotated, Any, get_args
 
 from msgspec import Meta, Struct
 
-from bide.broker_config import BrokerConfig
+from bide.config.broker import BrokerConfig
+from bide.core.times import parse_duration
 from bide.errors import UsageError
-from bide.service.logins import check_node_name
-from bide.times import parse_duration
+from bide.service.broker.logins import check_node_name
 from bide_node.camera.settings import complete
 from bide_node.limits import MAX_EVERY_MS
 from bide_node.traits import encode_traits
-from bide_tools.profiles import Sleep
+from bide_tools.flash.profiles import Sleep
 
 USUAL_FILE = Path("node.toml")
 _MAX_SSID_BYTES = 32

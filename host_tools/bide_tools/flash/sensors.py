@@ -11,9 +11,9 @@ from typing import Annotated, Any, ClassVar
 from msgspec import Meta, Struct
 from msgspec.structs import asdict
 
+from bide.config.validation import convert
+from bide.core.times import describe_duration
 from bide.errors import UsageError, suggest
-from bide.tables import convert
-from bide.times import describe_duration
 from bide_node.channel import MAX_DECIMALS
 from bide_tools.flash.channels import checked_channel
 from bide_tools.flash.own_driver import check_driver

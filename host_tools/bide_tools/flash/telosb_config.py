@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from bide.config.validation import convert, load_toml
+from bide.core.times import parse_duration
 from bide.errors import UsageError, suggest
 from bide.inputs.serial.conversions import CONVERSIONS
-from bide.tables import convert, load_toml
-from bide.times import parse_duration
 from bide_node.channel import Channel
 from bide_node.limits import MAX_EVERY_MS, MAX_TEXT_BYTES
 from bide_tools.flash.channels import checked_channel

@@ -1,7 +1,7 @@
 """Which of a board's pins are taken, and by what."""
 
 from bide.errors import UsageError
-from bide_tools.profiles import Profile
+from bide_tools.flash.profiles import Profile
 
 
 class Wiring:

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from bide.times import HOUR_MS
+from bide.core.times import HOUR_MS
 
 # It starts with a time, and rows are kept in order.
 Row = tuple[Any, ...]

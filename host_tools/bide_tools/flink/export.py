@@ -4,12 +4,12 @@ import sys
 from pathlib import Path
 
 from bide.config import Config
+from bide.core.times import parse_duration
 from bide.errors import UsageError
-from bide.forwarding.config import check_site_name
+from bide.forwarding.messages import check_site_name
 from bide.service.journal_files import export_journal
 from bide.service.running import stop_signal
 from bide.service.store.reader import StoreReader
-from bide.times import parse_duration
 
 
 def export_files(config: Config, folder: Path, site: str | None, every: str | None) -> None:

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Sequence
 
 import msgspec
 
-from bide.history import History, SampleLog
-from bide.limits import QUEUED_MESSAGES
+from bide.core.history import History, SampleLog
+from bide.core.limits import QUEUED_MESSAGES
+from bide.core.times import NEVER
 from bide.records import ClosedWindow, Cursor, Result, Sample, Source
-from bide.times import NEVER
 from bide_tools.flink.chunks import Chunks
 
 _encode = msgspec.msgpack.Encoder().encode
@@ -90,10 +90,10 @@ class KeyedHistory(History):
     def samples(self, query: str = "") -> SampleLog:
         return self.log
 
-    def keep_source(self, source: Source) -> None:
+    def save_source(self, source: Source) -> None:
         self._sources[source.name] = source
 
-    def keep_window(self, window: ClosedWindow, results: Sequence[Result]) -> None:
+    def save_window(self, window: ClosedWindow, results: Sequence[Result]) -> None:
         series, earlier = _series(window.query, window.scope), list[Result]()
         if stored := self._stored(window):
             self.chunks.remove(series, (window.end_ms, window.start_ms, stored))
@@ -104,7 +104,7 @@ class KeyedHistory(History):
         encoded = _encode((window, list(latest.values())))
         self.chunks.add(series, (window.end_ms, window.start_ms, encoded))
 
-    def keep_cursor(self, query: str, scope: str, cursor: Cursor) -> None:
+    def save_cursor(self, query: str, scope: str, cursor: Cursor) -> None:
         self._cursors.setdefault(query, {})[scope] = cursor
 
     def sources(self) -> Iterable[Source]:

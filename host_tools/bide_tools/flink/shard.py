@@ -5,15 +5,15 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
+from bide.core.limits import REMEMBERED_IDENTITIES
+from bide.core.times import DAY_MS, NEVER
 from bide.engine import Engine
 from bide.events import Clock, ClockStep, Event, NodeFrame, SetQuery, SourceEvent
-from bide.limits import REMEMBERED_IDENTITIES
 from bide.query.plan import Range
 from bide.records import Result, Source
 from bide.service.journal import Start, decode_event
 from bide.service.journal_files import JournalFile, Opening
 from bide.settings import Settings
-from bide.times import DAY_MS, NEVER
 from bide_node.codec import WireError
 from bide_node.gateway_side import Delivery, decode
 from bide_tools.flink.history import KeyedHistory
@@ -67,7 +67,7 @@ class Shard:
             if node:
                 source.node = replace(node, acknowledged=0, complete_ms=0, due_ms=0)
                 self._unplaced.add(name)
-            self._history.keep_source(source)
+            self._history.save_source(source)
         self._start(opening.settings, now_ms)
 
     def _start(self, settings: Settings, now_ms: int) -> None:

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from bide.core.times import SECOND_MS
 from bide.errors import UsageError
-from bide.times import SECOND_MS
 
 USUAL_FOLDERS = (Path("data"), Path("../shared/data"))
 # Later on the Intel motes' batteries fail, and their readings with them.

@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.progress import Progress
 
 from bide.errors import UsageError
-from bide_tools.reproduce.tables import Row, Table
+from bide_tools.report.tables import Row, Table
 
 Step = Callable[[], Iterable[Row]]
 

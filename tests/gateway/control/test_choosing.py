@@ -1,9 +1,9 @@
 import pytest
 
+from bide.core.traits import Traits
 from bide.engine import Improve
 from bide.events import Pin, Proposal
 from bide.query.mistake import QueryError
-from bide.traits import Traits
 from support.engines import at, bounds, replay, series, values
 from support.fleets import Fleet
 

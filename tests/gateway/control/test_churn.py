@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from bide.control.strategies import STRATEGIES
+from bide.control.selection.strategies import STRATEGIES
 from bide.events import Pin, Presence
 from support.fleets import Fleet
 

@@ -6,13 +6,13 @@ import random
 import pytest
 
 from bide.config import Config
+from bide.core.rows import Rows
 from bide.engine import Engine
 from bide.events import Description
 from bide.inputs import spool
 from bide.inputs.files import grid
 from bide.inputs.recording import ReadOptions, open_recording
 from bide.replay import Replay
-from bide.rows import Rows
 from support.engines import ORIGIN
 
 HOURLY = "SELECT AVG(x), MAX(y), COUNT(*) FROM * [RANGE 1 HOUR] GROUP BY source"

@@ -6,9 +6,9 @@ from contextlib import ExitStack
 
 import pytest
 
-from bide.addresses import Address
-from bide.service.broker import Mosquitto
-from bide.service.logins import Logins
+from bide.config.addresses import Address
+from bide.service.broker.logins import Logins
+from bide.service.broker.mosquitto import Mosquitto
 from support.certificates import Authority
 from support.processes import Client, GatewayProcess, bide, eventually, free_port
 from support.sites import assert_same

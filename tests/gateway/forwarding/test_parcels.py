@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from bide.config import load_config
+from bide.core.traits import Traits
 from bide.engine import Dropped
 from bide.errors import UsageError
 from bide.events import Description, SiteParcel
 from bide.forwarding.messages import decode_parcel, encode, encode_parcel
 from bide.records import Block, Digest, Sample
-from bide.traits import Traits
 from support.engines import Live, at, reading
 from support.sites import Link
 
@@ -93,7 +93,7 @@ def test_a_site_that_goes_back_to_an_older_store_loses_nothing_new():
         send(link, seconds, value=seconds)
     older = Live()
     older.send(0, "a", 0)
-    older.store.keep_note("forwarding", link.site.store.note("forwarding"))
+    older.store.save_note("forwarding", link.site.store.note("forwarding"))
     link = Link("north", older, link.above, link.options)
     for seconds in (30, 40, 50):
         send(link, seconds, value=seconds)

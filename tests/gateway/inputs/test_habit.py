@@ -6,8 +6,8 @@ import random
 import pytest
 
 from bide.inputs.decoder import Decoder
-from bide.inputs.devices.habit import Habit
-from bide.inputs.rhythm import Rhythm
+from bide.inputs.devices.json_layout import JsonLayoutCache
+from bide.inputs.period import PeriodEstimator
 from bide.inputs.source_config import SourceConfig
 
 START_MS = 1_767_225_600_000
@@ -49,10 +49,12 @@ def decoded(config):
 
 @pytest.mark.parametrize("config", CONFIGS)
 def test_habits_change_nothing(config, monkeypatch):
-    readings, read = [], Habit.read
-    monkeypatch.setattr(Habit, "read", lambda *all: readings.append(read(*all)) or readings[-1])
+    readings, read = [], JsonLayoutCache.read
+    monkeypatch.setattr(
+        JsonLayoutCache, "read", lambda *all: readings.append(read(*all)) or readings[-1]
+    )
     short = decoded(config)
     assert config.rename or sum(map(bool, readings)) > len(short) / 4
-    monkeypatch.setattr(Habit, "of", lambda *_: None)
-    monkeypatch.setattr(Rhythm, "keeps_to", lambda *_: False)
+    monkeypatch.setattr(JsonLayoutCache, "of", lambda *_: None)
+    monkeypatch.setattr(PeriodEstimator, "keeps_to", lambda *_: False)
     assert short == decoded(config)

@@ -4,7 +4,7 @@ from itertools import pairwise
 import pytest
 
 from bide.events import Description
-from bide.inputs.rhythm import infer_period
+from bide.inputs.period import infer_period
 
 
 def arrivals(seed, period, slots, loss, jitter):

@@ -5,13 +5,13 @@ from contextlib import ExitStack
 import pytest
 
 from bide.config import Config
+from bide.config.validation import convert
 from bide.events import Clock, Description, Reading, SetQuery
 from bide.records import Result
 from bide.service.journal import JournalledEngine
 from bide.service.outputs import limits
 from bide.service.outputs.configured import make_outputs
 from bide.service.store.writer import Store
-from bide.tables import convert
 from support.http_sink import HttpSink
 
 START_MS = 1_767_600_000_000

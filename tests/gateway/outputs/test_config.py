@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from bide.config import load_config
+from bide.config.outputs import HomeAssistantConfig
 from bide.errors import UsageError
-from bide.output_config import HomeAssistantConfig
 
 INFLUX = "[outputs.influx]\nurl = 'http://127.0.0.1:8086'\n"
 HOOK = "[[outputs.webhooks]]\nurl = 'http://127.0.0.1/hunter2'\n"

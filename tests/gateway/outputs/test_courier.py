@@ -4,7 +4,7 @@ from contextlib import ExitStack
 import pytest
 
 from bide.service.outputs import limits
-from bide.service.outputs.courier import Answer, Courier, Outcome
+from bide.service.outputs.delivery import Answer, DeliveryWorker, Outcome
 from bide.service.outputs.endpoint import Endpoint
 from bide.service.outputs.spool import Spool
 from support.processes import eventually, free_port
@@ -16,7 +16,7 @@ LINES = [str(number) for number in range(20)]
 def start(sink, tmp_path, quick_retries):
     def start(lines, url=sink.url, capacity=100, **options):
         spool = Spool(capacity, tmp_path / "spool")
-        courier = Courier("test", Endpoint(url, {}, **options), spool, batch_lines=8)
+        courier = DeliveryWorker("test", Endpoint(url, {}, **options), spool, batch_lines=8)
         stack.callback(courier.close)
         courier.add(line.encode() for line in lines)
         return courier

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from bide.line_protocol import result_line, sample_line
 from bide.records import Block, Digest, Result, Sample
+from bide.service.outputs.line_protocol import result_line, sample_line
 
 RESULT = Result(
     "rooms", "lab 7", "t", "1970-01-01T01:00:00+01:00", "1970-01-01T01:01:00+01:00",

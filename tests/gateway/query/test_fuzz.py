@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from bide.core.limits import MAX_QUERY_CHARACTERS
 from bide.errors import UsageError
-from bide.limits import MAX_QUERY_CHARACTERS
 from bide.query.parser import parse
 from support.engines import Live
 

@@ -4,7 +4,7 @@ from contextlib import suppress
 import pytest
 from hypothesis import strategies as st
 
-from bide.explain import explain
+from bide.engine.explain import explain
 from bide.query.mistake import QueryError
 from bide.query.parser import parse
 from bide.settings import Settings

@@ -11,12 +11,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bide.config.validation import convert as convert_table
 from bide.events import NodeFrame, Reading, Refusal
 from bide.inputs.serial.config import SerialConfig
 from bide.inputs.serial.conversions import Reference, convert
 from bide.inputs.serial.motes import MoteDecoder
 from bide.inputs.serial.reader import LineReader, Misfit, Reply, Report
-from bide.tables import convert as convert_table
 from support.engines import ORIGIN, Live
 from support.motes.cable import active_message, down, tinyos_frame, up
 

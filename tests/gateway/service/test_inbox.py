@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from bide import limits
+from bide.core import limits
 from bide.service.inbox import BROKER_BACKLOG, TOPIC_BACKLOG, TOPIC_RATE, Inbox
 from bide.service.mqtt_packets import Message
 

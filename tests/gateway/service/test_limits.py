@@ -14,8 +14,8 @@ from bide.errors import BideError
 from bide.inputs.limits import MAX_FIELDS, MAX_PAYLOAD_BYTES, MAX_SAMPLES
 from bide.service.inbox import BROKER_BACKLOG, TOPIC_BACKLOG
 from bide.service.mqtt_packets import encode_publish
-from bide_tools.api_client import ApiClient
 from bide_tools.bench.processes import memory_mib
+from bide_tools.client.api import ApiClient
 from support.processes import bide, eventually
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="prlimit and /proc are Linux's")

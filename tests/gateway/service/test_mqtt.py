@@ -10,11 +10,11 @@ from paho.mqtt.client import topic_matches_sub
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
-from bide.addresses import Address
-from bide.broker_config import BrokerConfig
+from bide.config.addresses import Address
+from bide.config.broker import BrokerConfig
 from bide.inputs.limits import MAX_PAYLOAD_BYTES
 from bide.inputs.topics import Filters
-from bide.service.broker import Mosquitto
+from bide.service.broker.mosquitto import Mosquitto
 from bide.service.inbox import Inbox
 from bide.service.mqtt import Connection, make_client
 from bide.service.mqtt_packets import Message, Splitter, encode_acknowledgements, encode_publish

@@ -9,13 +9,13 @@ from pathlib import Path
 import pytest
 from cryptography import x509
 
-from bide.addresses import Address
-from bide.broker_config import BrokerConfig
 from bide.config import load_config
+from bide.config.addresses import Address
+from bide.config.broker import BrokerConfig
 from bide.errors import UsageError
-from bide.service.broker import Mosquitto
+from bide.service.broker.logins import Logins
+from bide.service.broker.mosquitto import Mosquitto
 from bide.service.inbox import Inbox
-from bide.service.logins import Logins
 from bide.service.mqtt import Connection, make_client
 from bide.service.tls import OWN_NAME, TlsListener, own_certificate, tls_listener
 from support.certificates import Authority

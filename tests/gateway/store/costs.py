@@ -10,10 +10,10 @@ from pathlib import Path
 
 import msgspec
 
-from bide.addresses import Address
+from bide.config.addresses import Address
 from bide.events import Reading
 from bide.records import Sample, Source
-from bide.service.broker import Mosquitto
+from bide.service.broker.mosquitto import Mosquitto
 from bide.service.store.writer import Store
 from support.engines import ORIGIN
 from support.processes import Client, GatewayProcess
@@ -62,9 +62,9 @@ def cpu(folder, count=500_000, a_commit=500):
         log, began = store.samples(), time.process_time()
         for number in range(count):
             source, now_ms = sources[number % len(sources)], ORIGIN + 10 * number
-            store.keep_source(source)
+            store.save_source(source)
             log.keep(Sample(source.name, now_ms, values), now_ms, number << 40)
-            store.keep_event(now_ms, encode(Reading(source.name, now_ms, values, str(number))))
+            store.save_event(now_ms, encode(Reading(source.name, now_ms, values, str(number))))
             if number % a_commit == a_commit - 1:
                 store.commit()
         spent = time.process_time() - began

@@ -1,12 +1,12 @@
 import pytest
 
 from bide.config import WindowsConfig, load_config
+from bide.config.store import StoreConfig
+from bide.core.times import DAY_MS, NEVER
 from bide.errors import UsageError
 from bide.service.journal import replay_journal
 from bide.service.store import pruning, readings
 from bide.service.store.retention import Retention
-from bide.store_config import StoreConfig
-from bide.times import DAY_MS, NEVER
 from support.engines import Live, at, bounds
 
 HOUR, DAY = 3600, 86_400
@@ -129,7 +129,7 @@ def test_a_node_is_still_acknowledged_when_its_readings_have_gone():
 def test_readings_wait_to_be_forwarded():
     live = Live(HOURLY, every=1800)
     feed(live, 0, 3 * DAY)
-    live.store.keep_note("forwarded", "10")
+    live.store.save_note("forwarded", "10")
     prune(live, **SHORT)
     assert next(live.store.all_samples()).time_ms == at(10 * 1800)
 

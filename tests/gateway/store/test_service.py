@@ -4,15 +4,15 @@ import time
 
 import pytest
 
-from bide.broker_config import BrokerConfig
 from bide.config import Config, WebConfig
+from bide.config.broker import BrokerConfig
+from bide.config.store import StoreConfig
+from bide.core.times import MINUTE_MS
 from bide.records import Sample
 from bide.service import upkeep
 from bide.service.running import open_service
 from bide.service.store.reader import StoreReader
 from bide.service.store.writer import Store
-from bide.store_config import StoreConfig
-from bide.times import MINUTE_MS
 from support.processes import Client, eventually
 
 CONFIG = """

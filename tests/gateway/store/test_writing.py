@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bide.core.times import NEVER
 from bide.records import Cursor, Sample, Source
 from bide.service.store import changes, readings
 from bide.service.store.reader import StoreReader
 from bide.service.store.writer import Store
-from bide.times import NEVER
 
 steps = st.tuples(
     st.sampled_from(["keep"] * 5 + ["commit", "commit", "crash", "read", "read"]),
@@ -28,9 +28,9 @@ def test_the_store_gives_what_was_kept_and_after_a_crash_what_was_committed(step
             if step == "keep":
                 kept.append(Sample(name, time_ms, {"x": number}))
                 log.keep(kept[-1], number)
-                store.keep_source(Source(name, last_ms=time_ms))
-                store.keep_cursor("q", name, Cursor(time_ms))
-                store.keep_event(time_ms, name.encode())
+                store.save_source(Source(name, last_ms=time_ms))
+                store.save_cursor("q", name, Cursor(time_ms))
+                store.save_event(time_ms, name.encode())
             elif step == "commit":
                 store.commit()
                 committed = kept.copy()
@@ -62,9 +62,9 @@ def test_a_commit_writes_a_few_pages_however_many_sources_the_store_has(tmp_path
         def commit(names, time_ms):
             for name in names:
                 store.samples().keep(Sample(name, time_ms, {"x": 1}), time_ms)
-                store.keep_source(Source(name, last_ms=time_ms))
-                store.keep_cursor("q", name, Cursor(time_ms))
-                store.keep_event(time_ms, b"event")
+                store.save_source(Source(name, last_ms=time_ms))
+                store.save_cursor("q", name, Cursor(time_ms))
+                store.save_event(time_ms, b"event")
             store.commit()
 
         for time_ms in range(10):

@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from bide.broker_config import BrokerConfig
 from bide.config import Config, StoreConfig, WebConfig
+from bide.config.broker import BrokerConfig
 from bide.service.running import open_service
 from bide.service.web import link
 from support.processes import eventually

@@ -6,9 +6,9 @@ from math import inf, nan
 import pytest
 from pytest import approx
 
+from bide.core.presets import Preset
+from bide.core.times import to_ms
 from bide.events import Presence
-from bide.presets import Preset
-from bide.times import to_ms
 from support.engines import ORIGIN, Live, bounds, replay, series, values
 
 MINUTE = "SELECT AVG(x) FROM * [RANGE 1 MINUTE]"

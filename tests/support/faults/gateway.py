@@ -1,12 +1,12 @@
 """The engine and its store, with a clock that can be set and a power cord that can be pulled."""
 
 from bide.config import Config
-from bide.control_config import ControlConfig
 from bide.engine import Configure
 from bide.events import Clock, ClockStep, Description, Reading, SetQuery
 from bide.records import Result
 from bide.service.journal import JournalledEngine
 from bide.service.store.writer import Store
+from bide.settings import ControlConfig
 from support.faults.world import EVERY_MS
 
 _GATHER_MS = 50

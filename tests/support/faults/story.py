@@ -8,8 +8,8 @@ import traceback
 from collections import Counter, defaultdict
 from itertools import pairwise
 
+from bide.core.times import HOUR_MS, MINUTE_MS
 from bide.service.journal import replay_journal
-from bide.times import HOUR_MS, MINUTE_MS
 from bide_node.plan import DEADLINE_TICKS_PER_READING, DEFAULT_READINGS
 from support.faults.gateway import Gateway
 from support.faults.sources import Device, Node

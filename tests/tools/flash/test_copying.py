@@ -16,7 +16,7 @@ from bide_tools.flash.device import Device
 from bide_tools.flash.fitness import check_fitness
 from bide_tools.flash.node import Node
 from bide_tools.flash.ports import find_port
-from bide_tools.profiles import load_profile
+from bide_tools.flash.profiles import load_profile
 from support.flashing.board import Board, Cable
 
 BUSY = MARK + b"\nimport time\nwhile True: time.sleep(0.01)\n"

@@ -13,7 +13,7 @@ from bide.errors import UsageError
 from bide_tools.flash import first_frame
 from bide_tools.flash.extra import REQUIREMENTS
 from bide_tools.flash.mip_package import package_json
-from bide_tools.profiles import profile_names
+from bide_tools.flash.profiles import profile_names
 from support.certificates import Authority
 from support.firmware import FIRMWARE, on_a_board
 from support.flashing.board import Board

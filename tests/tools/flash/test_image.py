@@ -6,7 +6,7 @@ import pytest
 
 from bide.errors import BideError, UsageError
 from bide_tools.flash.image import read_image, write_image
-from bide_tools.profiles import load_profile
+from bide_tools.flash.profiles import load_profile
 from support.flashing.bootloader import Bootloader
 
 ESP32 = load_profile("esp32")

@@ -7,9 +7,9 @@ import pytest
 from msgspec.structs import asdict
 
 from bide.errors import UsageError
-from bide.service.logins import Logins
+from bide.service.broker.logins import Logins
 from bide_tools.flash.node import load_node
-from bide_tools.profiles import load_profile, profile_names
+from bide_tools.flash.profiles import load_profile, profile_names
 from support.certificates import Authority
 from support.flashing.nodes import BROKER, PROBE, WIFI, flash, node_file
 

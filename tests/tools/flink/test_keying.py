@@ -6,9 +6,9 @@ from collections import defaultdict
 import pytest
 from msgspec.structs import replace
 
+from bide.core.times import DAY_MS, HOUR_MS
 from bide.errors import UsageError
 from bide.service.journal_files import export_journal, files_in, read_file
-from bide.times import DAY_MS, HOUR_MS
 from bide_tools.flink.keying import split
 from bide_tools.flink.shard import Shard
 from support.engines import Live, at, bounds
@@ -88,7 +88,7 @@ def test_state_is_bounded_and_what_is_pruned_is_not_revised(tmp_path):
 
 def test_a_folder_is_for_one_store(tmp_path):
     live, other = Live(QUERY), Live(QUERY)
-    other.store.keep_note("client_id", "other")
+    other.store.save_note("client_id", "other")
     assert [path.name for path in export(live, tmp_path)] == ["0000000001.json"]
     assert export(live, tmp_path) == []
     with pytest.raises(UsageError, match="another store's journal"):

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from functools import lru_cache
 
+from bide.core.times import SECOND_MS
 from bide.inputs.dates import is_clock
 from bide.inputs.devices.message import Message, Sample, fingerprint, label
 from bide.inputs.json_text import follow, parse_path
 from bide.inputs.names import FIELD_KEYS, SOURCE_KEYS, TIME_KEYS, keyword
 from bide.inputs.problems import UnreadableError, quote
 from bide.inputs.units import COMMON_UNITS
-from bide.times import SECOND_MS
 
 # With only a sequence number to go by, a later match may be a device that has restarted.
 _RESEND_MS = 10 * SECOND_MS

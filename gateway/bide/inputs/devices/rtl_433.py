@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from bide.core.times import SECOND_MS
 from bide.inputs.devices.message import Message, Sample, fingerprint, label, require_object
 from bide.inputs.units import known_unit
-from bide.times import SECOND_MS
 
 # Transmitters send each packet several times over, and none reports again as soon as this.
 _REPEAT_MS = 3 * SECOND_MS

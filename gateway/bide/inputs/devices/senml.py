@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
+from bide.core.times import SECOND_MS
 from bide.inputs.devices.message import Message, Sample, fingerprint
 from bide.inputs.problems import UnreadableError, quote
-from bide.times import SECOND_MS
 
 _VERSION = 10
 # Smaller times count from now, and not from 1970.

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from bide.core.times import SECOND_MS
 from bide.inputs.devices.message import Message, Sample, Status, fingerprint, read_status
 from bide.inputs.units import COMMON_UNITS
-from bide.times import SECOND_MS
 
 # A device reports its attributes one by one, and each report publishes the whole state again.
 _BURST_MS = 2 * SECOND_MS

@@ -5,17 +5,17 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from bide.core.rows import Rows
 from bide.errors import UsageError
 from bide.events import Presence, Reading
 from bide.inputs.dates import zone_in_heading
 from bide.inputs.files.options import ReadOptions
-from bide.inputs.files.tally import Tally
+from bide.inputs.files.read_stats import Tally
 from bide.inputs.files.text import TextFile
 from bide.inputs.names import apply_alias, clean_name
 from bide.inputs.numerals import is_numeral, read_number
 from bide.inputs.problems import AmbiguousError, UnreadableError
 from bide.inputs.timestamps import Timestamps
-from bide.rows import Rows
 
 Timed = tuple[int, Reading | Presence]
 Batch = list[Timed] | Rows

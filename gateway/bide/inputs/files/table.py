@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from operator import getitem, itemgetter
 
+from bide.core.rows import Rows
 from bide.events import Reading
 from bide.inputs.files.cells import cell_readers, rejoinings
 from bide.inputs.files.columns import find_columns
@@ -15,7 +16,6 @@ from bide.inputs.numerals import proven_mark
 from bide.inputs.problems import AmbiguousError, UnreadableError, listed, quote
 from bide.inputs.timestamps import Timestamps
 from bide.inputs.units import Conversion, conversion, known_unit, split_unit
-from bide.rows import Rows
 
 
 def read(intake: Intake, first_lines: list[str]) -> Iterator[Batch]:

@@ -4,10 +4,10 @@ import re
 
 from msgspec import Struct
 
+from bide.core.times import parse_duration
 from bide.errors import UsageError, suggest
 from bide.inputs.limits import MAX_NAME_LENGTH
 from bide.inputs.serial.message_config import MessageConfig
-from bide.times import parse_duration
 
 FORMATS = ("bide", "tinyos", "contiki")
 _MOST_BAUD = 12_000_000

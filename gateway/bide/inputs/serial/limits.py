@@ -1,6 +1,6 @@
 """Every bound on what a serial line can make Bide hold."""
 
-from bide.times import SECOND_MS
+from bide.core.times import SECOND_MS
 from bide_node.limits import MAX_FRAME_BYTES, MAX_TEXT_BYTES
 
 MAX_PACKET_BYTES = MAX_FRAME_BYTES + MAX_TEXT_BYTES + 6

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 
+from bide.core.times import parse_duration
 from bide.service.cameras import limits
-from bide.service.cameras.backlog import Turn
+from bide.service.cameras.backlog import AnalysisJob
 from bide.service.cameras.camera import Camera, FrameReport, Picture, Report
 from bide.service.cameras.pictures import Pictures
-from bide.times import parse_duration
 from bide.vision.analysis import Analysis, Outcome
 from bide.vision.capture import Capture
 from bide.vision.config import CamerasConfig
@@ -29,7 +29,7 @@ class Analyst:
         self.analysis = Analysis(self._name, config, stages, camera.line)
         self._stored_ms: dict[str, int] = {}
 
-    def work(self, turn: Turn) -> Report:
+    def work(self, turn: AnalysisJob) -> Report:
         report, refused = Report(), self._receiver.refused
         captures = []
         for arrival in turn.arrivals:

@@ -19,7 +19,7 @@ class Arrival(NamedTuple):
     instant_ms: int
 
 
-class Turn(NamedTuple):
+class AnalysisJob(NamedTuple):
     camera: str
     arrivals: list[Arrival]
     may_refine: bool
@@ -46,7 +46,7 @@ class Backlog:
         queue.arrivals.append(arrival)
         queue.priority = priority
 
-    def take(self, instant_ms: int) -> Turn | None:
+    def take(self, instant_ms: int) -> AnalysisJob | None:
         """The camera is then that worker's, until `done`."""
         ready = {
             camera: queue
@@ -62,14 +62,14 @@ class Backlog:
             stale.append(queue.arrivals.popleft())
         if stale:
             queue.is_busy = True
-            return Turn(camera, stale, may_refine=False)
+            return AnalysisJob(camera, stale, may_refine=False)
         camera = min(ready, key=lambda name: (-ready[name].priority, ready[name].last_turn))
         queue = ready[camera]
         self._turns += 1
         queue.is_busy, queue.last_turn = True, self._turns
         arrivals = list(queue.arrivals)
         queue.arrivals.clear()
-        return Turn(camera, arrivals, may_refine=True)
+        return AnalysisJob(camera, arrivals, may_refine=True)
 
     def done(self, camera: str) -> None:
         self._queues[camera].is_busy = False

@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from bide.core.globs import matches
+from bide.core.times import parse_duration
+from bide.core.traits import Traits
 from bide.errors import BideError, UsageError, suggest
 from bide.events import Description, Reading, Refusal
-from bide.globs import matches
 from bide.records import Result
 from bide.service.cameras import limits
 from bide.service.cameras.backlog import Arrival
@@ -23,8 +25,6 @@ from bide.service.cameras.shapes import CameraStatus
 from bide.service.cameras.workers import Workers
 from bide.service.inlet import Host, Inlet
 from bide.service.quiet_log import QuietLog
-from bide.times import parse_duration
-from bide.traits import Traits
 from bide.vision.extra import require_vision
 from bide_node.camera import wire
 from bide_node.codec import seal

@@ -5,7 +5,7 @@ import threading
 from pathlib import Path
 from urllib.parse import quote
 
-from bide.times import to_datetime
+from bide.core.times import to_datetime
 
 _NAME = re.compile(r"\d{8}T\d{9}Z-[a-z0-9_]+-([\w.~-]+)\.jpg", re.ASCII)
 

@@ -7,11 +7,11 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from bide.core.times import parse_duration
 from bide.service.cameras import limits
-from bide.service.cameras.backlog import Arrival, Backlog, Turn
+from bide.service.cameras.backlog import AnalysisJob, Arrival, Backlog
 from bide.service.cameras.camera import Camera, Report
 from bide.service.cameras.pictures import Pictures
-from bide.times import parse_duration
 from bide.vision.config import CamerasConfig
 
 if TYPE_CHECKING:
@@ -113,7 +113,7 @@ class Workers:
                 self._backlog.done(turn.camera)
                 self._changed.notify()
 
-    def _next_turn(self) -> Turn | None:
+    def _next_turn(self) -> AnalysisJob | None:
         with self._changed:
             while not self._is_closed:
                 if turn := self._backlog.take(self._instant_ms()):
@@ -123,7 +123,7 @@ class Workers:
                 self._changed.wait()
         return None
 
-    def _work(self, turn: Turn) -> Report:
+    def _work(self, turn: AnalysisJob) -> Report:
         if turn.camera not in self._analysts:
             stages = self.load_stages()
             from bide.service.cameras.analyst import Analyst

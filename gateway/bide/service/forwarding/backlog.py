@@ -5,9 +5,9 @@ import secrets
 
 import msgspec
 
+from bide.forwarding.batches import Stretch
 from bide.forwarding.limits import LEAST_PARCEL_SAMPLES, PARCEL_BYTES, PARCEL_SAMPLES
 from bide.forwarding.messages import Position
-from bide.forwarding.parcels import Stretch
 from bide.records import Sample
 from bide.service.store.reader import decode_sample
 from bide.service.store.unsent import arrivals_after
@@ -48,7 +48,7 @@ class Backlog:
         self._most_samples = PARCEL_SAMPLES
         self._inherited_id = store.last_sample_id()
         self._keep()
-        store.keep_note(FORWARDED_NOTE, store.note(FORWARDED_NOTE) or "0")
+        store.save_note(FORWARDED_NOTE, store.note(FORWARDED_NOTE) or "0")
 
     @property
     def store_id(self) -> int:
@@ -84,7 +84,7 @@ class Backlog:
             self._keep()
         if position != self._position:
             self._position = position
-            self._store.keep_note(FORWARDED_NOTE, str(max(position[0], self._kept.floor_id)))
+            self._store.save_note(FORWARDED_NOTE, str(max(position[0], self._kept.floor_id)))
 
     @property
     def is_settled(self) -> bool:
@@ -116,7 +116,7 @@ class Backlog:
         )
 
     def _keep(self) -> None:
-        self._store.keep_note(_NOTE, msgspec.json.encode(self._kept).decode())
+        self._store.save_note(_NOTE, msgspec.json.encode(self._kept).decode())
 
 
 def _new_id() -> int:

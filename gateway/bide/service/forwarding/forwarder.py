@@ -8,15 +8,15 @@ from collections.abc import Callable
 from paho.mqtt.client import Client, MQTTMessage
 from paho.mqtt.reasoncodes import ReasonCode
 
+from bide.config.forward import ForwardConfig
+from bide.core.times import MINUTE_MS
 from bide.errors import UsageError
-from bide.forwarding.config import ForwardConfig
 from bide.forwarding.messages import DOWN_TOPIC, UP_TOPIC
 from bide.service.forwarding.sender import Sender
 from bide.service.inlet import Host, Inlet
 from bide.service.mqtt import make_client
 from bide.service.quiet_log import QuietLog
 from bide.service.store.writer import Store
-from bide.times import MINUTE_MS
 
 log = logging.getLogger(__name__)
 

@@ -6,14 +6,21 @@ from collections.abc import Callable
 
 import msgspec
 
+from bide.config.forward import ForwardConfig
 from bide.engine import Engine
 from bide.errors import UsageError
 from bide.events import Event, Upstream
-from bide.forwarding.config import ForwardConfig
+from bide.forwarding.batches import Packer
 from bide.forwarding.limits import RETRY_MS
-from bide.forwarding.messages import Answer, Load, Parcel, decode_answer, digest_of, encode_parcel
+from bide.forwarding.messages import (
+    Answer,
+    SiteBatch,
+    SiteMessage,
+    decode_answer,
+    digest_of,
+    encode_parcel,
+)
 from bide.forwarding.needs import Needs
-from bide.forwarding.parcels import Packer
 from bide.service.forwarding.backlog import Backlog
 from bide.service.quiet_log import QuietLog
 from bide.service.store.writer import Store
@@ -38,11 +45,13 @@ class Sender:
         self._store = store
         self._engine = engine
         self._step = step
-        self._packer = Packer(config, engine.sources, engine.settings.grace_ms)
+        self._packer = Packer(
+            engine.sources, engine.settings.grace_ms, config.every_ms, config.readings
+        )
         self._quiet = QuietLog(log)
         # An answer to an earlier run must not pass for one to this.
         self._number = secrets.randbits(48)
-        self._unanswered: Load | None = None
+        self._unanswered: SiteBatch | None = None
         self._is_answered = False
         self._sent_ms = self._due_ms = 0
 
@@ -69,7 +78,7 @@ class Sender:
                 sites = self._engine.sites
                 stretch, digest = self.backlog.next_stretch(), digest_of(sites.upstream.asked)
                 load = self._unanswered = self._packer.pack(stretch, sites.needs, digest, now_ms)
-        return encode_parcel(Parcel(1, self.backlog.store_id, self._number, load))
+        return encode_parcel(SiteMessage(1, self.backlog.store_id, self._number, load))
 
     def receive(self, payload: bytes, now_ms: int) -> None:
         try:
@@ -115,6 +124,6 @@ class Sender:
             problem = f"not forwarding, until this Bide is as new as the one above: {error}"
             self._quiet.warn("query", problem)
             return False
-        self._store.keep_note(_NOTE, msgspec.json.encode(upstream).decode())
+        self._store.save_note(_NOTE, msgspec.json.encode(upstream).decode())
         self._step(upstream, now_ms)
         return True

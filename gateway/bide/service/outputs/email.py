@@ -6,13 +6,13 @@ from uuid import uuid4
 
 import msgspec
 
+from bide.config.outputs import EmailConfig
 from bide.engine import Engine
-from bide.output_config import EmailConfig
 from bide.records import Result
 from bide.service.outputs import limits
 from bide.service.outputs.base import PictureOf
-from bide.service.outputs.courier import Courier
-from bide.service.outputs.letter import Letter
+from bide.service.outputs.delivery import DeliveryWorker
+from bide.service.outputs.letter import QueuedEmail
 from bide.service.outputs.mail_server import MailServer
 from bide.service.outputs.notifier import Notifier, Recipient
 from bide.service.outputs.spool import Spool
@@ -34,10 +34,10 @@ class Email(Notifier):
         server = MailServer(config, Path(store_path).parent)
         spool = Spool(limits.EMAIL_SPOOL_MESSAGES, Path(f"{store_path}-email"))
         recipient = Recipient(
-            Courier("the mail server", server, spool), config.rules, config.picture
+            DeliveryWorker("the mail server", server, spool), config.rules, config.picture
         )
         super().__init__([recipient], engine, store, picture_of)
 
     def line_for(self, result: Result, jpeg: bytes | None) -> bytes:
         rule_text = self._engine.plans[result.query].text
-        return msgspec.json.encode(Letter(uuid4().hex, time.time(), result, rule_text, jpeg))
+        return msgspec.json.encode(QueuedEmail(uuid4().hex, time.time(), result, rule_text, jpeg))

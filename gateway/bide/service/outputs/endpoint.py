@@ -7,7 +7,7 @@ from urllib.parse import unquote, urlsplit
 from urllib.request import HTTPHandler, HTTPSHandler, OpenerDirector, Request
 
 from bide.service.outputs import limits
-from bide.service.outputs.courier import Answer, Outcome
+from bide.service.outputs.delivery import Answer, Outcome
 
 _OUTCOMES = {
     **dict.fromkeys(range(200, 300), Outcome.DELIVERED),

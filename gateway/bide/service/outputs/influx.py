@@ -4,20 +4,20 @@ from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import urlencode
 
-from bide.line_protocol import result_line
-from bide.output_config import InfluxConfig
+from bide.config.outputs import InfluxConfig
 from bide.records import Result
 from bide.service.outputs import limits
 from bide.service.outputs.base import Output
-from bide.service.outputs.courier import Courier
+from bide.service.outputs.delivery import DeliveryWorker
 from bide.service.outputs.endpoint import Endpoint
+from bide.service.outputs.line_protocol import result_line
 from bide.service.outputs.spool import Spool
 
 
 class Influx(Output):
     def __init__(self, config: InfluxConfig, store_path: str) -> None:
         spool = Spool(limits.INFLUX_SPOOL_LINES, Path(f"{store_path}-influx"))
-        self._courier = Courier(
+        self._courier = DeliveryWorker(
             "InfluxDB",
             _endpoint(config),
             spool,

@@ -6,15 +6,15 @@ from email.utils import formatdate
 
 from msgspec import Struct
 
-from bide.output_config import EmailConfig
+from bide.config.outputs import EmailConfig
+from bide.core.text import printable
 from bide.records import Result
-from bide.text import printable
 
 # Not every server takes eight-bit text.
 _POLICY = SMTP.clone(cte_type="7bit")
 
 
-class Letter(Struct, frozen=True):
+class QueuedEmail(Struct, frozen=True):
     """It may outlast an upgrade in the spool's file, so fields may only be added."""
 
     # The same at each try, so that a mail program shows a repeated message once.

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import msgspec
 
+from bide.config.outputs import EmailConfig
 from bide.errors import UsageError
-from bide.output_config import EmailConfig
 from bide.service.outputs import limits
-from bide.service.outputs.courier import Answer, Outcome
-from bide.service.outputs.letter import Letter
+from bide.service.outputs.delivery import Answer, Outcome
+from bide.service.outputs.letter import QueuedEmail
 from bide.service.quiet_log import QuietLog
 
 log = logging.getLogger(__name__)
@@ -39,7 +39,7 @@ class MailServer:
 
     def post(self, body: bytes) -> Answer:
         try:
-            letter = msgspec.json.decode(body, type=Letter)
+            letter = msgspec.json.decode(body, type=QueuedEmail)
         except msgspec.DecodeError:
             return Answer(Outcome.REFUSED, "the spool's file was damaged")
         answer = self._try(letter)
@@ -48,7 +48,7 @@ class MailServer:
             return Answer(Outcome.REFUSED, f"{answer.explanation}; it is too old to try again")
         return answer
 
-    def _try(self, letter: Letter) -> Answer:
+    def _try(self, letter: QueuedEmail) -> Answer:
         try:
             self._send(letter)
         except smtplib.SMTPAuthenticationError as error:
@@ -71,7 +71,7 @@ class MailServer:
             return Answer(Outcome.FAILED, "the answer was not SMTP")
         return Answer(Outcome.DELIVERED)
 
-    def _send(self, letter: Letter) -> None:
+    def _send(self, letter: QueuedEmail) -> None:
         config = self._config
         with closing(self._connect()) as smtp:
             if config.security == "starttls":

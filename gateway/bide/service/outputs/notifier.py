@@ -11,8 +11,8 @@ from bide.query.plan import Instant
 from bide.records import Result
 from bide.service.outputs import limits
 from bide.service.outputs.base import Output, PictureOf
-from bide.service.outputs.courier import Courier
-from bide.service.outputs.present import Present, Series
+from bide.service.outputs.delivery import DeliveryWorker
+from bide.service.outputs.latest import LatestResults, Series
 from bide.service.quiet_log import QuietLog
 from bide.service.store.reader import StoreReader
 
@@ -44,7 +44,7 @@ class Alarms:
 
 
 class Recipient(NamedTuple):
-    courier: Courier
+    courier: DeliveryWorker
     # None is all rules.
     rules: tuple[str, ...] | None
     wants_picture: bool
@@ -65,7 +65,7 @@ class Notifier(Output, ABC):
         self._engine = engine
         self._picture_of = picture_of
         self._quiet = QuietLog(log)
-        self._present = Present()
+        self._present = LatestResults()
         self._alarms = Alarms()
         for result in self._present.recall(store):
             self._alarms.is_raised_by(result)

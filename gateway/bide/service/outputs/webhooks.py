@@ -6,12 +6,12 @@ from pathlib import Path
 
 import msgspec
 
+from bide.config.outputs import WebhookConfig
 from bide.engine import Engine
-from bide.output_config import WebhookConfig
 from bide.records import Result
 from bide.service.outputs import limits
 from bide.service.outputs.base import PictureOf
-from bide.service.outputs.courier import Courier
+from bide.service.outputs.delivery import DeliveryWorker
 from bide.service.outputs.endpoint import Endpoint
 from bide.service.outputs.notifier import Notifier, Recipient
 from bide.service.outputs.spool import Spool
@@ -42,7 +42,7 @@ class Webhooks(Notifier):
         )
 
 
-def _courier(config: WebhookConfig, store_path: str) -> Courier:
+def _courier(config: WebhookConfig, store_path: str) -> DeliveryWorker:
     file = Path(f"{store_path}-webhook-{blake2b(config.url.encode(), digest_size=8).hexdigest()}")
     endpoint = Endpoint(config.url, {"Content-Type": "application/json", **config.headers})
-    return Courier("the webhook", endpoint, Spool(limits.WEBHOOK_SPOOL_CALLS, file))
+    return DeliveryWorker("the webhook", endpoint, Spool(limits.WEBHOOK_SPOOL_CALLS, file))

@@ -2,9 +2,9 @@
 
 import sqlite3
 
+from bide.core.times import NEVER
 from bide.records import ClosedWindow
 from bide.service.store.schema import set_mark
-from bide.times import NEVER
 
 _RESULTS = "pruned results"
 _READINGS = "pruned readings of "

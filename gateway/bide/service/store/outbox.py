@@ -4,7 +4,7 @@ import sqlite3
 
 import msgspec
 
-from bide.limits import QUEUED_MESSAGES
+from bide.core.limits import QUEUED_MESSAGES
 from bide.records import Result
 from bide.service.store.failures import checked
 from bide.service.store.reader import decode_result

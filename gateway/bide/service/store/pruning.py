@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import islice, takewhile
 from typing import Any, NamedTuple
 
-from bide.limits import LOOK_BACK_SAMPLES
+from bide.core.limits import LOOK_BACK_SAMPLES
 from bide.service.store.writer import Store
 
 STEP_ROWS = 1000

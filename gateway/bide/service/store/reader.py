@@ -7,7 +7,7 @@ from typing import Self
 
 import msgspec
 
-from bide.control_records import Decision
+from bide.core.control_records import Decision
 from bide.errors import UsageError
 from bide.records import ClosedWindow, Result, Sample, Source
 from bide.service.store.changes import unfolded

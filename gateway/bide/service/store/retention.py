@@ -3,14 +3,14 @@
 import logging
 from collections.abc import Callable, Iterator
 
+from bide.config.store import LEAST_KEPT_MS, StoreConfig
+from bide.core.times import DAY_MS, HOUR_MS, NEVER, WEEK_MS, describe_duration
 from bide.engine import Engine
 from bide.query.plan import Enough, Instant, Last, Plan, Range, Since
 from bide.records import UNKNOWN_PERIOD_MS
 from bide.service.store.pruning import Needs, prune_journal, prune_readings, prune_results
 from bide.service.store.schema import mark, set_mark
 from bide.service.store.writer import Store
-from bide.store_config import LEAST_KEPT_MS, StoreConfig
-from bide.times import DAY_MS, HOUR_MS, NEVER, WEEK_MS, describe_duration
 
 log = logging.getLogger(__name__)
 

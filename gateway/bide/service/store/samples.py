@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 
 import msgspec
 
-from bide.history import SampleLog
-from bide.limits import QUEUED_MESSAGES
+from bide.core.history import SampleLog
+from bide.core.limits import QUEUED_MESSAGES
 from bide.records import Sample
 from bide.service.store.reader import decode_sample
 from bide.service.store.readings import Readings

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import msgspec
 
-from bide.control_records import Decision, Engagement
-from bide.history import History, SampleLog
-from bide.limits import EVENTS_PER_COMMIT, KEPT_DECISIONS
+from bide.core.control_records import ControlState, Decision
+from bide.core.history import History, SampleLog
+from bide.core.limits import EVENTS_PER_COMMIT, KEPT_DECISIONS
 from bide.records import ClosedWindow, Cursor, Result, Source
 from bide.service.store.changes import Changes
 from bide.service.store.failures import checked
@@ -23,7 +23,7 @@ from bide.service.store.schema import connect
 
 _to_json = msgspec.json.Encoder().encode
 _decode_cursor = checked(msgspec.json.Decoder(Cursor).decode)
-_decode_engagement = checked(msgspec.json.Decoder(Engagement).decode)
+_decode_engagement = checked(msgspec.json.Decoder(ControlState).decode)
 
 
 def _json(record: msgspec.Struct) -> str:
@@ -53,7 +53,7 @@ class Store(StoreReader, History):
         self._events: list[tuple[int, bytes]] = []
         self._windows: list[tuple[str, str, int, int, str]] = []
         self._results: list[tuple[str, int, str, int, str, str, str]] = []
-        self._engagements: dict[str, Engagement] = {}
+        self._engagements: dict[str, ControlState] = {}
 
     def __exit__(self, *_: object) -> None:
         self._close()
@@ -113,19 +113,19 @@ class Store(StoreReader, History):
         self._write_rows()
         return self._execute(sql, values)
 
-    def keep_note(self, key: str, value: str) -> None:
+    def save_note(self, key: str, value: str) -> None:
         self._execute("INSERT OR REPLACE INTO notes VALUES (?, ?)", (key, value))
 
-    def keep_event(self, now_ms: int, event: bytes) -> None:
+    def save_event(self, now_ms: int, event: bytes) -> None:
         self._events.append((now_ms, event))
 
-    def keep_source(self, source: Source) -> None:
+    def save_source(self, source: Source) -> None:
         self._changes.sources[source.name] = source
 
     def samples(self, query: str = "") -> SampleLog:
         return StoredSamples(self._readings, query)
 
-    def keep_engagement(self, query: str, engagement: Engagement | None) -> None:
+    def save_control_state(self, query: str, engagement: ControlState | None) -> None:
         if engagement:
             self._engagements[query] = engagement
             return
@@ -133,19 +133,19 @@ class Store(StoreReader, History):
         self._execute("DELETE FROM engagements WHERE query = ?", (query,))
         self._readings.forget_log(query)
 
-    def keep_decision(self, decision: Decision) -> None:
+    def save_decision(self, decision: Decision) -> None:
         row = self._execute(
             "INSERT INTO decisions VALUES (NULL, ?, ?)", (decision.query, _json(decision))
         )
         self._execute("DELETE FROM decisions WHERE id <= ? - ?", (row.lastrowid, KEPT_DECISIONS))
 
-    def engagement(self, query: str) -> Engagement | None:
+    def engagement(self, query: str) -> ControlState | None:
         if query in self._engagements:
             return self._engagements[query]
         rows = self._execute("SELECT engagement FROM engagements WHERE query = ?", (query,))
         return next((_decode_engagement(text) for (text,) in rows), None)
 
-    def keep_window(self, window: ClosedWindow, results: Sequence[Result]) -> None:
+    def save_window(self, window: ClosedWindow, results: Sequence[Result]) -> None:
         query, scope, end_ms, start_ms = _key(window)
         self._windows.append((query, scope, end_ms, start_ms, _json(window)))
         self._results += [
@@ -159,7 +159,7 @@ class Store(StoreReader, History):
             return False
         return True
 
-    def keep_query(self, name: str, text: str | None) -> None:
+    def save_query(self, name: str, text: str | None) -> None:
         if self.queries().get(name) == text:
             return
         self._write_rows()
@@ -175,7 +175,7 @@ class Store(StoreReader, History):
                 (name, text),
             )
 
-    def keep_cursor(self, query: str, scope: str, cursor: Cursor) -> None:
+    def save_cursor(self, query: str, scope: str, cursor: Cursor) -> None:
         self._changes.cursors[query, scope] = cursor
 
     def last_sample_id(self) -> int:

@@ -8,8 +8,8 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from bide.control.views import QueryView as ControlView
+from bide.engine.explain import explain
 from bide.errors import UsageError, suggest
-from bide.explain import explain
 from bide.query.parser import parse
 from bide.query.plan import Plan
 from bide.service.web.bodies import RequestError, answer, read_body, read_parameters

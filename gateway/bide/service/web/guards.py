@@ -6,7 +6,7 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from bide.addresses import parse_listen
+from bide.config.addresses import parse_listen
 from bide.service.web.bodies import refuse
 
 _PROTECTIVE_HEADERS = {

@@ -5,11 +5,11 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from bide.control.views import QueryView as ControlView
-from bide.control_records import Decision
+from bide.core.control_records import Decision
+from bide.core.times import MAX_DURATION_MS
+from bide.core.traits import Traits
 from bide.records import Result
 from bide.service.cameras.shapes import CameraStatus
-from bide.times import MAX_DURATION_MS
-from bide.traits import Traits
 
 MAX_RESULTS = 20_000
 MAX_DECISIONS = 10_000

@@ -4,16 +4,16 @@ from collections import defaultdict
 from datetime import tzinfo
 
 from bide.control.views import QueryView as ControlView
-from bide.control_records import Decision
+from bide.core.control_records import Decision
+from bide.core.times import format_time, parse_zone
 from bide.errors import BideError
 from bide.query.mistake import QueryError
 from bide.query.plan import Instant, Plan
+from bide.query.result_units import unit_of
 from bide.records import NodeState, Source
 from bide.replay import check_against
-from bide.result_units import unit_of
 from bide.service.web.shapes import OutputView, Problem, QueryKind, QueryView, SourceView, Status
 from bide.service.web.snapshot import Snapshot
-from bide.times import format_time, parse_zone
 
 _BATTERY_FIELDS = ("battery", "battery_level", "battery_voltage")
 _LOW_BATTERY_PERCENT = 20

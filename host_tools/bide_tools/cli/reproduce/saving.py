@@ -4,8 +4,9 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from bide_tools.reproduce import plotting, study
-from bide_tools.reproduce.tables import Table
+from bide_tools.report import plotting
+from bide_tools.report.tables import Table
+from bide_tools.reproduce import study
 
 
 def run_and_save(

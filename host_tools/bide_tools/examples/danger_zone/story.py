@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bide.control_config import ControlConfig
-from bide.times import SECOND_MS
+from bide.core.times import SECOND_MS
+from bide.settings import ControlConfig
 from bide_tools.examples.danger_zone.guard import Danger, Guard
 from bide_tools.examples.danger_zone.permissions import Has, all_of, any_of
 from bide_tools.reproduce.selection.site import TICK_MS, Locator
-from bide_tools.reproduce.selection.testbed import START_MS, Testbed
 from bide_tools.reproduce.selection.zone import Zone
+from bide_tools.simulate.testbed import START_MS, Testbed
 
 _TICKS = 200
 _LOCATORS = (

@@ -6,10 +6,10 @@ from itertools import groupby
 from statistics import fmean
 from typing import get_args
 
+from bide_tools.report.tables import Row
 from bide_tools.reproduce.progressive import stability
 from bide_tools.reproduce.progressive.simulation import Phases, Setup, simulate
 from bide_tools.reproduce.study import Experiment, sweep
-from bide_tools.reproduce.tables import Row
 
 CONVENTIONAL = "conventional"
 # By FProb.

@@ -6,11 +6,11 @@ from functools import partial
 from statistics import fmean
 from typing import TypeVar
 
-from bide.control_config import StrategyName
+from bide.settings import StrategyName
+from bide_tools.report.tables import Row, Table
 from bide_tools.reproduce.selection import loss, pacing, zone
 from bide_tools.reproduce.selection.recordings import Recordings
 from bide_tools.reproduce.study import Experiment, Step
-from bide_tools.reproduce.tables import Row, Table
 
 QUERY_COUNTS = range(1, 6)
 

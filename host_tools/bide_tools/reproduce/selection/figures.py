@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from bide_tools.reproduce.plotting import panels
-from bide_tools.reproduce.tables import Table
+from bide_tools.report.plotting import panels
+from bide_tools.report.tables import Table
 
 _ENERGY, _VIOLATION = "energy, J (modelled)", "share of time in violation"
 _FIGURES = {

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from bide.control_config import ControlConfig, StrategyName
-from bide.times import SECOND_MS
+from bide.core.times import SECOND_MS
+from bide.settings import ControlConfig, StrategyName
 from bide_tools.reproduce.selection.recordings import Recordings
 from bide_tools.reproduce.selection.scoring import Tariff, f_score, switches
-from bide_tools.reproduce.selection.testbed import START_MS, Testbed
+from bide_tools.simulate.testbed import START_MS, Testbed
 
 STRATEGIES: tuple[StrategyName, ...] = ("bide", "aqua", "odlr", "oslr")
 # For the first query, the second, and so on.

@@ -10,15 +10,14 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from bide.control_config import ControlConfig
+from bide.core.times import MINUTE_MS
 from bide.events import Description, Reading
 from bide.records import Result
 from bide.replay import Replay
-from bide.settings import Settings
-from bide.times import MINUTE_MS
+from bide.settings import ControlConfig, Settings
+from bide_tools.report.tables import Row
 from bide_tools.reproduce.datasets import ROWS_PER_SOURCE, Datasets, Station
-from bide_tools.reproduce.selection.testbed import Testbed
-from bide_tools.reproduce.tables import Row
+from bide_tools.simulate.testbed import Testbed
 
 TITLE = (
     "TIME_AVG under `QUALITY error <= bound`, and at the slowest fixed rate that keeps as many "

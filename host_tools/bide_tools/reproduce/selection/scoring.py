@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from bide_tools.reproduce.selection.testbed import Activity
+from bide_tools.simulate.testbed import Activity
 
 # From its first tick up to, but not including, its last.
 Span = tuple[int, int]

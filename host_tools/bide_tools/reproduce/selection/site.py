@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bide.times import SECOND_MS
+from bide.core.times import SECOND_MS
 from bide_tools.reproduce.selection.scoring import Tariff
 
 # Every second position of a track.

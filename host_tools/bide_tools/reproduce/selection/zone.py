@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from bide.control_config import ControlConfig, StrategyName
+from bide.core.times import SECOND_MS
 from bide.records import Result
-from bide.times import SECOND_MS
+from bide.settings import ControlConfig, StrategyName
 from bide_tools.reproduce.selection import site
 from bide_tools.reproduce.selection.recordings import Recordings
 from bide_tools.reproduce.selection.scoring import f_score, matched, spans, switches
 from bide_tools.reproduce.selection.site import TICK_MS, Kind, Locator, Route
-from bide_tools.reproduce.selection.testbed import START_MS, Testbed
+from bide_tools.simulate.testbed import START_MS, Testbed
 
 STRATEGIES: tuple[StrategyName, ...] = ("bide", "aqua", "ode", "oda")
 

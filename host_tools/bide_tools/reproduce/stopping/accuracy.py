@@ -10,6 +10,7 @@ from bide.events import Description, Reading
 from bide.query.plan import Enough
 from bide.replay import Replay
 from bide.settings import Settings
+from bide_tools.report.tables import Row
 from bide_tools.reproduce.datasets import ROWS_PER_SOURCE, Datasets, Station
 from bide_tools.reproduce.stopping.imputation import MODELS, impute
 from bide_tools.reproduce.stopping.margins import Outcomes, measure
@@ -24,7 +25,6 @@ from bide_tools.reproduce.stopping.windows import (
     random_loss,
     stopped_bounds,
 )
-from bide_tools.reproduce.tables import Row
 
 READINGS = 10
 REAL = "real"

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from bide_tools.report.tables import Row
 from bide_tools.reproduce.stopping.imputation import MODELS, impute
 from bide_tools.reproduce.stopping.windows import (
     Bounds,
@@ -15,7 +16,6 @@ from bide_tools.reproduce.stopping.windows import (
     random_loss,
     stopped_bounds,
 )
-from bide_tools.reproduce.tables import Row
 
 _AGING = 0.95
 _COST = 0.5

@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bide_tools.reproduce.plotting import panels
+from bide_tools.report.plotting import panels
+from bide_tools.report.tables import Table
 from bide_tools.reproduce.stopping.imputation import MODELS
-from bide_tools.reproduce.tables import Table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -11,8 +11,8 @@ import numpy as np
 from bide.query.plan import Enough
 from bide_node.distribution import ONE
 from bide_node.stopping import BINOMIAL, POISSON
+from bide_tools.report.tables import Row
 from bide_tools.reproduce.stopping.windows import Values
-from bide_tools.reproduce.tables import Row
 
 _READINGS = 10
 # In mean times to reach the target. Too few windows last longer to show in the figures.

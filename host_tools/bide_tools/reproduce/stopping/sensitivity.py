@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from bide.query.plan import Enough
+from bide_tools.report.tables import Row
 from bide_tools.reproduce.stopping.windows import (
     Scorer,
     Values,
@@ -15,7 +16,6 @@ from bide_tools.reproduce.stopping.windows import (
     random_loss,
     stopped_bounds,
 )
-from bide_tools.reproduce.tables import Row
 
 READINGS = 10
 _SCALING_TICKS = 400

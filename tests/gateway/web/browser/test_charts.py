@@ -4,9 +4,9 @@ import time
 
 import pytest
 
+from bide.core.times import MINUTE_MS, format_time
 from bide.records import ClosedWindow, Result
 from bide.service.store.writer import Store
-from bide.times import MINUTE_MS, format_time
 from support.processes import eventually
 from support.web import SENSORS, WITH_ROOMS, Sensor
 
@@ -46,7 +46,7 @@ def with_history(gateway, tmp_path):
                         result = Result(
                             "q", source, "mean", *times, *answer, 3, 4, 1, "clock", 0, ()
                         )
-                        store.keep_window(ClosedWindow("q", source, *bounds, "clock"), [result])
+                        store.save_window(ClosedWindow("q", source, *bounds, "clock"), [result])
             store.commit()
         return gateway(f'queries.q = "{text}"')
 

@@ -52,7 +52,7 @@ class Announcements:
 
     def _keep(self, held: _Topics) -> None:
         if held != self._held:
-            self._store.keep_note(_NOTE, msgspec.json.encode(held).decode())
+            self._store.save_note(_NOTE, msgspec.json.encode(held).decode())
         self._held = held
 
 

@@ -13,15 +13,15 @@ from importlib.metadata import version
 
 from msgspec import Struct
 
+from bide.core.text import printable
 from bide.query.expressions import is_condition
 from bide.query.plan import Output, Plan
+from bide.query.result_units import unit_of
 from bide.records import Source
-from bide.result_units import unit_of
 from bide.service.mqtt import STATUS_TOPIC
 from bide.service.outputs import limits
 from bide.service.outputs.home_assistant.device_classes import classes_of
-from bide.service.outputs.present import Group, Series
-from bide.text import printable
+from bide.service.outputs.latest import Group, Series
 
 Component = Mapping[str, object]
 

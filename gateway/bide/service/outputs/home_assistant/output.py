@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import msgspec
 
+from bide.config.outputs import HomeAssistantConfig
 from bide.engine import Engine
-from bide.output_config import HomeAssistantConfig
 from bide.query.plan import Instant
 from bide.records import Result
 from bide.service.mqtt import Connection
@@ -14,7 +14,7 @@ from bide.service.outputs.base import Output
 from bide.service.outputs.home_assistant.announcements import Announcements
 from bide.service.outputs.home_assistant.layout import Layout
 from bide.service.outputs.home_assistant.retained import RetainedTopics
-from bide.service.outputs.present import Present, Series
+from bide.service.outputs.latest import LatestResults, Series
 from bide.service.quiet_log import QuietLog
 from bide.service.store.writer import Store
 
@@ -42,7 +42,7 @@ class HomeAssistant(Output):
         self._engine = engine
         self._topics = RetainedTopics(connection)
         self._announcements = Announcements(store, self._topics)
-        self._present = Present()
+        self._present = LatestResults()
         self._present.recall(store)
         self._layout = Layout("", {}, ())
         self._laid_out_for: object = None

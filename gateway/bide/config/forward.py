@@ -1,0 +1,51 @@
+"""The [forward] table of the configuration."""
+
+from pathlib import Path
+from typing import Self
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from bide.config.broker import BrokerConfig
+from bide.core.times import parse_duration
+from bide.errors import UsageError
+from bide.forwarding.limits import LONGEST_SILENCE_MS, PROMPT_MS
+from bide.forwarding.messages import check_site_name
+
+
+class ForwardConfig(Struct, frozen=True):
+    site: str
+    # The broker of the gateway above, with the keys of [broker].
+    url: str
+    username: str | None = None
+    password: str | None = None
+    ca_file: str | None = None
+    # The longest between two parcels.
+    every: str = "5m"
+    # Never summarise.
+    readings: bool = False
+
+    def __post_init__(self) -> None:
+        check_site_name(self.site)
+        self.broker  # noqa: B018
+        if not PROMPT_MS <= self.every_ms <= LONGEST_SILENCE_MS:
+            raise ValueError("every: expected from 1s to 1d")
+
+    def __repr__(self) -> str:
+        return f"<ForwardConfig of {self.site}>"
+
+    @property
+    def broker(self) -> BrokerConfig:
+        return BrokerConfig(
+            self.url, username=self.username, password=self.password, ca_file=self.ca_file
+        )
+
+    @property
+    def every_ms(self) -> int:
+        try:
+            return parse_duration(self.every)
+        except UsageError as error:
+            raise ValueError(f"every: {error}") from None
+
+    def within(self, folder: Path) -> Self:
+        return replace(self, ca_file=self.broker.within(folder).ca_file)

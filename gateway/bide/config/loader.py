@@ -1,0 +1,123 @@
+"""The configuration file. Unknown keys are refused."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from bide.config.addresses import Address, parse_listen
+from bide.config.broker import BrokerConfig
+from bide.config.forward import ForwardConfig
+from bide.config.outputs import OutputsConfig
+from bide.config.store import StoreConfig
+from bide.config.validation import load_toml
+from bide.core.presets import Preset, find_preset
+from bide.core.times import parse_duration, parse_zone
+from bide.core.traits import Traits
+from bide.errors import UsageError
+from bide.inputs.serial.config import SerialConfig
+from bide.inputs.source_config import SourceConfig
+from bide.query.parser import parse
+from bide.settings import ControlConfig, Settings
+from bide.vision.config import CamerasConfig
+
+
+class WebConfig(Struct, frozen=True):
+    listen: str = "127.0.0.1:8080"
+    token: str | None = None
+
+    def __post_init__(self) -> None:
+        if not self.address.is_loopback and not self.token:
+            raise ValueError("listening beyond loopback needs a token; add token = '...'")
+        if not re.fullmatch(r"[!-~]*", self.token or ""):
+            raise ValueError("token: it travels in an HTTP header, so use ASCII with no spaces")
+
+    @property
+    def address(self) -> Address:
+        return parse_listen(self.listen)
+
+
+class WindowsConfig(Struct, frozen=True):
+    grace: str = "1s"
+    lateness: str = "1d"
+    lost_after: str = "1m"
+
+
+class Config(Struct, frozen=True):
+    timezone: str = "UTC"
+    broker: BrokerConfig = BrokerConfig()
+    store: StoreConfig = StoreConfig()
+    web: WebConfig = WebConfig()
+    windows: WindowsConfig = WindowsConfig()
+    outputs: OutputsConfig = OutputsConfig()
+    forward: ForwardConfig | None = None
+    sources: tuple[SourceConfig, ...] = ()
+    serial: tuple[SerialConfig, ...] = ()
+    cameras: CamerasConfig = CamerasConfig()
+    aliases: dict[str, str] = {}
+    tags: dict[str, dict[str, str]] = {}
+    traits: dict[str, Traits] = {}
+    control: ControlConfig = ControlConfig()
+    # A field's preset for all sources, or under a source glob a table of them.
+    sensors: dict[str, str | dict[str, str]] = {}
+    presets: dict[str, Preset] = {}
+    queries: dict[str, str] = {}
+
+    def settings(self, live: bool, sensors: Mapping[str, str] | None = None) -> Settings:
+        """`sensors` overrides the file's choice of preset for these fields."""
+        tables = [("*", {key: name}) for key, name in self.sensors.items() if isinstance(name, str)]
+        tables += [(glob, table) for glob, table in self.sensors.items() if isinstance(table, dict)]
+        presets: dict[str, dict[str, Preset]] = {}
+        for glob, table in (*tables, ("**", sensors or {})):
+            for field, name in table.items():
+                presets.setdefault(glob, {})[field.lower()] = find_preset(
+                    name, field.lower(), self.presets
+                )
+        parse_zone(self.timezone)
+        return Settings(
+            zone=self.timezone,
+            live=live,
+            grace_ms=_duration("windows.grace", self.windows.grace),
+            lateness_ms=_duration("windows.lateness", self.windows.lateness),
+            lost_after_ms=_duration("windows.lost_after", self.windows.lost_after),
+            tags={
+                glob: {key.lower(): value for key, value in table.items()}
+                for glob, table in self.tags.items()
+            },
+            presets=presets,
+            traits=self.traits,
+            control=self.control,
+        )
+
+
+def load_config(path: str | Path) -> Config:
+    """Read and check all of a file. The store's path counts from the file's folder."""
+    path = Path(path)
+    config = load_toml(path, Config, _check)
+    store = replace(config.store, path=str(path.parent / Path(config.store.path).expanduser()))
+    config = replace(config, forward=config.forward and config.forward.within(path.parent))
+    return replace(config, store=store, broker=config.broker.within(path.parent))
+
+
+def _check(config: Config) -> None:
+    config.settings(live=True)
+    for name, text in config.queries.items():
+        check_query_name(name)
+        parse(text, name)
+
+
+def check_query_name(name: str) -> None:
+    """A query's name is a level of a topic, and part of a URL."""
+    if not re.fullmatch(r"\w[\w. -]{0,63}", name):
+        raise UsageError(
+            f"{name[:80]!r} cannot name a query: use up to 64 letters, digits, spaces and _ - ."
+        )
+
+
+def _duration(key: str, text: str) -> int:
+    try:
+        return parse_duration(text)
+    except UsageError as error:
+        raise UsageError(f"{key}: {error}") from None

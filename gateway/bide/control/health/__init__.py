@@ -1,0 +1,1 @@
+"""Whether a source is reachable, and how reliably it delivers its readings."""

@@ -1,0 +1,1 @@
+"""Which sources should serve each query that has a quality policy."""

@@ -1,0 +1,96 @@
+"""The nearest query that the sources can meet, for one that they cannot."""
+
+import math
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from bide.control import wording
+from bide.control.selection.group import SelectionGroup
+from bide.control.selection.requirement import meets
+from bide.core.times import SECOND_MS
+from bide.query.plan import Plan
+from bide.query.quality import AT_LEAST, Place
+
+_LOSS_STEPS = 20
+
+
+class Counteroffer(Struct, frozen=True):
+    """To accept it, revise the query to `text`."""
+
+    text: str
+    changes: list[str]
+
+
+def why_unmet(team: SelectionGroup) -> str:
+    wanted, count = [each for each in team.lineup.wanted if each in team.fits], team.selection.count
+    if objections := [f"{name}: {why}" for name in wanted if (why := team.objection(name))]:
+        return "; ".join(objections)
+    if any(fit.can_serve and name not in wanted for name, fit in team.fits.items()):
+        return "the other sources' capacity has gone to queries that rank before it"
+    are_there = team.has_passed_over or any(fit.is_available for fit in team.fits.values())
+    if not wanted and team.requirement.point and are_there:
+        return "no source covers ({:g}, {:g})".format(*team.requirement.point)
+    return f"it needs {count or 1} and has {len(wanted)} of its sources"
+
+
+def counteroffer(plan: Plan, teams: Sequence[SelectionGroup]) -> Counteroffer | None:
+    """None where no threshold would help: with no source, or one whose figure is not known."""
+    selection = plan.selection
+    assert selection
+    serving = {
+        team: [
+            name for name in team.lineup.wanted if name in team.fits and team.fits[name].can_serve
+        ]
+        for team in teams
+    }
+    count = min(map(len, serving.values()), default=0)
+    if not count:
+        return None
+    edits: dict[Place, str] = {}
+    changes = []
+    if count < (selection.count or 0):
+        edits[selection.count_place] = str(count)
+        changes.append(f"ANY {count} for ANY {selection.count}")
+    missed = [
+        (metric, _reachable(team, name, metric))
+        for team, names in serving.items()
+        for name in names
+        for metric in team.fits[name].unmet
+    ]
+    if any(figure is None or not selection.policy(metric) for metric, figure in missed):
+        return None
+    for policy in selection.policies:
+        metric = policy.metric
+        if figures := [figure or 0 for each, figure in missed if each == metric]:
+            worst = min(figures) if metric == AT_LEAST else max(figures)
+            too_strict = [
+                each for each in policy.thresholds if not meets(metric, worst, each.value)
+            ]
+            edits |= {each.place: _spelled(metric, worst) for each in too_strict}
+            changes.append(wording.thresholds({metric: worst}))
+    text = plan.text
+    for (start, end), replacement in sorted(edits.items(), reverse=True):
+        text = text[:start] + replacement + text[end:]
+    return Counteroffer(text, changes) if edits else None
+
+
+def _reachable(team: SelectionGroup, name: str, metric: str) -> float | None:
+    """A round threshold that the source meets. Measured figures get room to vary."""
+    figure = team.figure(name, metric)
+    if figure is None:
+        return None
+    if metric == "loss":
+        failed = team.candidates[name].monitor(team.fields[name]).health.failed_limit or 0
+        least = max(figure, failed, team.limit(metric))
+        return min(1, (math.floor(least * _LOSS_STEPS + 1e-9) + 1) / _LOSS_STEPS)
+    if metric == "age":
+        return math.ceil(1.5 * figure / SECOND_MS) * SECOND_MS
+    return figure
+
+
+def _spelled(metric: str, value: float) -> str:
+    if metric in ("age", "interval"):
+        seconds, rest_ms = divmod(round(value), SECOND_MS)
+        return f"{round(value)} MILLISECONDS" if rest_ms else f"{seconds} SECONDS"
+    return f"{100 * value:.0f}%" if metric == "loss" else repr(value).removesuffix(".0")

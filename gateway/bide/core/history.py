@@ -1,0 +1,104 @@
+"""The engine's long memory: only what the engine itself put there, so replays are exact.
+
+An open window holds tallies, not readings. Late data and restarts rebuild it from here. These
+classes remember nothing, which serves input that comes in order; the store overrides them.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from bide.core.control_records import ControlState, Decision
+from bide.records import ClosedWindow, Cursor, Result, Sample, Source
+
+
+class SampleLog:
+    def keep(self, sample: Sample, received_ms: int, identity: int | None = None) -> None:
+        pass
+
+    def move(
+        self,
+        source: str,
+        start_ms: int,
+        after_id: int,
+        move: Callable[[Sample, int], Sample | None],
+    ) -> int | None:
+        """Store anew each that `move` changes, given its time of arrival; give the first's time."""
+        return None
+
+    def last_arrivals(self, within_ms: int) -> Iterable[Sample]:
+        """The samples that arrived no more than this long before the last one."""
+        return ()
+
+    def between(
+        self,
+        source: str,
+        start_ms: int,
+        end_ms: int,
+        after_id: int = 0,
+        until_id: int | None = None,
+    ) -> Iterable[Sample]:
+        """In order of time. Ids rise in the order of arrival."""
+        return ()
+
+    def before(self, source: str, time_ms: int) -> Iterable[Sample]:
+        """The latest first."""
+        return ()
+
+
+class History:
+    remembers = False
+
+    def samples(self, query: str = "") -> SampleLog:
+        """All that sources sent, or what the controller let through to one query."""
+        return SampleLog()
+
+    def save_source(self, source: Source) -> None:
+        """Note a source that is new or has changed."""
+
+    def save_window(self, window: ClosedWindow, results: Sequence[Result]) -> None:
+        pass
+
+    def save_query(self, name: str, text: str | None) -> None:
+        """Note a query. If its text has changed, forget its windows and cursors, not results."""
+
+    def save_cursor(self, query: str, scope: str, cursor: Cursor) -> None:
+        pass
+
+    def save_control_state(self, query: str, engagement: ControlState | None) -> None:
+        """Note one that is new or has changed; with none, forget it."""
+
+    def save_decision(self, decision: Decision) -> None:
+        pass
+
+    def sources(self) -> Iterable[Source]:
+        return ()
+
+    def queries(self) -> dict[str, str]:
+        return {}
+
+    def last_sample_id(self) -> int:
+        return 0
+
+    def identities(self, count: int) -> Iterable[tuple[int, int]]:
+        """The latest identities with their times of arrival, oldest first."""
+        return ()
+
+    def cursors(self, query: str) -> dict[str, Cursor]:
+        return {}
+
+    def engagement(self, query: str) -> ControlState | None:
+        return None
+
+    def last_window(self, query: str, scope: str) -> ClosedWindow | None:
+        """The one that was kept last."""
+        return None
+
+    def windows_after(self, query: str, scope: str, time_ms: int) -> Iterable[ClosedWindow]:
+        """Those that end after this time, in order."""
+        return ()
+
+    def can_revise(self, window: ClosedWindow) -> bool:
+        """Not once some of its readings have been pruned."""
+        return True
+
+    def results(self, window: ClosedWindow) -> Iterable[Result]:
+        return ()

@@ -1,0 +1,106 @@
+"""Works out how much of the time a node must read, from the teams that have chosen it."""
+
+from collections.abc import Sequence
+
+from bide.control.health.monitors import is_in_doubt, suspect_level
+from bide.control.selection.group import SelectionGroup
+from bide.core.times import MINUTE_MS, parse_duration
+from bide.engine.nodes.plans import silence_ticks, within_bounds
+from bide.query.expressions import Aggregate
+from bide.query.plan import Instant, Plan, Range, Since
+from bide.records import Source
+from bide.settings import ControlConfig
+from bide_node.duty import MAX_BOUND, ONE_MISS
+from bide_node.gateway_side import Command
+from bide_node.limits import MAX_WINDOW_TICKS
+from bide_node.plan import Plan as NodePlan
+
+# A pacer's bound is in sixteenths of the channel's scaled unit.
+_BOUND_SCALE = 16
+# For a standby with nothing against it, which is tried out anyway before it replaces a suspect.
+_CHECK_INS_A_PROBE = 10
+
+
+def standby(source: Source, config: ControlConfig, probes: bool) -> tuple[NodePlan, Command]:
+    plan = NodePlan([])
+    plan.deadline_ticks = _ticks(source, parse_duration(config.check_in))
+    command = _command(source, plan, config)
+    command.standby = True
+    # A source that no query has any use for has no figures to keep fresh.
+    command.probes = min(config.probes, plan.deadline_ticks // 2) if probes and source.health else 0
+    is_sound = not any(map(is_in_doubt, source.health.values()))
+    check_ins = _CHECK_INS_A_PROBE if command.probes and is_sound else 1
+    command.rest = plan.deadline_ticks * min(check_ins, MAX_WINDOW_TICKS // plan.deadline_ticks)
+    command.rest -= command.probes
+    return plan, command
+
+
+def limit_silence(
+    plan: NodePlan, source: Source, teams: Sequence[SelectionGroup], config: ControlConfig
+) -> None:
+    ages_ms = (round(team.requirement.limits.get("age", 0)) for team in teams)
+    silence_ms = min([parse_duration(config.silence), *filter(None, ages_ms)])
+    plan.deadline_ticks = min(plan.deadline_ticks, _ticks(source, silence_ms))
+    fields = (field for team in teams for field in team.selection.context_fields)
+    if any(field.sources == "*" and field.name in source.units for field in fields):
+        # The next choice depends on this very reading.
+        plan.flush_ticks = 1
+
+
+def serving(
+    plan: NodePlan,
+    source: Source,
+    teams: Sequence[SelectionGroup],
+    config: ControlConfig,
+    may_rest: bool,
+) -> Command:
+    assert source.node
+    command = _command(source, plan, config)
+    loss_limit = min(team.requirement.loss_limit for team in teams)
+    command.loss_limit, command.loss_level = round(loss_limit * ONE_MISS), suspect_level(loss_limit)
+    if any(team.fits[source.name].is_suspect and team.looks_ahead for team in teams):
+        # Any further miss may be the one that fails it.
+        command.loss_level = 1
+    if may_rest:
+        command.rest = min(_rest_ticks(plan, source, team) for team in teams)
+    for at, (name, decimals) in enumerate(source.node.channels):
+        readers = [team.requirement.limits for team in teams if name in team.fields[source.name]]
+        if readers:
+            errors = [each["error"] for each in readers if "error" in each and command.rest]
+            bounds = (error * 10**decimals * _BOUND_SCALE for error in errors)
+            command.bounds[at] = min((max(1, int(min(b, MAX_BOUND))) for b in bounds), default=0)
+    return command
+
+
+def _rest_ticks(plan: NodePlan, source: Source, team: SelectionGroup) -> int:
+    """The most that a query lets a node pass over. A window that counts readings needs all."""
+    limits, query = team.requirement.limits, team.context.plan
+    if not isinstance(query.window, Range | Since | Instant):
+        return 0
+    rests = []
+    if "interval" in limits:
+        rests.append(_ticks(source, round(limits["interval"])) - 1)
+    if "error" in limits:
+        rests.append(plan.flush_ticks // 2 if _can_be_paced(query) else 0)
+    return min(rests, default=0)
+
+
+def _can_be_paced(query: Plan) -> bool:
+    """Readings bunch where the signal moves, which would bias anything but a mean over time."""
+    return not query.where and all(
+        isinstance(each, Aggregate)
+        and (each.operator, each.parameter) == ("TIME_AVG", None)
+        and query.aggregates[each].field
+        for each in query.aggregates
+    )
+
+
+def _command(source: Source, plan: NodePlan, config: ControlConfig) -> Command:
+    # A node that sleeps deeply may read an acknowledgement only as it sends the next frame.
+    patience = min(2 * silence_ticks(plan) + _ticks(source, MINUTE_MS), 4 * MAX_WINDOW_TICKS)
+    safe_ms = parse_duration(config.safe_interval) if config.safe_interval else 0
+    return Command(patience, _ticks(source, safe_ms) - 1)
+
+
+def _ticks(source: Source, length_ms: int) -> int:
+    return within_bounds(length_ms // source.tick_ms)

@@ -1,0 +1,1 @@
+"""The Mosquitto that Bide can run for itself, with its logins and access rules."""

@@ -1,0 +1,142 @@
+"""A Mosquitto that runs as Bide's child."""
+
+import logging
+import os
+import shutil
+import signal
+import socket
+import tempfile
+import time
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Self
+
+from bide.config.addresses import Address
+from bide.errors import BideError, UsageError
+from bide.service.broker.access import acl_file, password_file
+from bide.service.broker.logins import Logins
+from bide.service.programs import find_mosquitto, start_child, stop_child
+from bide.service.secret_files import write_secret
+from bide.service.tls import TlsListener
+
+log = logging.getLogger(__name__)
+
+_START_SECONDS = 10
+# Its default of 1,000 drops messages while the gateway restarts.
+_MAX_QUEUED_MESSAGES = 100_000
+_ACCESS_FILES = ("password_file", "acl_file")
+
+
+def listen_on(address: Address, purpose: str) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
+        return socket.create_server(address, family=family)
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+        raise BideError(f"cannot listen on {address}: {cause}; {purpose}") from None
+
+
+class Mosquitto:
+    """Port 0 takes any free port, which `address` then gives.
+
+    With `credentials`, it admits their owner to all topics, and the nodes in `logins` to their own.
+    """
+
+    def __init__(
+        self,
+        address: Address,
+        credentials: tuple[str, str] | None = None,
+        logins: Logins | None = None,
+        tls: TlsListener | None = None,
+    ) -> None:
+        self._program = find_mosquitto()
+        advice = "to use a broker that already runs set [broker] url, or else change its listen"
+        with ExitStack() as probes:
+
+            def claim(wanted: Address, advice: str) -> Address:
+                probe = probes.enter_context(listen_on(wanted, advice))
+                return Address(wanted.host, probe.getsockname()[1])
+
+            self.address = claim(address, advice)
+            self.tls = tls and tls._replace(address=claim(tls.address, "change its tls_listen"))
+        self._credentials = credentials
+        self._logins = logins
+        self._logins_stamp: object = None
+
+    def __enter__(self) -> Self:
+        self._folder = Path(tempfile.mkdtemp(prefix="bide-broker-"))
+        try:
+            self._configure()
+            self.start()
+        except BaseException:
+            shutil.rmtree(self._folder)
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+        shutil.rmtree(self._folder)
+
+    @property
+    def is_running(self) -> bool:
+        return self._child.poll() is None
+
+    def start(self) -> None:
+        errors = self._folder / "log"
+        with errors.open("wb") as output:
+            self._child = start_child(
+                [self._program, "-c", self._folder / "mosquitto.conf"], output
+            )
+        deadline = time.monotonic() + _START_SECONDS
+        while self.is_running and time.monotonic() < deadline:
+            try:
+                socket.create_connection(self.address.from_here, timeout=1).close()
+                return
+            except OSError:
+                time.sleep(0.02)
+        self.stop()
+        raise BideError(f"Mosquitto did not start: {errors.read_text(errors='replace').strip()}")
+
+    def stop(self) -> None:
+        stop_child(self._child)
+
+    def follow_logins(self) -> None:
+        """Take up a change of the logins. Nobody is disconnected but those who have lost theirs."""
+        if self._credentials and self._logins and self._logins.stamp() != self._logins_stamp:
+            try:
+                self._write_access(self._credentials)
+            except (UsageError, OSError) as error:
+                log.error("%s; the nodes' logins stay as they were", error)
+            else:
+                self._child.send_signal(signal.SIGHUP)
+                log.info("took up a change of the nodes' logins")
+
+    def _configure(self) -> None:
+        lines = [
+            f"listener {self.address.port} {self.address.host}",
+            f"max_queued_messages {_MAX_QUEUED_MESSAGES}",
+            "set_tcp_nodelay true",
+            "log_type error",
+            f"allow_anonymous {'false' if self._credentials else 'true'}",
+        ]
+        if os.geteuid() == 0:
+            # It would become a user that cannot read its own folder.
+            lines.append("user root")
+        if self._credentials:
+            self._write_access(self._credentials)
+            lines += [f"{setting} {self._folder / setting}" for setting in _ACCESS_FILES]
+        if self.tls:
+            lines += [
+                f"listener {self.tls.address.port} {self.tls.address.host}",
+                f"certfile {self.tls.certificate_file}",
+                f"keyfile {self.tls.key_file}",
+            ]
+        (self._folder / "mosquitto.conf").write_text("\n".join(lines) + "\n", encoding="utf-8")
+
+    def _write_access(self, credentials: tuple[str, str]) -> None:
+        nodes = []
+        if self._logins:
+            self._logins_stamp = self._logins.stamp()
+            nodes = list(self._logins.read().values())
+        write_secret(self._folder / "password_file", password_file(credentials, nodes))
+        write_secret(self._folder / "acl_file", acl_file(credentials[0], nodes))

@@ -1,0 +1,68 @@
+"""The newest result of each series, which late data for an older window must not replace."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+from bide.query.plan import Instant, Plan
+from bide.records import Result
+from bide.service.outputs import limits
+from bide.service.store.reader import StoreReader
+
+
+class Group(NamedTuple):
+    source: str | None = None
+    tags: tuple[tuple[str, str | None], ...] = ()
+
+
+class Series(NamedTuple):
+    query: str
+    name: str
+    group: Group
+
+    @classmethod
+    def of(cls, result: Result) -> "Series":
+        tags = tuple(sorted((result.tags or {}).items()))
+        return cls(result.query, result.name, Group(result.source, tags))
+
+
+class LatestResults:
+    def __init__(self) -> None:
+        self.newest: dict[Series, Result] = {}
+        self._texts: dict[str, str] = {}
+        self._instant: set[str] = set()
+
+    def recall(self, store: StoreReader) -> list[Result]:
+        """Go over what the last run stored as if it had just come; give what was news."""
+        self._texts = store.queries()
+        stored = (
+            store.results_since_revised(name, limits.RECALLED_RESULTS) for name in self._texts
+        )
+        return [result for results in stored for result in self.news(results)]
+
+    def follow(self, plans: Mapping[str, Plan]) -> set[str]:
+        """Give the names of the queries that have changed, and forget their results."""
+        texts = {name: plan.text for name, plan in plans.items()}
+        changed = {name for name, _ in texts.items() ^ self._texts.items()}
+        self._texts = texts
+        self._instant = {name for name, plan in plans.items() if isinstance(plan.window, Instant)}
+        if changed:
+            self.newest = {
+                key: each for key, each in self.newest.items() if key.query not in changed
+            }
+        return changed
+
+    def news(self, results: Iterable[Result]) -> Iterator[Result]:
+        """Those that are now the newest of their series."""
+        for result in results:
+            series = Series.of(result)
+            if result.query in self._texts and self._replaces(result, self.newest.get(series)):
+                self.newest[series] = result
+                yield result
+
+    def _replaces(self, result: Result, newest: Result | None) -> bool:
+        # A rule on single readings is never revised: each of its results is a change of state.
+        if newest is None or result.query in self._instant:
+            return True
+        # The window that saw the clock step back ends later than those that follow it.
+        follows_step = "clock_step" in newest.flags and not result.revision
+        return follows_step or result.end_ms >= newest.end_ms

@@ -1,0 +1,121 @@
+"""Results and readings on standard output, a row at a time."""
+
+import csv
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from datetime import tzinfo
+from itertools import chain, islice
+
+import msgspec
+
+from bide.core.text import printable, spreadsheet_safe
+from bide.core.times import format_time
+from bide.records import Result, Sample
+from bide.service.outputs.line_protocol import result_line, sample_line
+
+_ROWS_TO_MEASURE = 200
+_AS_THEY_ARE = {int, float, type(None)}
+_TABLE_HEAD = (
+    "query",
+    "source",
+    "name",
+    "start",
+    "end",
+    "value",
+    "±",
+    "used",
+    "rejected",
+    "closed by",
+    "flags",
+)
+
+
+def print_results(results: Iterable[Result], format: str) -> None:
+    if format == "jsonl":
+        _print_json(results)
+    elif format == "csv":
+        _print_csv(Result.__struct_fields__, map(msgspec.structs.asdict, results))
+    elif format == "influx":
+        _print_lines(map(result_line, results))
+    else:
+        print_table(_TABLE_HEAD, map(_table_row, results))
+
+
+def print_samples(samples: Callable[[], Iterable[Sample]], format: str, zone: tzinfo) -> None:
+    """`samples` is gone through twice for CSV, whose header must name every field."""
+
+    def rows() -> Iterator[dict[str, object]]:
+        return (_sample_row(sample, zone) for sample in samples())
+
+    if format == "jsonl":
+        _print_json(rows())
+    elif format == "influx":
+        _print_lines(filter(None, map(sample_line, samples())))
+    else:
+        _print_csv(dict.fromkeys(chain(("time", "source"), chain.from_iterable(rows()))), rows())
+
+
+def format_value(value: float | None, digits: int = 6) -> str:
+    if value is None or isinstance(value, bool):
+        return {None: "-", True: "true", False: "false"}[value]
+    return f"{value:.0f}" if 10**digits <= abs(value) < 1e15 else f"{value:.{digits}g}"
+
+
+def _sample_row(sample: Sample, zone: tzinfo) -> dict[str, object]:
+    """Wide, as `bide replay` reads it."""
+    row: dict[str, object] = {"time": format_time(sample.time_ms, zone), "source": sample.source}
+    for field, value in sample.columns().items():
+        row[f"{field}_value" if field in ("time", "source", "rejected") else field] = value
+    rejected = sample.rejections()
+    return row | {"rejected": rejected} if rejected else row
+
+
+def _print_json(rows: Iterable[object]) -> None:
+    _print_lines(msgspec.json.encode(row).decode() for row in rows)
+
+
+def _print_lines(lines: Iterable[str]) -> None:
+    for line in lines:
+        sys.stdout.write(line + "\n")
+
+
+def _print_csv(head: Iterable[str], rows: Iterable[dict[str, object]]) -> None:
+    writer, names = csv.writer(sys.stdout, lineterminator="\n"), list(head)
+    writer.writerow(map(spreadsheet_safe, names))
+    for row in rows:
+        cells = map(row.get, names)
+        writer.writerow([each if type(each) in _AS_THEY_ARE else _cell(each) for each in cells])
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, tuple):
+        value = " ".join(value)
+    elif isinstance(value, dict):
+        value = ",".join(f"{key}={tag or ''}" for key, tag in value.items())
+    return spreadsheet_safe(value) if isinstance(value, str) else value
+
+
+def _table_row(result: Result) -> tuple[str, ...]:
+    return (
+        result.query,
+        printable(result.group) or "-",
+        result.name,
+        result.start,
+        result.end,
+        format_value(result.value),
+        format_value(result.margin, 2),
+        f"{result.used}/{result.expected}",
+        str(result.rejected),
+        result.closed_by,
+        " ".join(result.flags),
+    )
+
+
+def print_table(head: tuple[str, ...], rows: Iterator[tuple[str, ...]]) -> None:
+    """Columns are as wide as the first rows need, so that a long replay streams."""
+    first = [head, *islice(rows, _ROWS_TO_MEASURE)]
+    widths = [max(map(len, column)) for column in zip(*first, strict=True)]
+    for row in chain(first, rows):
+        print("  ".join(map(str.ljust, row, widths)).rstrip())

@@ -1,0 +1,145 @@
+"""Asks a running gateway, through its JSON API."""
+
+import json
+import os
+from http.client import HTTPConnection, HTTPException, HTTPSConnection
+from pathlib import Path
+from typing import Self, TypeVar
+from urllib.parse import quote, urlencode, urlsplit
+
+import msgspec
+
+from bide.config import WebConfig, check_query_name, load_config
+from bide.control.views import QueryView as ControlView
+from bide.core.control_records import Decision
+from bide.core.text import printable
+from bide.errors import BideError, UsageError
+from bide.service.web.shapes import (
+    Change,
+    Draft,
+    Explanation,
+    NewQuery,
+    NewText,
+    Pinning,
+    Preview,
+    QueryView,
+    Question,
+    Refusal,
+    Status,
+)
+
+_T = TypeVar("_T")
+
+_TIMEOUT_SECONDS = 15
+_CONNECTIONS: dict[str, type[HTTPConnection]] = {"http": HTTPConnection, "https": HTTPSConnection}
+
+
+class ApiClient:
+    """Takes no proxy and follows no redirect, so that the token goes only where it was meant to."""
+
+    def __init__(self, url: str, token: str | None) -> None:
+        if token and not (token.isascii() and token.isprintable()):
+            raise UsageError("a token has only printable ASCII characters; check BIDE_TOKEN")
+        self.url = url
+        self._token = token
+        try:
+            parts = urlsplit(url if "://" in url else "http://" + url)
+            host = (parts.hostname or "").encode("idna").decode()
+            if not host:
+                raise ValueError(url)
+            kind = _CONNECTIONS[parts.scheme]
+            self._connection = kind(host, parts.port or kind.default_port, timeout=_TIMEOUT_SECONDS)
+            self._root = quote(parts.path.rstrip("/"), safe="/%") + "/api/"
+        except (KeyError, ValueError, HTTPException):
+            raise UsageError(
+                f"--url: expected one like http://127.0.0.1:8080, got {url!r}"
+            ) from None
+
+    @classmethod
+    def find(cls, config: Path | None, url: str | None) -> Self:
+        web = load_config(config).web if config else WebConfig()
+        if url is None and web.address.port == 0:
+            raise UsageError(f"{config} lets the gateway take any free port; give it with --url")
+        token = web.token or os.environ.get("BIDE_TOKEN", "").strip()
+        return cls(f"http://{web.address.from_here}" if url is None else url, token)
+
+    def status(self) -> Status:
+        return self._ask("GET", "status", Status)
+
+    def queries(self) -> list[QueryView]:
+        return self._ask("GET", "queries", list[QueryView])
+
+    def explain(self, question: Question) -> Explanation:
+        return self._ask("POST", "explain", Explanation, question)
+
+    def add(self, name: str, text: str) -> Change:
+        return self._ask("POST", "queries", Change, NewQuery(name, text))
+
+    def revise(self, name: str, text: str) -> Change:
+        return self._ask("PUT", _path_of(name), Change, NewText(text))
+
+    def remove(self, name: str) -> Change:
+        return self._ask("DELETE", _path_of(name), Change)
+
+    def accept(self, name: str, offered_text: str) -> Change:
+        return self._ask("POST", _path_of(name) + "/accept", Change, NewText(offered_text))
+
+    def control(self) -> list[ControlView]:
+        return self._ask("GET", "control", list[ControlView])
+
+    def decisions(self, count: int, query: str | None) -> list[Decision]:
+        span = {"count": str(count)}
+        if query is not None:
+            check_query_name(query)
+            span["query"] = query
+        return self._ask("GET", f"control/decisions?{urlencode(span)}", list[Decision])
+
+    def preview(self, text: str, name: str | None) -> Preview:
+        return self._ask("POST", "control/preview", Preview, Draft(text, name))
+
+    def pin(self, source: str, pinned: bool) -> None:
+        self._ask("POST", "control/pins", Pinning, Pinning(source, pinned))
+
+    def _ask(
+        self, method: str, path: str, shape: type[_T], body: msgspec.Struct | None = None
+    ) -> _T:
+        status, answer = self._exchange(method, path, body)
+        try:
+            if status < 300:
+                return msgspec.json.decode(answer, type=shape)
+            message = msgspec.json.decode(answer, type=Refusal).error.message
+        except (msgspec.DecodeError, UnicodeError):
+            raise BideError(
+                f"what answers at {self.url} is not a Bide gateway of this version (HTTP {status})"
+            ) from None
+        if status == 401:
+            message += "; give the gateway's --config, or set BIDE_TOKEN"
+        raise (UsageError if status < 500 else BideError)(printable_lines(message))
+
+    def _exchange(self, method: str, path: str, body: msgspec.Struct | None) -> tuple[int, bytes]:
+        headers = {"Content-Type": "application/json"} if body else {}
+        if self._token:
+            headers["Authorization"] = f"Bearer {self._token}"
+        payload = json.dumps(msgspec.structs.asdict(body)) if body else None
+        try:
+            self._connection.request(method, self._root + path, payload, headers)
+            response = self._connection.getresponse()
+            return response.status, response.read()
+        except (OSError, HTTPException) as error:
+            cause = printable(getattr(error, "strerror", None) or str(error))
+            raise BideError(
+                f"cannot reach a gateway at {self.url}: {cause}."
+                " Start one with `bide run`, or point to it with --config or --url"
+            ) from None
+        finally:
+            self._connection.close()
+
+
+def printable_lines(text: str) -> str:
+    """A message may quote what a device sent, and keeps only its own line breaks."""
+    return "\n".join(map(printable, text.split("\n")))
+
+
+def _path_of(name: str) -> str:
+    check_query_name(name)
+    return "queries/" + quote(name)
