@@ -1,11 +1,16 @@
 """Quality-aware queries over sensors whose readings go missing, come late or lie."""
 
+import sys
 from typing import TYPE_CHECKING
+
+from bide.core.moved_modules import MovedModules
 
 if TYPE_CHECKING:
     from bide.api import Result, Results, UsageError, run_query
 
 __all__ = ["Result", "Results", "UsageError", "run_query"]
+
+sys.meta_path.append(MovedModules())
 
 
 def __getattr__(name: str) -> object:
