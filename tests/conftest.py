@@ -1,3 +1,4 @@
+import os
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -24,10 +25,10 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session")
 def data():
     """The folder of public data sets, which may not be redistributed with the source."""
-    folder = Path(__file__).parents[2] / "shared" / "data"
-    if not folder.is_dir():
-        pytest.skip(f"the public data sets are not in {folder}")
-    return folder
+    if not (folder := os.environ.get("BIDE_DATA")):
+        pytest.skip("set BIDE_DATA to the folder with the public data sets")
+    assert Path(folder).is_dir(), f"BIDE_DATA names {folder}, which is not a folder"
+    return Path(folder).resolve()
 
 
 @pytest.fixture(scope="session")

@@ -18,7 +18,7 @@ _CONTEXT.set_forkserver_preload(
         "bide.inputs.recording",
         "bide.replay",
         "bide.service.running",
-        "bide_tools.client.api",
+        "bide_tools.client",
         "bide_tools.cli",
         "bide_tools.cli.printing",
         "pydantic.type_adapter",

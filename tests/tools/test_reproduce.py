@@ -109,6 +109,7 @@ def test_a_wrong_file_is_named(folder, name, content, cause):
 def test_says_which_sets_to_get(tmp_path, monkeypatch):
     (tmp_path / "here").mkdir()
     monkeypatch.chdir(tmp_path / "here")
+    monkeypatch.delenv("BIDE_DATA", raising=False)
     done = bide("reproduce", "stopping")
     assert (done.returncode, done.stdout) == (2, "")
     for words in ("--data", "Intel Berkeley Lab", "SensorScope"):
@@ -137,3 +138,11 @@ def test_markdown():
         "| 20,000 | 0.0123 |",
         "| 1      | -      |",
     ]
+
+
+def test_the_environment_can_name_the_data_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("BIDE_DATA", "elsewhere")
+    done = bide("reproduce", "stopping")
+    assert done.returncode == 2
+    assert "cannot find the public data sets in --data elsewhere" in done.stderr

@@ -15,7 +15,7 @@ from bide.config.addresses import Address
 from bide.errors import BideError
 from bide.service.broker.mosquitto import Mosquitto
 from bide_tools.bench.processes import BIDE, Child, Cost, settled_cpu_seconds
-from bide_tools.client.api import ApiClient
+from bide_tools.client import ApiClient
 
 _LOOPBACK = "127.0.0.1"
 

@@ -26,9 +26,8 @@ def list_cameras(
     """Show each camera, what it sees, and its bytes against whole frames."""
     from bide_tools.cli.printing import print_table
     from bide_tools.cli.status_report import print_json
-    from bide_tools.client.cameras import CameraClient
 
-    cameras = CameraClient.like(find_gateway(config, url)).cameras()
+    cameras = find_gateway(config, url).cameras()
     if json:
         print_json(cameras)
     elif cameras:
@@ -52,9 +51,8 @@ def snapshot(
 ) -> None:
     """Take a fresh picture in full detail. Its file is named after the camera and the time."""
     from bide.core.times import to_datetime
-    from bide_tools.client.cameras import CameraClient
 
-    picture = CameraClient.like(find_gateway(config, url)).snapshot(name)
+    picture = find_gateway(config, url).snapshot(name)
     if str(out) == "-":
         sys.stdout.buffer.write(picture.jpeg)
         return

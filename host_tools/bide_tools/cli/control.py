@@ -132,7 +132,7 @@ def accept(
 ) -> None:
     """Revise a query to its counteroffer."""
     from bide_tools.cli.control_report import negotiation, offer_id
-    from bide_tools.client.api import printable_lines
+    from bide_tools.client import printable_lines
 
     client, where = find_gateway(config, url), options_for(config, url)
     view = _find(name, client.control())

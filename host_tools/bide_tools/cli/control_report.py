@@ -13,7 +13,7 @@ from bide.core.text import printable
 from bide.core.times import format_time, to_datetime
 from bide.service.web.shapes import Preview
 from bide_tools.cli.printing import print_table
-from bide_tools.client.api import printable_lines
+from bide_tools.client import printable_lines
 
 _ROLES = ("serving", "joining", "leaving", "spare")
 _STATES = {

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from bide_tools.client.api import ApiClient
+    from bide_tools.client import ApiClient
 
 USUAL_CONFIG = Path("bide.toml")
 
@@ -22,7 +22,7 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print the API's answer
 
 
 def find_gateway(config: Path | None, url: str | None) -> "ApiClient":
-    from bide_tools.client.api import ApiClient
+    from bide_tools.client import ApiClient
 
     # Not with --url: the file's token is for the file's gateway.
     if config is None and url is None and USUAL_CONFIG.is_file():

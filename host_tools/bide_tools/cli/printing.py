@@ -12,6 +12,7 @@ from bide.core.text import printable, spreadsheet_safe
 from bide.core.times import format_time
 from bide.records import Result, Sample
 from bide.service.outputs.line_protocol import result_line, sample_line
+from bide_tools.report.tables import format_value
 
 _ROWS_TO_MEASURE = 200
 _AS_THEY_ARE = {int, float, type(None)}
@@ -53,12 +54,6 @@ def print_samples(samples: Callable[[], Iterable[Sample]], format: str, zone: tz
         _print_lines(filter(None, map(sample_line, samples())))
     else:
         _print_csv(dict.fromkeys(chain(("time", "source"), chain.from_iterable(rows()))), rows())
-
-
-def format_value(value: float | None, digits: int = 6) -> str:
-    if value is None or isinstance(value, bool):
-        return {None: "-", True: "true", False: "false"}[value]
-    return f"{value:.0f}" if 10**digits <= abs(value) < 1e15 else f"{value:.{digits}g}"
 
 
 def _sample_row(sample: Sample, zone: tzinfo) -> dict[str, object]:

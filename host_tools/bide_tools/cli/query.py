@@ -17,7 +17,7 @@ from bide_tools.cli.gateway_options import (
 
 if TYPE_CHECKING:
     from bide.service.web.shapes import Change, Explanation, Problem, Question
-    from bide_tools.client.api import ApiClient
+    from bide_tools.client import ApiClient
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The query's name.")]
 Text = Annotated[str, typer.Argument(metavar="QUERY", help="The query, in quotes.")]
@@ -135,7 +135,7 @@ def report_change(change: "Change", outcome: str, where: list[str]) -> None:
 
 
 def warn(warnings: "list[Problem]") -> None:
-    from bide_tools.client.api import printable_lines
+    from bide_tools.client import printable_lines
 
     for warning in warnings:
         print(f"bide: warning: {printable_lines(warning.message)}", file=sys.stderr)

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 from bide.core.times import describe_duration
 from bide.errors import UsageError
-from bide_tools.cli.printing import format_value
 from bide_tools.compare.comparison import Comparison
 from bide_tools.compare.methods import BIDE, Outcome
 from bide_tools.compare.report import label
 from bide_tools.report.plotting import HOW_TO_GET_FIGURES, can_draw, panels
+from bide_tools.report.tables import format_value
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

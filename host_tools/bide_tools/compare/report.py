@@ -5,10 +5,9 @@ import textwrap
 
 from bide.core.text import printable
 from bide.core.times import describe_duration
-from bide_tools.cli.printing import format_value
 from bide_tools.compare.comparison import Comparison, best_of_bide
 from bide_tools.compare.methods import BIDE, FIXED, Outcome
-from bide_tools.report.tables import aligned
+from bide_tools.report.tables import aligned, format_value
 
 _WIDTH = 96
 _FEW_WINDOWS = 30

@@ -7,8 +7,8 @@ from rich.table import Table
 from rich.text import Text
 
 from bide.records import Result, Source
-from bide_tools.cli.printing import format_value
 from bide_tools.demo.stages import Stage
+from bide_tools.report.tables import format_value
 
 _BAR_WIDTH = 10
 

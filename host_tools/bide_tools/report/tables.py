@@ -51,3 +51,9 @@ def spell(cell: Cell) -> str:
     if math.isnan(cell):
         return "-"
     return f"{cell:,.0f}" if abs(cell) >= 1000 or isinstance(cell, int) else f"{cell:.3g}"
+
+
+def format_value(value: float | None, digits: int = 6) -> str:
+    if value is None or isinstance(value, bool):
+        return {None: "-", True: "true", False: "false"}[value]
+    return f"{value:.0f}" if 10**digits <= abs(value) < 1e15 else f"{value:.{digits}g}"

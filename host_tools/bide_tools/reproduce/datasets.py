@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from bide.core.times import SECOND_MS
 from bide.errors import UsageError
 
-USUAL_FOLDERS = (Path("data"), Path("../shared/data"))
+_DEFAULT_FOLDER = Path("data")
 # Later on the Intel motes' batteries fail, and their readings with them.
 ROWS_PER_SOURCE = 20_000
 # The longest windows take about 500 ticks.
@@ -63,11 +63,7 @@ class Datasets:
 
 
 def load(folder: Path | None) -> Datasets:
-    """With no folder given, take the first of the usual ones that holds any of the sets."""
-    candidates = [folder] if folder else USUAL_FOLDERS
-    holding = (each for each in candidates if len(lacking(each, _NEEDED)) < len(_NEEDED))
-    found = next(holding, candidates[0])
-    check_complete(found, _NEEDED, asked=folder)
+    found = folder_with(_NEEDED, folder)
     return Datasets(
         [_read_mote(path) for path in sorted(found.glob(_MOTES))],
         [_read_station(path) for path in sorted(found.glob(_STATIONS))],
@@ -75,19 +71,17 @@ def load(folder: Path | None) -> Datasets:
     )
 
 
-def lacking(folder: Path, needed: dict[str, str]) -> list[str]:
-    return [pattern for pattern in needed if not any(folder.glob(pattern))]
-
-
-def check_complete(found: Path, needed: dict[str, str], asked: Path | None) -> None:
-    """`needed` says of each file pattern what it is."""
-    if absent := lacking(found, needed):
-        place = f"--data {asked}" if asked else " or ".join(map(str, USUAL_FOLDERS))
+def folder_with(needed: dict[str, str], given: Path | None) -> Path:
+    """Check that the data folder has every file. `needed` describes each file pattern."""
+    folder = given or _DEFAULT_FOLDER
+    if absent := [pattern for pattern in needed if not any(folder.glob(pattern))]:
+        place = f"--data {given}" if given else f"./{folder}"
         wanted = "".join(f"\n  {pattern}: {needed[pattern]}" for pattern in absent)
         raise UsageError(
-            f"cannot find the public data sets in {place}. "
-            f"Put these in one folder, gzipped or not, and name it with --data:{wanted}"
+            f"cannot find the public data sets in {place}. Put these in one folder, gzipped or"
+            f" not, and name it with --data or BIDE_DATA:{wanted}"
         )
+    return folder
 
 
 def _read_mote(path: Path) -> Station:

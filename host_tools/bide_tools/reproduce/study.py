@@ -1,5 +1,6 @@
 """Runs a paper's experiments, and writes down what they give."""
 
+import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -11,6 +12,7 @@ from rich.console import Console
 from rich.progress import Progress
 
 from bide.errors import UsageError
+from bide_tools.report import plotting
 from bide_tools.report.tables import Row, Table
 
 Step = Callable[[], Iterable[Row]]
@@ -62,3 +64,19 @@ def write_tables(tables: Mapping[str, Table], folder: Path) -> None:
     (folder / "tables.md").write_text(as_markdown(tables), encoding="utf-8")
     for name, table in tables.items():
         table.write_csv(folder / f"{name}.csv")
+
+
+def run_and_save(
+    experiments: Sequence[Experiment],
+    draw: Callable[[dict[str, Table], Path], None],
+    out: Path,
+) -> dict[str, Table]:
+    make_folder(out)
+    tables = run(experiments)
+    write_tables(tables, out)
+    if plotting.can_draw():
+        draw(tables, out)
+        print(f"Wrote the tables and figures to {out}.", file=sys.stderr)
+    else:
+        print(f"Wrote the tables to {out}; {plotting.HOW_TO_GET_FIGURES}", file=sys.stderr)
+    return tables

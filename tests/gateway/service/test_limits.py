@@ -15,7 +15,7 @@ from bide.inputs.limits import MAX_FIELDS, MAX_PAYLOAD_BYTES, MAX_SAMPLES
 from bide.service.inbox import BROKER_BACKLOG, TOPIC_BACKLOG
 from bide.service.mqtt_packets import encode_publish
 from bide_tools.bench.processes import memory_mib
-from bide_tools.client.api import ApiClient
+from bide_tools.client import ApiClient
 from support.processes import bide, eventually
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="prlimit and /proc are Linux's")

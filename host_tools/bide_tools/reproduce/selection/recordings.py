@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bide.errors import UsageError
-from bide_tools.reproduce.datasets import USUAL_FOLDERS, check_complete, lacking
+from bide_tools.reproduce.datasets import folder_with
 
 _WATER = "water/chicago_beach_sensors.csv*"
 _TRACKS = "tracks/*obsmat.txt*"
@@ -35,9 +35,7 @@ class Recordings:
 
 
 def load(folder: Path | None) -> Recordings:
-    candidates = [folder] if folder else USUAL_FOLDERS
-    found = min(candidates, key=lambda each: len(lacking(each, _NEEDED)))
-    check_complete(found, _NEEDED, asked=folder)
+    found = folder_with(_NEEDED, folder)
     tracks = [track for path in sorted(found.glob(_TRACKS)) for track in _read_tracks(path)]
     return Recordings(_read_water(min(found.glob(_WATER))), tracks)
 

@@ -14,6 +14,7 @@ from bide.control.views import QueryView as ControlView
 from bide.core.control_records import Decision
 from bide.core.text import printable
 from bide.errors import BideError, UsageError
+from bide.service.cameras.shapes import CameraStatus, FreshPicture
 from bide.service.web.shapes import (
     Change,
     Draft,
@@ -99,6 +100,13 @@ class ApiClient:
 
     def pin(self, source: str, pinned: bool) -> None:
         self._ask("POST", "control/pins", Pinning, Pinning(source, pinned))
+
+    def cameras(self) -> list[CameraStatus]:
+        return self._ask("GET", "cameras", list[CameraStatus])
+
+    def snapshot(self, name: str) -> FreshPicture:
+        path = f"cameras/{quote(name, safe='', errors='replace')}/snapshot"
+        return self._ask("POST", path, FreshPicture)
 
     def _ask(
         self, method: str, path: str, shape: type[_T], body: msgspec.Struct | None = None
