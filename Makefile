@@ -1,8 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
-PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 # The pins were made on Python 3.11. `make PINS=` takes the newest of everything instead.
 PINS ?= -c constraints.txt
+# The tests start hundreds of interpreters, and each would otherwise compile all that it imports.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-full lint
 
@@ -31,4 +33,4 @@ $(BIN)/python:
 	touch $@
 
 .venv/micropython-stubs: | $(BIN)/python
-	$(PIP) --target $@ 'micropython-esp32-stubs==1.29.*'
+	$(PIP) --no-compile --target $@ 'micropython-esp32-stubs==1.29.*'
