@@ -1,4 +1,4 @@
-"""Asks a running gateway, through its JSON API."""
+"""A client for the JSON API of a running gateway."""
 
 import json
 import os
@@ -36,7 +36,7 @@ _CONNECTIONS: dict[str, type[HTTPConnection]] = {"http": HTTPConnection, "https"
 
 
 class ApiClient:
-    """Takes no proxy and follows no redirect, so that the token goes only where it was meant to."""
+    """Uses no proxy and follows no redirect, so that the token goes only to the given URL."""
 
     def __init__(self, url: str, token: str | None) -> None:
         if token and not (token.isascii() and token.isprintable()):
@@ -144,7 +144,7 @@ class ApiClient:
 
 
 def printable_lines(text: str) -> str:
-    """A message may quote what a device sent, and keeps only its own line breaks."""
+    """Escape control characters other than line breaks, since a message may quote a device."""
     return "\n".join(map(printable, text.split("\n")))
 
 

@@ -16,10 +16,11 @@ from bide.vision.extra import require_vision
 from bide_tools.report.tables import Row, Table
 
 _FRAMES = 4
-# Rough enough that a frame takes what a busy outdoor one does at quality 80: about 57 KB.
+# With this much noise a frame is as large as a busy outdoor one at quality 80: about 57 KB.
 _NOISE = 5.0
 _ROUNDS = 3
-# Unix MicroPython has no clock of CPU time, so each step is a process, less one that does nothing.
+# Unix MicroPython cannot read its CPU time. So each step runs as a process, and the cost of an idle
+# process is subtracted.
 _PROGRAM = """
 import sys
 from bide_node.camera.agent import CameraAgent
@@ -65,7 +66,7 @@ _STEPS = (
 
 
 def measure(frames: list[bytes] | None = None) -> Table:
-    """The least CPU time of a few rounds, for each frame. They are generated unless given."""
+    """Take the least CPU time of a few rounds. Frames are generated unless they are given."""
     require_vision()
     from bide_tools.simulate.scene import scene, with_noise
     from bide_tools.simulate.video import as_sensor

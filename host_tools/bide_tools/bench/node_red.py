@@ -65,7 +65,7 @@ def find_node_red() -> list[str | Path]:
 
 
 def start_averaging(program: list[str | Path], folder: Path, broker: Address, h: int) -> Child:
-    """QoS 0 both ways, and nothing stored: the least that Node-RED can do this work with."""
+    """Start Node-RED in its cheapest form for this work: QoS 0 both ways, and no storage."""
     flow = [
         {"id": "tab", "type": "tab"},
         {"id": "broker", "type": "mqtt-broker", "broker": broker.host, "port": broker.port},

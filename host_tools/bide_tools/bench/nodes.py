@@ -91,7 +91,7 @@ class _Fleet:
             self.frames += 1
 
     def check_averages(self) -> int:
-        """How many there are. Both sides must have given the same ones."""
+        """Check that both sides gave the same averages, and return their number."""
         self._listen()
         for key in self._bides.keys() | self._reds.keys():
             ours, theirs = self._bides[key], self._reds[key]

@@ -1,4 +1,4 @@
-"""What another process costs, from Linux's own accounts of it."""
+"""Measures the CPU time and memory of another process, as Linux accounts for them."""
 
 import compileall
 import os
@@ -98,7 +98,7 @@ class Child:
 
 @cache
 def _compile() -> None:
-    """As pip does. A checkout under PYTHONDONTWRITEBYTECODE would compile itself at each start."""
+    """Compile Bide as pip would. Under PYTHONDONTWRITEBYTECODE, each start would compile it."""
     for spec in filter(None, map(find_spec, ("bide", "bide_node", "bide_tools"))):
         for folder in spec.submodule_search_locations or ():
             compileall.compile_dir(folder, quiet=2)
@@ -110,7 +110,7 @@ def run(name: str, command: Command, log: Path) -> Cost:
 
 
 def settled_cpu_seconds(*children: Child) -> list[float]:
-    """Each one's CPU time, once all have done what they were given."""
+    """Wait until all the processes are idle, and give the CPU time of each."""
     spent = [child.cpu_seconds() for child in children]
     while True:
         time.sleep(_QUIET_SECONDS)

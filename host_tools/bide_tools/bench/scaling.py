@@ -74,7 +74,7 @@ def measure(sources: int = 1000, minutes: int = 30) -> Table:
 
 
 def _forward(folder: Path, kind: str, sources: int, minutes: int, meter: _Meter) -> int:
-    """Gives the number of results above. The first run also times the site, and exports it."""
+    """Return the number of results upstream. The first run also times and exports the site."""
     config = ForwardConfig("site", "mqtt://127.0.0.1", readings=kind == "readings")
     own, sending, taking = (
         meter if kind == "summaries" else _Meter(),
@@ -119,7 +119,7 @@ def _forward(folder: Path, kind: str, sources: int, minutes: int, meter: _Meter)
 
 
 def _run_shards(folder: Path, meter: _Meter) -> int:
-    """What the job does in Python, with dictionaries in the place of Flink's state."""
+    """Do the Flink job's Python work, with dictionaries in place of Flink's state."""
     pickle = import_module("cloudpickle")
     stored: defaultdict[str, dict[str, bytes]] = defaultdict(dict)
     pickled: dict[str, bytes] = {}

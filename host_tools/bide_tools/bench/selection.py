@@ -42,7 +42,7 @@ def scattered(queries: int, sources: int, in_range: int, seed: int = 1) -> Probl
 
 
 def row(problem: Problem, seconds: float) -> Row:
-    # So that HiGHS's time leaves out its import.
+    # Import HiGHS now, so that the import is not timed.
     import_module("highspy")
     began = time.process_time()
     for _ in range(_REPEATS):

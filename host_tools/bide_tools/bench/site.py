@@ -22,6 +22,8 @@ _LOOPBACK = "127.0.0.1"
 
 @dataclass(frozen=True)
 class Site:
+    """A running broker and gateway, and a client that publishes to them."""
+
     folder: Path
     broker: Address
     gateway: Child
@@ -67,7 +69,7 @@ def in_turn(sources: int, ticks: range, start: float, send: Callable[[int, int],
 
 
 def costs_of(work: Callable[[], None], children: Sequence[Child]) -> list[Cost]:
-    """What this work, and all that it leaves them to do, costs each of them."""
+    """Measure what this work costs each process, including what it does after the work ends."""
     before = [child.cpu_seconds() for child in children]
     work()
     after = settled_cpu_seconds(*children)

@@ -39,7 +39,7 @@ def measure(many: int = 20_000, few: int = 200, ticks: int = 12) -> Table:
 
 
 def _cost(sources: int, readings: int, kept: bool) -> Cost:
-    """In a process of its own, so that its memory and its garbage are its own."""
+    """Measure in a separate process, so that runs do not share memory or garbage."""
     with tempfile.TemporaryDirectory(prefix="bide-bench-") as folder:
         log, store = Path(folder, "log"), [str(Path(folder, "bide.db"))] if kept else []
         command = [sys.executable, "-m", __name__, str(sources), str(readings), *store]
@@ -48,7 +48,7 @@ def _cost(sources: int, readings: int, kept: bool) -> Cost:
 
 
 def cpu_seconds(sources: int, readings: int, store: Path | None) -> float:
-    """For this many readings, after a tick in which the sources are met."""
+    """Time this many readings, after a first tick in which the engine meets the sources."""
     with ExitStack() as stack:
         settings = Config().settings(live=store is not None)
         kept = store and JournalledEngine(stack.enter_context(Store(store)), settings, _START_MS)

@@ -33,7 +33,7 @@ app = typer.Typer(
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
-    # Rich would make the help three times slower to come.
+    # With Rich, the help takes three times as long to appear.
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
@@ -61,7 +61,7 @@ def main() -> None:
         print(f"bide: {error}", file=sys.stderr)
         sys.exit(error.exit_status)
     except BrokenPipeError:
-        # The reader has had enough, as `head` does. Python would complain once more on exit.
+        # The reader, such as `head`, has closed the pipe. Python would report that again on exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except OSError as error:
         print(f"bide: {error}", file=sys.stderr)

@@ -10,7 +10,7 @@ import typer
 from bide.errors import UsageError
 from bide_tools.cli.reading_options import Files, Flags, with_flags
 
-# A node's deadline, of 20 ticks for each reading, must stay within its longest window.
+# A node's deadline is 20 ticks for each reading, and must fit in its longest window.
 _MOST_READINGS = 800
 _MOST_LOSS = 0.95
 _MOST_MAH = 999_999

@@ -31,7 +31,7 @@ def plan(
     url: UrlOption = None,
     json: JsonOption = False,
 ) -> None:
-    """Show each controlled query's sources, their roles, and what speaks against them."""
+    """Show each controlled query's sources, their roles, and why others were not chosen."""
     from bide.core.times import parse_zone
     from bide_tools.cli.control_report import negotiation, print_plan
     from bide_tools.cli.status_report import print_json
@@ -70,7 +70,7 @@ def log(
         raise UsageError(f"--count must lie between 1 and {MAX_DECISIONS:,}")
     client = find_gateway(config, url)
     decisions, status = client.decisions(count, name), client.status()
-    # A removed query is still known by its decisions.
+    # A query that has been removed is still accepted here if it has decisions.
     if name is not None and not decisions:
         _find(name, status.control)
     if json:
@@ -107,7 +107,7 @@ def preview(
 
 @control.command()
 def pin(source: Source, config: ConfigOption = None, url: UrlOption = None) -> None:
-    """Keep a source awake, whether or not a query chooses it. This outlasts a restart."""
+    """Keep a source awake, whether or not a query chooses it. The pin survives a restart."""
 
     find_gateway(config, url).pin(source, True)
     print(f"pinned {source!r}", file=sys.stderr)
@@ -115,7 +115,7 @@ def pin(source: Source, config: ConfigOption = None, url: UrlOption = None) -> N
 
 @control.command()
 def unpin(source: Source, config: ConfigOption = None, url: UrlOption = None) -> None:
-    """Leave a source to the controller again."""
+    """Let the controller decide again whether a source stays awake."""
 
     find_gateway(config, url).pin(source, False)
     print(f"unpinned {source!r}", file=sys.stderr)

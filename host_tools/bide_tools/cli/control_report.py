@@ -25,12 +25,12 @@ _STATES = {
 
 
 def offer_id(offer: Counteroffer) -> str:
-    """Short enough to type, so that a command can name the offer that was shown."""
+    """Give a counteroffer a short id, which the user can type to accept that very offer."""
     return blake2b(offer.text.encode(), digest_size=3).hexdigest()
 
 
 def negotiation(view: QueryView, where: Sequence[str]) -> str:
-    """What an unmet policy leaves the user to do. The options in `where` reach the gateway."""
+    """Say what the user can do about an unmet policy. `where` holds the gateway's options."""
 
     def command(verb: str, *options: str) -> str:
         return printable(shlex.join(["bide", "control", verb, view.query, *options, *where]))
@@ -102,7 +102,7 @@ def _print_candidates(group: GroupView) -> None:
 def _figure(metric: str, figure: float | None) -> str:
     if figure is None:
         return "?"
-    # One miss of long ago fades for ever, and would be printed with an exponent.
+    # The effect of an old miss never quite reaches 0, and would be printed with an exponent.
     return wording.amount(metric, round(figure, 4) if metric == "loss" else figure)
 
 

@@ -38,7 +38,7 @@ def add(
     registry = open_registry(settings, folder)
     name = registry.spelling_of(name)
     loaded = load_faces(settings, folder)
-    # One bad photo registers none.
+    # All photos are checked first, so that nothing is registered if one of them is bad.
     portraits = {_portrait(loaded, name, photo, face) for photo in photos}
     for portrait in portraits:
         registry.add(name, portrait)

@@ -1,4 +1,4 @@
-"""Overhears a broker, and writes the commented configuration that starts a user off."""
+"""Listens to a broker, and writes a first, commented configuration for what it heard."""
 
 import json
 import time
@@ -141,5 +141,5 @@ def _summary(source: Description) -> str:
 
 
 def _string(text: str) -> str:
-    """JSON's escapes are a subset of TOML's, but for DEL, which JSON leaves as it is."""
+    """Quote text for TOML. JSON's escapes will do, except that JSON does not escape DEL."""
     return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")

@@ -40,7 +40,7 @@ def flink(
     keep_ms = _duration("--keep", keep, least="1h")
     checkpoint_every_ms = _duration("--checkpoint-every", checkpoint_every, least="100ms")
     check_folders(folders, from_the_start=not resumed)
-    # On its own PyFlink would start a cluster right here, which listens on all addresses.
+    # Outside `flink run`, PyFlink would start a local cluster that listens on all addresses.
     if "PYFLINK_GATEWAY_PORT" not in os.environ or not find_spec("pyflink"):
         raise UsageError(
             "the queries and folders are fine. To run them, install the flink extra and put"

@@ -24,13 +24,13 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print the API's answer
 def find_gateway(config: Path | None, url: str | None) -> "ApiClient":
     from bide_tools.client import ApiClient
 
-    # Not with --url: the file's token is for the file's gateway.
+    # The file is not used with --url, so that its token never goes to another gateway.
     if config is None and url is None and USUAL_CONFIG.is_file():
         config = USUAL_CONFIG
     return ApiClient.find(config, url)
 
 
 def options_for(config: Path | None, url: str | None) -> list[str]:
-    """What a suggested command needs, to reach the same gateway."""
+    """Give the options that a suggested command needs in order to reach the same gateway."""
     given = (("--config", config), ("--url", url))
     return [word for name, value in given if value is not None for word in (name, str(value))]

@@ -57,7 +57,7 @@ def print_samples(samples: Callable[[], Iterable[Sample]], format: str, zone: tz
 
 
 def _sample_row(sample: Sample, zone: tzinfo) -> dict[str, object]:
-    """Wide, as `bide replay` reads it."""
+    """Lay a sample out with a column for each field, as `bide replay` reads it."""
     row: dict[str, object] = {"time": format_time(sample.time_ms, zone), "source": sample.source}
     for field, value in sample.columns().items():
         row[f"{field}_value" if field in ("time", "source", "rejected") else field] = value

@@ -119,7 +119,7 @@ def _explain_here(text: str, question: "Question") -> "Explanation":
 
 
 def _is_one_word(text: str) -> bool:
-    """No query is, so it must be a name."""
+    """A query always has several words, so a single word must be a query's name."""
     return text.translate(str.maketrans("", "", "_-.")).isalnum()
 
 

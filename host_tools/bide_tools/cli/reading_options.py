@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from bide.config import Config
     from bide.inputs.recording import ReadOptions, Recording
 
-# Shorter input is read before a bar could be seen.
+# Shorter input is read too quickly for a progress bar to be of use.
 _LONG_BYTES = 1_000_000
 
 
@@ -38,6 +38,8 @@ Files = Annotated[
 
 @dataclass(frozen=True)
 class Flags:
+    """The command-line options that say how to read a file."""
+
     sensor: Annotated[
         list[str] | None,
         typer.Option(metavar="FIELD=PRESET", help="Screen a field, as in temperature=ds18b20."),

@@ -86,7 +86,7 @@ def replay(
 
 
 def _with_progress(recording: "Recording") -> "Iterator[Timed | Rows]":
-    """Results that go to the same terminal are progress enough, and a bar would tear them."""
+    """Show a progress bar, unless results go to the same terminal and would mix with it."""
     if recording.count < _LONG_EVENTS or not sys.stderr.isatty() or sys.stdout.isatty():
         yield from recording.in_bulk()
         return

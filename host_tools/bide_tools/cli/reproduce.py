@@ -69,7 +69,7 @@ def selection(
     except UsageError as error:
         cases = []
         print(f"Pacing is left out: {error}", file=sys.stderr)
-    # Ctrl-C is for this process to deal with.
+    # The workers ignore Ctrl-C, so that only this process handles it.
     pool = ProcessPoolExecutor(initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_IGN))
     try:
         planned = experiments(recorded, range(first_seed, first_seed + seeds), cases, pool)

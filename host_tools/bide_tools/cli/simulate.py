@@ -11,7 +11,7 @@ import typer
 from bide.errors import UsageError
 
 if TYPE_CHECKING:
-    from bide_tools.simulate.camera import Tally
+    from bide_tools.simulate.camera import CameraCosts
 
 simulate = typer.Typer(
     help="Run the real node and gateway code, with no hardware and no network.",
@@ -88,7 +88,7 @@ def _parse_size(text: str) -> tuple[int, int]:
     return width, height
 
 
-def _describe(tally: "Tally") -> str:
+def _describe(tally: "CameraCosts") -> str:
     def cost(label: str, count: int) -> str:
         saving = f"{tally.bytes_jpeg / count:.1f} times fewer" if count else "nothing moved"
         return f"{label:<22}{count:>14,} bytes   {saving}"

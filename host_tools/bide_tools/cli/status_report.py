@@ -1,4 +1,4 @@
-"""What a running gateway says of itself, for a terminal."""
+"""Prints a running gateway's status in a terminal."""
 
 import sys
 from collections.abc import Mapping, Sequence
@@ -15,7 +15,7 @@ from bide_tools.cli.printing import print_table
 _SOURCE_HEAD = (
     "source", "kind", "state", "duty", "heard", "β", "battery", "messages", "saved", "rejected",
 )  # fmt: skip
-# A node that is "asleep" between frames cannot well be called "awake" in the next column.
+# The state column may say "asleep", so the duty "awake" is shown as "full rate".
 _DUTIES = {"awake": "full rate", "paced": "paced", "standby": "standby", None: ""}
 
 
@@ -24,7 +24,7 @@ def print_json(answer: object) -> None:
 
 
 def print_status(status: Status, where: Sequence[str]) -> None:
-    """`where` are the options that found the gateway."""
+    """`where` holds the options with which the gateway was reached."""
     broker = "connected to" if status.broker_connected else "NOT connected to"
     print(f"Running for {_between(status.started, status.now)}, and {broker} its broker.")
     print(f"Messages: {status.messages:,}. Results: {status.results:,}.")

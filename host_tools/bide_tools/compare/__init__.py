@@ -1,1 +1,1 @@
-"""What Bide would save on a recording, beside the other ways to deal with loss."""
+"""Shows what Bide would save on a recording, beside other ways to deal with loss."""

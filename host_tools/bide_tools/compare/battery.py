@@ -13,11 +13,13 @@ _HOURS_A_MONTH = 730
 
 
 class Battery(NamedTuple):
+    """A battery of a given capacity in a given board."""
+
     board: Profile
     capacity_mah: float
 
     def days(self, trials: Iterable[Trial], messages: int) -> float:
-        """For a node that samples on each tick, and sleeps in between unless that costs more."""
+        """Estimate the life of a node that reads at each tick, and sleeps if that is cheaper."""
         ticks, seconds = 0, 0.0
         for trial in trials:
             ticks += len(trial.shown)

@@ -1,4 +1,4 @@
-"""From a recording to the whole comparison."""
+"""Runs every method on a recording, and collects the figures."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -14,17 +14,17 @@ from bide.settings import Settings
 from bide_node.plan import DEFAULT_READINGS
 from bide_tools.compare.battery import Battery
 from bide_tools.compare.hiding import LEAST_WINDOWS, hidden_share, hide
-from bide_tools.compare.methods import BIDE, Outcome, outcomes
+from bide_tools.compare.methods import BIDE, MethodScore, outcomes
 from bide_tools.compare.series import extract
 
-# Where no number of readings is asked for, a short recording gets windows that it can fill.
+# If no window size is given, it is chosen so that a short recording has this many windows.
 _WANTED_WINDOWS = 8
 _LEAST_READINGS = 2
 
 
 @dataclass(frozen=True)
 class Choices:
-    """Whatever is None is worked out from the recording."""
+    """The user's options. Any that is None is worked out from the recording."""
 
     limit: int
     battery: Battery
@@ -36,6 +36,8 @@ class Choices:
 
 
 class Comparison(Struct, frozen=True):
+    """All that the report and the plot show."""
+
     field: str
     unit: str
     sources: list[str]
@@ -45,7 +47,7 @@ class Comparison(Struct, frozen=True):
     hidden: float
     hidden_as_own_gaps: bool
     on_change: bool
-    methods: list[Outcome]
+    methods: list[MethodScore]
     suggested_query: str
     board: str
     battery_mah: float
@@ -55,7 +57,7 @@ def compare(
     recording: Recording,
     settings: Settings,
     choices: Choices,
-    track: Callable[[Iterable[Outcome]], Iterable[Outcome]] = iter,
+    track: Callable[[Iterable[MethodScore]], Iterable[MethodScore]] = iter,
 ) -> Comparison:
     least = _WANTED_WINDOWS * (choices.readings or DEFAULT_READINGS)
     found = extract(recording, settings, choices.field, choices.sources, choices.limit, least)
@@ -77,7 +79,7 @@ def compare(
     on_change = all(each.on_change for each in series)
     best = best_of_bide(methods)
     field = _spelled(found.field)
-    # Such a source's value stands until its next reading.
+    # The value of a source that reports on change holds until its next reading.
     selected = f"TIME_AVG({field}, HOLD)" if on_change else f"{best.operator}({field})"
     sources = "*" if choices.sources == "*" else _quoted(choices.sources, "'")
     return Comparison(
@@ -96,12 +98,12 @@ def compare(
     )
 
 
-def best_of_bide(methods: Iterable[Outcome]) -> Outcome:
+def best_of_bide(methods: Iterable[MethodScore]) -> MethodScore:
     return min((each for each in methods if each.method == BIDE), key=lambda each: each.error or 0)
 
 
 def _spelled(field: str) -> str:
-    """Bare, where the parser reads it back as the same field."""
+    """Spell a field's name for a query, in quotes only if the parser needs them."""
     try:
         fields = parse(f"SELECT AVG({field}) FROM * [RANGE 1 HOUR]", "suggested").fields
     except QueryError:

@@ -1,4 +1,4 @@
-"""Chooses the readings to hide. Nobody knows what a real gap held, but these are known."""
+"""Chooses readings to hide. Unlike those of a real gap, their true values are known."""
 
 import math
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from bide_node.plan import DEADLINE_TICKS_PER_READING
 from bide_tools.compare.series import Series
 
 _DEFAULT_LOSS = 0.3
-# With less loss of its own than this, a recording would hardly tell the methods apart.
+# A recording with less loss than this would hardly tell the methods apart.
 _LEAST_OWN_LOSS = 0.05
 LEAST_WINDOWS = 3
 _SEED = 1
@@ -19,12 +19,14 @@ _SEED = 1
 
 @dataclass(frozen=True)
 class Trial:
+    """A series, and which of its readings the methods may see."""
+
     series: Series
     shown: NDArray[np.bool_]
 
 
 def hide(series: Sequence[Series], readings: int, loss: float | None) -> tuple[list[Trial], bool]:
-    """Hide this share at random, or else in gaps like the recording's own; say if it was those."""
+    """Hide a share of the readings at random, or copy the recording's own gaps; say which."""
     if loss is None and not any(each.on_change for each in series):
         trials = [Trial(each, _own_pattern(each, readings)) for each in series]
         leaves_enough = any(each.shown.sum() >= LEAST_WINDOWS * readings for each in trials)
@@ -44,7 +46,7 @@ def hidden_share(trials: Sequence[Trial]) -> float:
 
 
 def _own_pattern(series: Series, readings: int) -> NDArray[np.bool_]:
-    """An outage is cut to one deadline, so that a week offline does not hide everything."""
+    """Copy the recording's gaps. Each is cut to one deadline, or an outage would hide all."""
     gaps = np.rint(np.diff(series.times_ms) / series.every_ms).astype(int)
     gaps = gaps.clip(1, DEADLINE_TICKS_PER_READING * readings)
     # The series is shorter than the recording, so only some gaps fit: take them from all over it.

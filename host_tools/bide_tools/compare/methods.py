@@ -23,8 +23,8 @@ _SMALLEST_CHANGE = 1e-6
 METHOD_COUNT = 2 * len(_OPERATORS) + 2 + len(_PAPERS_MODELS)
 
 
-class Outcome(Struct, frozen=True):
-    """A figure is None where the method gave no window, or no margin, to take it from."""
+class MethodScore(Struct, frozen=True):
+    """What one method achieved. A figure is None if there was no window or margin to measure."""
 
     method: str
     operator: str
@@ -43,10 +43,10 @@ class Outcome(Struct, frozen=True):
     battery_days: float = 0
 
 
-def outcomes(trials: Sequence[Trial], readings: int, change: float | None) -> Iterator[Outcome]:
-    """Send-on-change gets Bide's number of messages, unless `change` gives its threshold."""
+def outcomes(trials: Sequence[Trial], readings: int, change: float | None) -> Iterator[MethodScore]:
+    """Run each method. Send-on-change may send as much as Bide, unless `change` is given."""
     enough = f"[ENOUGH {readings} READINGS EACH]"
-    # A recording has no deadline unless it is spelled out, but a node always has one.
+    # A node always has a deadline, so the query states one: a replay would have none.
     deadline = f"WITHIN {DEADLINE_TICKS_PER_READING * readings} TICKS"
     live = f"[ENOUGH {readings} READINGS EACH {deadline}] GROUP BY source"
     sent = traffic.traffic(trials, traffic.plan_of(f"SELECT TIME_AVG(x) FROM * {live}"))
@@ -63,7 +63,7 @@ def outcomes(trials: Sequence[Trial], readings: int, change: float | None) -> It
     yield from _sliding(trials, readings)
 
 
-def _of_equal_delay(trials: Sequence[Trial], ticks: int, change: float) -> Iterator[Outcome]:
+def _of_equal_delay(trials: Sequence[Trial], ticks: int, change: float) -> Iterator[MethodScore]:
     window = f"[RANGE {ticks} TICKS]"
     sent = traffic.traffic(trials, traffic.plan_for_batches(ticks))
     for operator in _OPERATORS:
@@ -74,8 +74,8 @@ def _of_equal_delay(trials: Sequence[Trial], ticks: int, change: float) -> Itera
     yield _outcome("on change", "AVG", window, _score_all(trials, "AVG", window), sent)
 
 
-def _sliding(trials: Sequence[Trial], readings: int) -> Iterator[Outcome]:
-    """These need each reading at once. They are scored on the windows that do not overlap."""
+def _sliding(trials: Sequence[Trial], readings: int) -> Iterator[MethodScore]:
+    """Score the paper's sliding windows, which need every reading, on non-overlapping windows."""
     sent = traffic.traffic(trials, traffic.plan_for_each_reading())
     ticks = sum(len(each.shown) for each in trials)
     seconds = sum(len(each.shown) * each.series.every_ms for each in trials) / 1000
@@ -99,9 +99,9 @@ def _outcome(
     windows: Sequence[Scored],
     sent: Traffic,
     delay_seconds: float | None = None,
-) -> Outcome:
+) -> MethodScore:
     window_seconds = _mean([each.ticks * each.every_ms / 1000 for each in windows])
-    return Outcome(
+    return MethodScore(
         method,
         operator,
         window,

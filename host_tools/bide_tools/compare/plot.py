@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from bide.core.times import describe_duration
 from bide.errors import UsageError
 from bide_tools.compare.comparison import Comparison
-from bide_tools.compare.methods import BIDE, Outcome
+from bide_tools.compare.methods import BIDE, MethodScore
 from bide_tools.compare.report import label
 from bide_tools.report.plotting import HOW_TO_GET_FIGURES, can_draw, panels
 from bide_tools.report.tables import format_value
@@ -17,15 +17,15 @@ if TYPE_CHECKING:
 
 _SUFFIXES = (".png", ".svg", ".pdf")
 _INCHES = 13, 4
-# Beyond the longest bar, for its figure.
+# The axis goes this far past the longest bar, to leave room for its label.
 _ROOM = 1.5
 _WIDEST_LINEAR_RATIO = 50
 
-_Panel = tuple[Callable[[Outcome], float | None], Callable[[float], str]]
+_Panel = tuple[Callable[[MethodScore], float | None], Callable[[float], str]]
 
 
 def check(path: Path) -> None:
-    """Refuse now what would fail after the work is done."""
+    """Check that the plot can be written, before the long work starts."""
     if path.suffix.lower() not in _SUFFIXES:
         raise UsageError(f"--plot {path}: the name must end in {', '.join(_SUFFIXES)}")
     if not path.parent.is_dir():
@@ -33,7 +33,7 @@ def check(path: Path) -> None:
 
 
 def draw(comparison: Comparison, path: Path) -> str:
-    """Give a line that says what has become of the plot."""
+    """Write the plot, and return a line that says where it went or why it was left out."""
     if not can_draw():
         return f"No plot was drawn: {HOW_TO_GET_FIGURES}"
     costs: dict[str, _Panel] = {
@@ -68,7 +68,7 @@ def draw(comparison: Comparison, path: Path) -> str:
 
 
 def _scale(axes: "Axes", lengths: list[float]) -> None:
-    """One poor method must not flatten the bars of all the others."""
+    """Choose an axis limit at which one poor method does not flatten the other bars."""
     shortest, longest = min(lengths), max(lengths)
     if shortest and longest > _WIDEST_LINEAR_RATIO * shortest:
         low = shortest / 2

@@ -6,7 +6,7 @@ import textwrap
 from bide.core.text import printable
 from bide.core.times import describe_duration
 from bide_tools.compare.comparison import Comparison, best_of_bide
-from bide_tools.compare.methods import BIDE, FIXED, Outcome
+from bide_tools.compare.methods import BIDE, FIXED, MethodScore
 from bide_tools.report.tables import aligned, format_value
 
 _WIDTH = 96
@@ -25,7 +25,7 @@ def report(comparison: Comparison) -> str:
     return "\n".join(map(printable, "\n\n".join(paragraphs).split("\n")))
 
 
-def label(outcome: Outcome) -> str:
+def label(outcome: MethodScore) -> str:
     has_both_operators = outcome.method in (BIDE, FIXED)
     return f"{outcome.method} {outcome.operator}" if has_both_operators else outcome.method
 
@@ -54,7 +54,7 @@ def _table(comparison: Comparison) -> str:
     return "\n".join("  ".join(line).rstrip() for line in lines)
 
 
-def _row(outcome: Outcome) -> tuple[str, ...]:
+def _row(outcome: MethodScore) -> tuple[str, ...]:
     return (
         label(outcome),
         format_value(outcome.error, 3),
@@ -72,12 +72,12 @@ def _duration(seconds: float | None) -> str:
     return "-" if seconds is None else describe_duration(round(seconds * 1000))
 
 
-def _life(outcome: Outcome) -> str:
+def _life(outcome: MethodScore) -> str:
     days = outcome.battery_days
     return f"{days:.1f} days" if days < _FEW_DAYS else f"{days:,.0f} days"
 
 
-def _each_reading(comparison: Comparison) -> Outcome:
+def _each_reading(comparison: Comparison) -> MethodScore:
     return next(each for each in comparison.methods if each.method == "SWM")
 
 

@@ -20,7 +20,7 @@ _ROUNDING = 1e-9
 
 
 class Scored(NamedTuple):
-    """One window. An empty one has no error."""
+    """One window's result. An empty window has no error."""
 
     ticks: int
     every_ms: int
@@ -31,7 +31,7 @@ class Scored(NamedTuple):
 def replay_on_ticks(
     query: str, values: NDArray[np.float64], shown: NDArray[np.bool_]
 ) -> Iterator[tuple[slice, Result]]:
-    """Each result over the field x, with its ticks. A column of the arrays is a source."""
+    """Yield each result over the field x, with its ticks. Each column is a source."""
     values, shown = values.reshape(len(values), -1), shown.reshape(len(shown), -1)
     names = [str(column) for column in range(values.shape[1])]
     ticks, columns = np.nonzero(shown)
@@ -64,7 +64,7 @@ def score(trial: Trial, operator: str, window: str) -> Iterator[Scored]:
 
 
 def _with_nothing_hidden(operator: str, values: NDArray[np.float64]) -> float:
-    """TIME_AVG's straight lines give half of the first reading's weight to the last."""
+    """Give the true value. TIME_AVG weights the first reading by 0.5, the last by 1.5."""
     shift = (values[-1] - values[0]) / 2 if operator == "TIME_AVG" else 0
     return float((values.sum() + shift) / len(values))
 

@@ -35,6 +35,8 @@ class Series:
 
 @dataclass(frozen=True)
 class Extract:
+    """The series of one field, taken from a recording."""
+
     field: str
     unit: str
     # The longest first.
@@ -44,7 +46,7 @@ class Extract:
 
 
 class _Collector(History, SampleLog):
-    """Receives the readings that the engine's presets and its check for repeats let through."""
+    """Collects the readings that pass the engine's presets and its check for duplicates."""
 
     remembers = True
 
@@ -101,7 +103,7 @@ def _checked(field: str, sources: Iterable[Description]) -> str:
 
 
 def _most_telling(recording: Recording, glob: str) -> str:
-    """A temperature if there is one that moves, or else the field with most different values."""
+    """Choose a temperature that varies, or else the field with the most distinct values."""
     seen: defaultdict[str, set[float]] = defaultdict(set)
     events = (event for _, event in recording.events() if matches(event.source, glob))
     readings = (event for event in events if isinstance(event, Reading))

@@ -22,12 +22,14 @@ _MOST_DECIMALS = 4
 
 
 class Traffic(NamedTuple):
+    """The messages and bytes that a node sends."""
+
     messages: int
     bytes: int
 
 
 def plan_of(query: str) -> Plan:
-    """What the gateway asks of a node that only this query, over the field x, reads."""
+    """Give the plan that a node would get if this query, over the field x, were the only one."""
     queries = [parse(query, "trial")]
     return plan_for_node("node", [("x", 0)], 1, queries, filtered=False, zone=UTC, now_ms=0)
 
@@ -50,7 +52,7 @@ def traffic(trials: Iterable[Trial], plan: Plan) -> Traffic:
 
 
 def frames(trial: Trial, plan: Plan) -> list[bytes]:
-    """With a gateway that knows the node already, and acknowledges each frame at once."""
+    """Run the agent against a gateway that knows it already and acknowledges at once."""
     every_ms = min(trial.series.every_ms, MAX_EVERY_MS)
     start_ms = max(0, int(trial.series.times_ms[0])) // every_ms * every_ms
     agent, encoded_plan = Agent([Channel("x")], every_ms, _BOOT, start_ms), encode_plan(plan)
@@ -65,7 +67,7 @@ def frames(trial: Trial, plan: Plan) -> list[bytes]:
 
 
 def _scaled(values: NDArray[np.float64]) -> NDArray[np.int64]:
-    """Whole numbers, with as many decimals as the readings have and a channel has room for."""
+    """Turn readings into whole numbers, keeping as many decimals as a channel has room for."""
     exact = (at for at in range(_MOST_DECIMALS) if np.array_equal(values.round(at), values))
     scale = 10.0 ** next(exact, _MOST_DECIMALS)
     while np.abs(values).max() * scale > MAX_VALUE:

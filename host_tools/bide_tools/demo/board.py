@@ -14,6 +14,8 @@ _BAR_WIDTH = 10
 
 
 class Board:
+    """The table of latest results that the demo keeps up to date."""
+
     def __init__(self, title: str, stage: Stage) -> None:
         self._title = title
         self._stage = stage

@@ -1,4 +1,4 @@
-"""What the demo's camera node films."""
+"""The frames that the demo's camera node plays."""
 
 import logging
 from dataclasses import dataclass
@@ -14,12 +14,14 @@ QUERY_NAME = "motion"
 
 _SIZE = 640, 480
 _EVERY_MS = 250
-# The node starts again after the last.
+# The node returns to the first frame after the last.
 _MAX_FRAMES = 240
 
 
 @dataclass(frozen=True)
 class Footage:
+    """A folder of frames, ready for a camera node."""
+
     camera: str
     origin: str
     frames: Path
@@ -31,7 +33,7 @@ class Footage:
 
 
 def shoot(video: Path | None, folder: Path) -> Footage | None:
-    """Without the vision extra a video is refused, and the generated scene is left out."""
+    """Write the frames. Without the vision extra, refuse a video and skip the generated scene."""
     try:
         require_vision()
     except UsageError as error:

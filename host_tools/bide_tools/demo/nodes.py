@@ -37,7 +37,7 @@ class NodeProcess:
 
 
 class Launcher:
-    """What it starts is stopped when `stack` closes."""
+    """Starts node processes, which are stopped when `stack` closes."""
 
     def __init__(self, folder: Path, micropython: Path, broker: Address, stack: ExitStack) -> None:
         self._folder = folder

@@ -16,6 +16,8 @@ _FAREWELL_MS = 5000
 
 
 class Tape:
+    """A file of recorded readings, which is read a line at each tick."""
+
     def __init__(self, channels: "list[Channel]") -> None:
         self._cells: list[str] = []
         self.sensors = [self._sensor(at, channel) for at, channel in enumerate(channels)]

@@ -29,7 +29,7 @@ _SAMPLE_QUERIES = {
 }
 # The sample has a real reading of 469 m/s.
 _SAMPLE_RANGES = {"wind_speed": (0, 75)}
-# Each node in turn spends this long at each of these shares of readings that get through.
+# Each node goes through these delivery ratios in turn, spending equally long at each.
 _SAMPLE_BETAS = (0.95, 0.6, 0.25, 0.8, 0.4, 0.9)
 _TICKS_PER_BETA = 200
 
@@ -39,6 +39,8 @@ Row = dict[str, float | None]
 
 @dataclass(frozen=True)
 class Part:
+    """The recorded readings that one node plays."""
+
     name: str
     channels: list[ChannelArguments]
     tape: list[str]
@@ -51,6 +53,8 @@ class Part:
 
 @dataclass(frozen=True)
 class Script:
+    """The nodes' parts, and the queries and presets that go with them."""
+
     title: str
     parts: list[Part]
     queries: dict[str, str]
@@ -70,7 +74,7 @@ def write_script(data: Sequence[Path], ticks: int, every_ms: int) -> Script:
 
 
 def mast_parts(ticks: int) -> list[Part]:
-    """Three nodes that read the same airport's air, each dearer than the last."""
+    """Make three nodes that read the same airport's air, each more costly than the last."""
     with _open_sample() as recording:
         air = next(each for each in _cast(recording, ticks, False) if each.name.endswith("/air"))
     channels = [(each[0], COMMON_UNITS[each[0]], *each[2:]) for each in air.channels]

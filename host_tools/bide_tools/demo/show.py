@@ -78,7 +78,7 @@ def show(
 
 
 def _play(stage: Stage, board: Board, console: Console, watched: bool, stop: Event) -> bool:
-    """Say whether it was played to its end."""
+    """Play the script, and say whether it reached its end."""
     with Live(console=console, auto_refresh=False) as live:
         drawn = 0.0
         for results in stage.play():
@@ -90,7 +90,7 @@ def _play(stage: Stage, board: Board, console: Console, watched: bool, stop: Eve
                 live.update(board.render(), refresh=True)
         live.update(board.render())
     if not console.is_terminal:
-        # There, Live leaves its last line unfinished.
+        # Outside a terminal, Rich's Live does not end its last line.
         console.line()
     return True
 
@@ -121,5 +121,5 @@ def _stage(
 
 
 def _has_desktop() -> bool:
-    """Without one, `webbrowser` would start a text browser on top of the table."""
+    """Without a desktop, `webbrowser` would start a text browser on top of the table."""
     return sys.platform == "darwin" or bool(os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY"})

@@ -33,13 +33,13 @@ from bide_tools.demo.takeover import TakeoverReport
 
 _ANY_PORT = "127.0.0.1:0"
 _CONNECT_SECONDS = 10
-# The usual minute would outlast the demo, and the killed node would never show as lost.
+# The default of a minute is longer than the demo, so the killed node would never show as lost.
 _LOST_AFTER = "3s"
 
 
 @dataclass(frozen=True)
 class Extras:
-    """What plays beside the script, for so long, where there are real nodes."""
+    """The takeover and the camera, which run beside the script when the nodes are real."""
 
     play_ms: int
     masts: list[Part]
@@ -56,7 +56,9 @@ class CameraReport:
 
 
 @dataclass
-class Tally:
+class NodeCounts:
+    """What the nodes themselves counted."""
+
     runtime: str
     messages: int
     takeover: TakeoverReport | None = None
@@ -64,16 +66,18 @@ class Tally:
 
 
 class Stage(Protocol):
+    """A way to run a script."""
+
     engine: Engine
     url: str | None
 
     def play(self) -> Iterator[Sequence[Result]]:
-        """Give new results every moment, until the tapes end."""
+        """Yield the new results at short intervals, until the tapes end."""
 
     def news(self) -> list[str]:
-        """How the extras stand, in sentences."""
+        """Describe the state of the takeover and the camera, in sentences."""
 
-    def tally(self) -> Tally:
+    def tally(self) -> NodeCounts:
         """What the nodes themselves counted."""
 
 
@@ -125,11 +129,11 @@ class RealStage:
             )
         return lines
 
-    def tally(self) -> Tally:
+    def tally(self) -> NodeCounts:
         for node in self._nodes:
             node.check()
         reports = [json.loads(node.log.read_text().splitlines()[-1]) for node in self._nodes]
-        return Tally(
+        return NodeCounts(
             reports[0]["runtime"],
             sum(report["messages"] for report in reports),
             self._takeover.report if self._takeover else None,
@@ -210,8 +214,8 @@ class InProcessStage:
     def news(self) -> list[str]:
         return []
 
-    def tally(self) -> Tally:
-        return Tally(sys.implementation.name, self._messages)
+    def tally(self) -> NodeCounts:
+        return NodeCounts(sys.implementation.name, self._messages)
 
     def _exchange(self) -> list[Result]:
         self._journalled.step(self._now_ms, Clock())

@@ -20,13 +20,14 @@ PATIENCE_MS = 20_000
 class TakeoverReport:
     killed: str
     successor: str
-    # From standby until the kill: what the active node sent, and the most that a standby did.
+    # The time from standby to the kill, the active node's messages in it, and the most that a
+    # standby node sent.
     watched_ms: int
     active_messages: int
     standby_messages: int
     silence_ms: int
     check_in_ms: int
-    # From the kill until the first result from the successor's readings, and what that may be.
+    # The time from the kill to the first result from the successor's readings, and its bound.
     takeover_ms: int
     bound_ms: int
 
@@ -41,6 +42,8 @@ class _Kill:
 
 
 class Takeover:
+    """Kills the serving node, and measures how long its successor takes."""
+
     def __init__(self, gateway: Gateway, nodes: Sequence[NodeProcess], play_ms: int) -> None:
         self.report: TakeoverReport | None = None
         self._gateway = gateway
@@ -54,7 +57,7 @@ class Takeover:
 
     @property
     def is_over(self) -> bool:
-        """A pin or a query from the dashboard can keep it from ever happening."""
+        """Also true after a long wait, since a pin or a new query can prevent the takeover."""
         return self.report is not None or self._gateway.clock.time_ms() > self._give_up_ms
 
     @property
@@ -103,7 +106,7 @@ class Takeover:
         now_ms: int,
     ) -> None:
         silences_ms = {name: _silence_ms(source) for name, source in sources.items()}
-        # Not before a whole check-in has shown that the others are silent.
+        # Wait for a whole check-in interval, which shows that the standby nodes are silent.
         if now_ms >= max(self._kill_from_ms, since_ms + max(silences_ms.values())):
             self._nodes[active].child.kill()
             messages = {name: source.messages - before[name] for name, source in sources.items()}

@@ -8,14 +8,14 @@ import msgspec
 
 from bide.core.times import HOUR_MS
 
-# It starts with a time, and rows are kept in order.
+# A row starts with a time, and rows are kept in order.
 Row = tuple[Any, ...]
 
 _decode = msgspec.msgpack.Decoder(list[Row]).decode
 
 
 class Chunks:
-    """Between `close` and `open` it holds only which chunks there are."""
+    """A series of rows. Between `close` and `open` it holds only the list of its chunks."""
 
     def __init__(self) -> None:
         self._hours: dict[str, list[int]] = {}
@@ -52,7 +52,7 @@ class Chunks:
             yield from rows[bisect_left(rows, (start_ms,)) : bisect_left(rows, (end_ms,))]
 
     def before(self, series: str, time_ms: int) -> Iterator[Row]:
-        """The latest first."""
+        """Yield the rows before this time, the latest first."""
         hours = self._hours.get(series, [])
         for hour in reversed(hours[: bisect_right(hours, time_ms // HOUR_MS)]):
             rows = self._rows(series, hour)

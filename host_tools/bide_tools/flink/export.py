@@ -26,7 +26,7 @@ def export_files(config: Config, folder: Path, site: str | None, every: str | No
         raise UsageError(f"--every: {error}") from None
     with stop_signal() as stop:
         while True:
-            # Anew each time, since a reader sees only one moment.
+            # The store is opened each time, since a reader sees it only as it was at one moment.
             with StoreReader.open(Path(config.store.path)) as store:
                 written = export_journal(store, folder, site, config.settings(live=True))
             sys.stdout.writelines(f"{path}\n" for path in written)

@@ -1,4 +1,4 @@
-"""Checks the folders before a job is sent: a gap would only make it wait, and say nothing."""
+"""Checks the folders before a job is submitted. A missing file would make it wait silently."""
 
 from collections.abc import Sequence
 from pathlib import Path

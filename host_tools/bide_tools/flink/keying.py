@@ -29,7 +29,7 @@ def check_keyable(name: str, text: str) -> None:
 
 
 def split(file: JournalFile, shards: int) -> Iterator[tuple[str, JournalFile]]:
-    """Every shard gets a part of every file, which tells it the time and that none is missing."""
+    """Split a file by shard. Every shard gets a part, so it knows the time and misses no file."""
     parts: list[list[tuple[int, bytes]]] = [[] for _ in range(shards)]
     before_ms = None
     for now_ms, encoded in file.events:

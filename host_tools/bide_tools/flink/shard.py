@@ -20,7 +20,7 @@ from bide_tools.flink.history import KeyedHistory
 
 
 class Shard:
-    """It lives through what its gateway did, restarts too, and so gives the same results."""
+    """Replays its gateway's events, restarts included, and so gives the same results."""
 
     def __init__(self, queries: Mapping[str, str], keep_ms: int) -> None:
         self.queries = dict(queries)
@@ -91,7 +91,7 @@ class Shard:
         return replace(event, source=name) if self._prefix else event
 
     def _place(self, name: str, payload: bytes) -> None:
-        """Its first frame here is taken to be the next in turn."""
+        """Treat the first frame that the job sees from a node as the next in its sequence."""
         node = self._engine and self._engine.sources[name].node
         with suppress(WireError):
             message = decode(payload)

@@ -37,7 +37,7 @@ class Station:
     fields: dict[str, NDArray[np.float64]]
 
     def complete(self, field: str) -> NDArray[np.float64]:
-        """The readings with their gaps closed up: one a tick, so that the truth is known."""
+        """Give the readings with the gaps removed, as if one came at each tick."""
         values = self.fields[field]
         return values[np.isfinite(values)][:ROWS_PER_SOURCE]
 
@@ -56,7 +56,7 @@ class Datasets:
     dense_field: NDArray[np.float64]
 
     def mote_temperatures(self) -> NDArray[np.float64]:
-        """Ticks by motes, from the readings themselves."""
+        """Give the motes' real temperatures, with a row for each tick and a column each."""
         columns = [mote.complete("temperature") for mote in self.motes]
         ticks = min(map(len, columns))
         return np.column_stack([column[:ticks] for column in columns])

@@ -20,7 +20,7 @@ Step = Callable[[], Iterable[Row]]
 
 @dataclass(frozen=True)
 class Experiment:
-    """The rows of its steps make one table."""
+    """A list of steps, whose rows together make one table."""
 
     name: str
     title: str

@@ -22,14 +22,16 @@ _SAME_PLACE = 0.5
 
 
 class Recall(Struct):
-    """HOG's detections above a weight on the sensor's frames, and those on the gateway's too."""
+    """HOG's detections in the sensor's frames, and how many it also finds in the gateway's."""
 
     weight: float
     detections: int = 0
     found_again: int = 0
 
 
-class Tally(Struct, omit_defaults=True):
+class CameraCosts(Struct, omit_defaults=True):
+    """The bytes, frames and detections of one simulated run."""
+
     frames: int
     bytes_sent: int
     bytes_up: int
@@ -50,14 +52,14 @@ def simulate(
     least_width: int | None = None,
     save: Path | None = None,
     recall_every: int = 0,
-) -> Tally:
+) -> CameraCosts:
     """The user's stages and faces are looked for from `folder`."""
     stages = load_stages(config, folder)
     try:
         pair = Pair(settings, config, stages)
     except ValueError as error:
         raise UsageError(str(error)) from None
-    tally = Tally(0, 0, 0, 0, 0, 0, {})
+    tally = CameraCosts(0, 0, 0, 0, 0, 0, {})
     tally.recall = [Recall(CONFIDENT), Recall(CONFIDENT / 2)] if recall_every else []
     for number, rgb in enumerate(frames):
         jpeg = as_sensor(rgb)

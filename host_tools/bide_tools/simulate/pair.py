@@ -18,7 +18,7 @@ _TCP_IP_BYTES = 40
 
 
 def on_the_wire(topic: str, message: bytes) -> int:
-    """With the headers of an MQTT packet at QoS 0, and of TCP and IPv4 for each segment."""
+    """Add the headers of an MQTT packet at QoS 0, and of TCP and IPv4 for each segment."""
     length = 2 + len(topic.encode()) + len(message)
     head = bytearray(1)
     put(head, length)
@@ -27,7 +27,7 @@ def on_the_wire(topic: str, message: bytes) -> int:
 
 
 class Pair:
-    """It is the analysis's `Line` too."""
+    """A camera node and its analysis. The pair itself is the link that the analysis sends on."""
 
     boot = 0xB1DE
 
@@ -43,12 +43,12 @@ class Pair:
     def step(
         self, frame: bytes, size: tuple[int, int] | None = None, least_width: int | None = None
     ) -> Outcome | None:
-        """One capture and all that follows from it. None if no thumbnail came of it."""
+        """Capture a frame and analyse it. Return None if the node sent no thumbnail."""
         capture = self.capture(frame, size)
         return self.analysis.study(capture, least_width) if capture else None
 
     def capture(self, frame: bytes, size: tuple[int, int] | None = None) -> Capture | None:
-        """As far as its thumbnail."""
+        """Capture a frame, and deliver only its thumbnail."""
         self._time_ms += self.node.settings["every_ms"]
         self.node.offer(frame, size)
         capture = None

@@ -26,6 +26,8 @@ _SOLVER_SECONDS = 60
 
 @dataclass
 class Activity:
+    """Counts of what one node did, from which its energy is modelled."""
+
     attempts: int = 0
     frames: int = 0
     # Acknowledgements and commands.
@@ -67,6 +69,8 @@ class _Log(History):
 
 
 class Testbed:
+    """An engine and its nodes, which advance together one tick at a time."""
+
     __test__ = False
 
     def __init__(self, control: ControlConfig, every_ms: int, start_ms: int = START_MS) -> None:
@@ -93,7 +97,7 @@ class Testbed:
         self._exchange()
 
     def tick(self, values: Mapping[str, Sequence[float] | None]) -> None:
-        """`values` is what each node would read, were it to try."""
+        """Advance one tick. `values` holds what each node would read if it took a reading."""
         self._wait_until(self._next_tick_ms)
         self._next_tick_ms += self._every_ms
         for name, node in self._running.items():
@@ -115,7 +119,7 @@ class Testbed:
         return self._nodes[name].activity
 
     def serving(self, query: str) -> str | None:
-        """The source whose reading of the last tick counts, for a query with one seat."""
+        """Give the source whose last reading counted, for a query with one slot."""
         engagement, tick_ms = self._log.engagements[query], self._next_tick_ms - self._every_ms
         for lineup in engagement.lineups.values() if engagement else ():
             for turn in reversed(lineup.turns):

@@ -57,14 +57,14 @@ def as_sensor(rgb: Pixels) -> bytes:
 
 
 def luma_of(jpeg: bytes) -> Pixels:
-    """As libjpeg decodes it, with no way round through RGB."""
+    """Decode a JPEG's luma as libjpeg does, without converting through RGB."""
     with Image.open(io.BytesIO(jpeg)) as image:
         image.draft("L", None)
         return np.array(image)
 
 
 def write_frames(frames: Iterable[Pixels], folder: Path) -> int:
-    """For a node whose `files` setting names this folder. Gives the number written."""
+    """Write JPEG files for a node whose `files` setting names this folder; count them."""
     folder.mkdir(parents=True, exist_ok=True)
     count = 0
     for count, rgb in enumerate(frames, 1):

@@ -35,7 +35,7 @@ class Guard:
         self._alarms: set[str] = set()
 
     def admit(self, target: str, attributes: Attributes) -> None:
-        """Someone arrives, or their attributes change."""
+        """Register someone who has arrived, or whose attributes have changed."""
         self._targets[_checked(target)] = attributes
         for danger in self._dangers.values():
             self._brief(target, danger)
@@ -46,7 +46,7 @@ class Guard:
             self._unwatch(target, name)
 
     def declare(self, danger: Danger) -> None:
-        """A zone is new, or has changed. Everyone is told, whether or not they may enter."""
+        """Register a new or changed zone. Everyone is told, whether or not they may enter."""
         self._dangers[_checked(danger.name)] = danger
         for target in self._targets:
             self._brief(target, danger)

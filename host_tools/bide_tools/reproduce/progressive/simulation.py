@@ -31,7 +31,7 @@ class Setup:
 
 
 class Frame(Struct, gc=False):
-    """At `level`, it is on its way or being processed."""
+    """A frame whose data at `level` is being sent or processed."""
 
     captured: float
     camera: int
@@ -70,7 +70,7 @@ class Link:
             self._share(now)
 
     def receive(self) -> Frame:
-        """What comes at `next_arrival`."""
+        """Take the frame that arrives at `next_arrival`."""
         self._odometer, camera = self._senders.popleft()
         outbox = self._outboxes[camera]
         frame = outbox.popleft()
@@ -89,7 +89,7 @@ class Link:
 
 
 class Processors:
-    """First come, first served, by whichever is free first."""
+    """A queue of frames, each taken by the first processor that is free."""
 
     def __init__(self, setup: Setup) -> None:
         self.next_finish = inf
@@ -105,7 +105,7 @@ class Processors:
         self.next_finish = self._queue[0][0]
 
     def finish(self) -> Frame:
-        """What is done at `next_finish`."""
+        """Take the frame that is done at `next_finish`."""
         _, frame = self._queue.popleft()
         self.next_finish = self._queue[0][0] if self._queue else inf
         return frame

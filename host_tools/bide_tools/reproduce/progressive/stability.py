@@ -54,7 +54,7 @@ def shortest_stable_interval_ms(setup: Setup) -> int:
 
 
 def _first(holds: Callable[[int], bool]) -> int:
-    """The least number from 1 up for which this holds, given that it does for all beyond."""
+    """Find the least number from 1 up for which this holds. It must hold for all larger ones."""
     high = 1
     while not holds(high):
         high *= 2

@@ -34,7 +34,7 @@ _TITLES = {
 def experiments(
     recordings: Recordings, seeds: Sequence[int], cases: Sequence[pacing.Case], pool: Executor
 ) -> list[Experiment]:
-    """The runs start in the pool at once, and a step waits for its own."""
+    """All runs start in the pool at once, and each step waits for its own runs."""
     lakes = [loss.lake(recordings, seed) for seed in seeds]
     sites = [zone.works(recordings, seed) for seed in seeds]
     steps = {

@@ -85,7 +85,7 @@ class _Recording:
         self.truth = self._averages(zip(times_ms.tolist(), values.tolist(), strict=True))
 
     def every(self, gap: int) -> _Outcome:
-        """As the agent does, it tries again in the tick after a failed attempt."""
+        """Take every nth reading. Like the agent, try again at the next tick after a failure."""
         kept, attempts, due = [], 0, self.ticks[0]
         while (index := bisect_left(self.ticks, due)) < len(self.ticks):
             kept.append(self.ticks[index])
@@ -153,7 +153,7 @@ def _figures(
 
 
 def _verdict(answer: Result | None, truth: Result, bound: float) -> tuple[bool, bool]:
-    """Whether a window misses the bound, and whether it is flagged. An empty one is both."""
+    """Say whether a window misses the bound, and whether it is flagged. An empty one is both."""
     if answer is None or answer.value is None or truth.value is None:
         return True, True
     return abs(answer.value - truth.value) > bound, "error_exceeded" in answer.flags

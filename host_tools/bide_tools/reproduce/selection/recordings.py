@@ -22,7 +22,7 @@ _NEEDED = {
 _LEAST_TEMPERATURES = 1000
 # The sensors write 0, or a sentinel, when they are out of the water.
 _COLDEST, _WARMEST = 0, 40
-# Someone who only stands about leads nowhere.
+# Shorter tracks are of people who stand still, and are of no use for a route.
 _LEAST_TRACK_METRES = 5
 
 

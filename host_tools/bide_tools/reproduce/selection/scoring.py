@@ -11,7 +11,7 @@ Span = tuple[int, int]
 
 
 class Tariff(NamedTuple):
-    """What one node pays, whatever the reason: a probe or an overlap costs as any reading does."""
+    """The energy that a node spends. A test reading or an overlap costs as much as any reading."""
 
     attempt_mj: float
     frame_mj: float
@@ -31,7 +31,7 @@ class Tariff(NamedTuple):
 
 
 def switches(serving: Sequence[str | None]) -> int:
-    """From the source that served each tick."""
+    """Count the changes of source, given the source that served each tick."""
     return sum(before != after for before, after in pairwise(filter(None, serving)))
 
 
@@ -45,7 +45,7 @@ def spans(states: Sequence[bool]) -> list[Span]:
 
 
 def matched(true: Sequence[Span], detected: Sequence[Span]) -> int:
-    """Overlapping pairs, with no span in two: a second alarm for one visit is a false one."""
+    """Pair up overlapping spans one to one, so that a second alarm for one visit is false."""
     hits, left = 0, list(detected)
     for start, end in true:
         left = [each for each in left if each[1] > start]

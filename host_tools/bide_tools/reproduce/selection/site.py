@@ -1,4 +1,4 @@
-"""A works with the paper's positioning sensors, and someone who walks about in it."""
+"""An industrial site with the paper's positioning sensors, and a person who walks through it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -43,7 +43,7 @@ KINDS = {
 
 @dataclass(frozen=True)
 class Locator:
-    """It tells a position only within its range, and 95% of those lie within `accuracy`."""
+    """A positioning sensor. Of the positions within its range, 95% are within `accuracy`."""
 
     name: str
     place: complex

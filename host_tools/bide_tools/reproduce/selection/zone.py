@@ -138,7 +138,7 @@ def _accuracies(works: Works) -> dict[str, NDArray[np.float64]]:
 
 
 def _least_energy(works: Works, queries: int, seconds: float) -> float:
-    """Of one who knew the true position, always met the policies, and switched for nothing."""
+    """Give the energy of an oracle that knows the position and switches at no cost."""
     limits = np.min([zone.limits(works.route) for zone in works.zones[:queries]], axis=0)
     accuracies, prices_mj = _accuracies(works), []
     for locator in works.locators:

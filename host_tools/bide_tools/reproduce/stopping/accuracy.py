@@ -102,7 +102,7 @@ def fullness(data: Datasets, loss: Loss) -> Iterator[Row]:
 
 
 def fullness_as_recorded(data: Datasets) -> Iterator[Row]:
-    """Through the whole engine, with the rows' own times, jitter and outages."""
+    """Measure the same through the engine, with the real times, jitter and outages."""
     used = [each for source in (*data.motes, *data.stations) for each in _used_by_engine(source)]
     yield _fullness_row("EACH", "as recorded", np.array(used))
 

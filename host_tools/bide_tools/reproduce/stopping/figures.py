@@ -24,7 +24,7 @@ def draw(tables: Tables, folder: Path) -> None:
 
 
 def _line(axes: "Axes", table: Table, across: str, up: str, label: str) -> None:
-    """Rows that have a word on the axis, as real loss has for beta, are left out."""
+    """Plot one line. Rows whose x is a word, such as "real" for beta, are left out."""
     rows = [row for row in table.rows if not isinstance(row[across], str)]
     marker = _MARKERS[len(axes.lines) % len(_MARKERS)]
     points = ([float(row[key]) for row in rows] for key in (across, up))

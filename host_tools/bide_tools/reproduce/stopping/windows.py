@@ -29,7 +29,7 @@ class Score(NamedTuple):
 
 
 def random_loss(shape: tuple[int, ...], beta: float, draw: int = 0) -> Mask:
-    """Which readings are usable. The same arguments give the same loss, to every model."""
+    """Draw which readings are usable. The same arguments always give the same loss."""
     generator = np.random.default_rng([_SEED, draw, round(1000 * beta)])
     return generator.random(shape, dtype=np.float32) < beta
 
@@ -77,13 +77,13 @@ def aggregate(operator: str, values: Values, bounds: Bounds) -> Values:
 
 
 def complete_time_average(values: Values, bounds: Bounds) -> Values:
-    """TIME_AVG with nothing missing: straight lines, and the last reading held for its tick."""
+    """Give TIME_AVG with nothing missing. The last reading is held for its tick."""
     rise = values[bounds[1:] - 1] - values[bounds[:-1]]
     return aggregate("AVG", values, bounds) + (rise.T / np.diff(bounds) / 2).T
 
 
 class Scorer:
-    """Sets an operator over what was seen against the same operator over everything."""
+    """Compares an operator over the readings that were seen with the same over all of them."""
 
     def __init__(self, complete: Values) -> None:
         self._complete = complete
