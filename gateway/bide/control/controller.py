@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from bide.control.assignment.greedy import assign
 from bide.control.assignment.problem import Assignment, Problem, is_valid, score
-from bide.control.handover.slots import Feed
+from bide.control.handover.slots import SlotFeed
 from bide.control.health.candidate import Candidate
 from bide.control.selection import planner
 from bide.control.selection.candidate_index import CandidateIndex
@@ -31,10 +31,10 @@ _PAIRS_PER_MS = 50
 _PAIRS_WITHOUT_A_WAIT = 1000
 
 
-class Outcome(NamedTuple):
-    feeds: list[Feed]
+class ControlEffects(NamedTuple):
+    feeds: list[SlotFeed]
     # The sources whose orders may have changed.
-    redirected: list[str]
+    to_reconfigure: list[str]
     # A plan that a solver may be able to better.
     to_improve: tuple[Problem, Assignment] | None
 
@@ -50,14 +50,14 @@ class Controller:
         is_read_anyway: Callable[[Source], bool],
     ) -> None:
         self.strategy = STRATEGIES[settings.control.strategy]
-        self._roster = CandidateIndex(settings, sources, self.strategy.monitor)
-        self.queries = self._roster.queries
+        self._index = CandidateIndex(settings, sources, self.strategy.monitor)
+        self.queries = self._index.queries
         self.due_ms = NEVER
         self._settings = settings
         self._history = history
         self._sources = sources
         self._is_read_anyway = is_read_anyway
-        self._candidates = self._roster.candidates
+        self._candidates = self._index.candidates
         self._timers: Timers[Candidate | SelectionGroup] = Timers()
         self._now_ms = 0
         # A recording has no time before its first reading.
@@ -70,38 +70,38 @@ class Controller:
         self._touched: dict[SelectionGroup, str | None] = {}
         self._redirected: dict[str, None] = {}
 
-    def teams_of(self, name: str) -> Sequence[SelectionGroup]:
+    def groups_of(self, name: str) -> Sequence[SelectionGroup]:
         """Those that could choose it; failing any, one that has no use for it where it is."""
-        return self._roster.teams_of(name) or self._roster.passing_over(name)
+        return self._index.groups_of(name) or self._index.passing_over(name)
 
     def is_listened_to(self, name: str) -> bool:
-        return any(not each.engagement.ended for each in self._listeners_to(name))
+        return any(not each.state.ended for each in self._listeners_to(name))
 
     def set_query(self, context: Context, now_ms: int, earlier: ControlState | None = None) -> None:
         name, self._now_ms = context.name, now_ms
         old = self._drop(name)
-        earlier = earlier or (old.engagement if old else self._history.engagement(name))
-        if old and old.engagement.text != context.plan.text:
+        earlier = earlier or (old.state if old else self._history.control_state(name))
+        if old and old.state.text != context.plan.text:
             self._record(name, "", "threshold", "the query was revised")
         query = ControlledQuery(context, earlier, self.strategy, self._record)
         query.follow_clock_set_back(self._sources, now_ms)
         self.queries[name] = query
         for source in self._sources.values():
-            self._roster.enlist(query, source, now_ms)
-        lineups = query.engagement.lineups
-        query.engagement.lineups = {group: lineups[group] for group in query.teams}
+            self._index.add(query, source, now_ms)
+        assignments = query.state.assignments
+        query.state.assignments = {key: assignments[key] for key in query.groups}
         query.keep()
         is_restored = earlier is not None and old is None
-        for team in query.teams.values():
-            for wanted in team.lineup.wanted if is_restored else ():
-                if candidate := team.candidates.get(wanted):
+        for group in query.groups.values():
+            for wanted in group.assignment.wanted if is_restored else ():
+                if candidate := group.candidates.get(wanted):
                     candidate.excuse(now_ms)
                     self._judge(wanted)
-            self._follow_situation(team)
-            self._touch(team)
-            for source_name, candidate in team.candidates.items():
+            self._follow_situation(group)
+            self._touch(group)
+            for source_name, candidate in group.candidates.items():
                 self._check(candidate)
-                team.judge(source_name)
+                group.judge(source_name)
         self.reconsider(now_ms)
         # A restored query waits for the others, or it would take what they had.
         self._review_ms = max(now_ms + is_restored, self._rested_ms)
@@ -127,10 +127,10 @@ class Controller:
         self._now_ms = now_ms
         if not self.queries:
             return
-        for team in self._roster.enlist_for_all(source, now_ms):
-            self._follow_situation(team)
-            self._touch(team)
-            if source.name not in team.candidates:
+        for group in self._index.add_to_all(source, now_ms):
+            self._follow_situation(group)
+            self._touch(group)
+            if source.name not in group.candidates:
                 self._plan_again()
         if candidate := self._candidates.get(source.name):
             candidate.is_held_awake = self._is_held_awake(source)
@@ -147,25 +147,25 @@ class Controller:
         name, self._now_ms = source.name, now_ms
         if not self._has_begun:
             self._begin()
-        listeners = [team for query in self._listeners_to(name) for team in query.teams.values()]
-        teams = self._roster.teams_of(name)
-        for team in dict.fromkeys((*teams, *listeners)):
-            if team.selection.context_fields:
+        listeners = [group for query in self._listeners_to(name) for group in query.groups.values()]
+        groups = self._index.groups_of(name)
+        for group in dict.fromkeys((*groups, *listeners)):
+            if group.selection.context_fields:
                 for sample in samples:
-                    team.hear(source, sample.time_ms, sample.values, team in teams)
-                if samples and team in teams:
-                    team.look(source, samples)
-                self._follow_situation(team)
-        if not teams:
+                    group.hear(source, sample.time_ms, sample.values, group in groups)
+                if samples and group in groups:
+                    group.look(source, samples)
+                self._follow_situation(group)
+        if not groups:
             return
         if samples:
-            is_excused = any(team.is_out_of_sight(name) for team in teams)
+            is_excused = any(group.is_out_of_sight(name) for group in groups)
             self._candidates[name].observe(samples, now_ms, is_excused)
         self._judge(name)
         self._review_if_due()
-        for team in (each for each in teams if each.involves(name)):
-            self._hand_over(team)
-            team.let_through(source, samples, now_ms)
+        for group in (each for each in groups if each.involves(name)):
+            self._hand_over(group)
+            group.let_through(source, samples, now_ms)
         if source.node:
             # This may have been the last frame that a leaver owed, or have changed its standing.
             self._redirected[name] = None
@@ -197,20 +197,22 @@ class Controller:
             self._judge(candidate.source.name)
         for query in self.queries.values():
             query.step_clock(by_ms)
-            for team in query.teams.values():
-                self._follow_situation(team)
-                self._touch(team)
+            for group in query.groups.values():
+                self._follow_situation(group)
+                self._touch(group)
         self._review_ms = now_ms
 
-    def settle(self) -> Outcome:
+    def settle(self) -> ControlEffects:
         self._review_if_due()
         feeds = []
-        for team in list(self._touched):
-            self._hand_over(team)
-            only = self._touched[team]
-            feeds += team.seats.feeds(self._sources, team.candidates, team.requirement, only)
-            self._schedule(team)
-        outcome = Outcome(feeds, list(self._redirected), self._plan if self._is_plan_new else None)
+        for group in list(self._touched):
+            self._hand_over(group)
+            only = self._touched[group]
+            feeds += group.slots.feeds(self._sources, group.candidates, group.requirement, only)
+            self._schedule(group)
+        outcome = ControlEffects(
+            feeds, list(self._redirected), self._plan if self._is_plan_new else None
+        )
         self._touched, self._redirected, self._is_plan_new = {}, {}, False
         self.due_ms = min(self._timers.due_ms, self._review_ms) if self._has_begun else NEVER
         return outcome
@@ -223,15 +225,15 @@ class Controller:
         self.step_clock(0, self._now_ms)
 
     def _drop(self, name: str) -> ControlledQuery | None:
-        query = self._roster.drop(name, self._now_ms)
-        for team in query.teams.values() if query else ():
-            self._timers.cancel(team)
-            self._touched.pop(team, None)
+        query = self._index.drop(name, self._now_ms)
+        for group in query.groups.values() if query else ():
+            self._timers.cancel(group)
+            self._touched.pop(group, None)
             self._plan = None
         return query
 
     def _listeners_to(self, name: str) -> Iterable[ControlledQuery]:
-        return self._roster.listeners.get(name, {}).values()
+        return self._index.listeners.get(name, {}).values()
 
     def _is_held_awake(self, source: Source) -> bool:
         if source.node is None:
@@ -244,26 +246,26 @@ class Controller:
 
     def _judge(self, name: str) -> None:
         self._check(self._candidates[name])
-        for team in self._roster.teams_of(name):
-            if team.involves(name):
-                self._touch(team, name)
-            if team.judge(name):
+        for group in self._index.groups_of(name):
+            if group.involves(name):
+                self._touch(group, name)
+            if group.judge(name):
                 self._plan_again()
 
-    def _follow_situation(self, team: SelectionGroup) -> None:
-        limits = team.requirement.limits
-        if team.follow_situation(self._now_ms):
+    def _follow_situation(self, group: SelectionGroup) -> None:
+        limits = group.requirement.limits
+        if group.follow_situation(self._now_ms):
             self._plan_again()
-        if limits != team.requirement.limits:
-            self._touch(team)
-            self._redirect(team)
+        if limits != group.requirement.limits:
+            self._touch(group)
+            self._redirect(group)
 
-    def _touch(self, team: SelectionGroup, name: str | None = None) -> None:
-        self._touched[team] = name if self._touched.get(team, name) == name else None
+    def _touch(self, group: SelectionGroup, name: str | None = None) -> None:
+        self._touched[group] = name if self._touched.get(group, name) == name else None
 
-    def _redirect(self, team: SelectionGroup) -> None:
-        self._redirected |= dict.fromkeys((*team.lineup.wanted, *team.rota.understudies))
-        self._redirected |= dict.fromkeys(turn.source for turn in team.lineup.turns)
+    def _redirect(self, group: SelectionGroup) -> None:
+        self._redirected |= dict.fromkeys((*group.assignment.wanted, *group.scheduler.backups))
+        self._redirected |= dict.fromkeys(held.source for held in group.assignment.slots)
 
     def _plan_again(self) -> None:
         if self._review_ms == NEVER:
@@ -275,95 +277,95 @@ class Controller:
         self._review_ms = NEVER
         for query in self.queries.values():
             self._follow_lifetime(query)
-        teams = self._running_teams()
-        problem = planner.problem_of(teams, self.strategy, self._settings.control, self._now_ms)
+        groups = self._running_groups()
+        problem = planner.problem_of(groups, self.strategy, self._settings.control, self._now_ms)
         if self._plan and self._plan[0] == problem:
             self._adopt(*self._plan)
         else:
-            present = planner.part_that_holds(problem, teams)
+            present = planner.part_that_holds(problem, groups)
             choices = [present] * is_valid(problem, present) + [assign(problem)]
             self._adopt(problem, min(choices, key=lambda each: score(problem, each)))
             # Alone, a need simply takes its cheapest sources.
-            self._is_plan_new = len(teams) > 1
-        pairs = sum(len(team.fits) for team in teams)
+            self._is_plan_new = len(groups) > 1
+        pairs = sum(len(group.fits) for group in groups)
         self._rested_ms = self._now_ms + max(0, pairs - _PAIRS_WITHOUT_A_WAIT) // _PAIRS_PER_MS
 
     def _follow_lifetime(self, query: ControlledQuery) -> None:
-        engagement = query.engagement
-        if engagement.started_ms is None:
-            engagement.started_ms = self._now_ms
+        state = query.state
+        if state.started_ms is None:
+            state.started_ms = self._now_ms
             query.keep()
-        if query.ends_ms > self._now_ms or engagement.ended:
+        if query.ends_ms > self._now_ms or state.ended:
             return
-        engagement.ended = True
+        state.ended = True
         query.keep()
         self._record(query.context.name, "", "ended", "its lifetime is over")
-        for team in query.teams.values():
-            self._redirect(team)
-            team.rota.end_all(query.ends_ms)
-            self._touch(team)
-        self._redirected |= dict.fromkeys(self._roster.listeners)
+        for group in query.groups.values():
+            self._redirect(group)
+            group.scheduler.end_all(query.ends_ms)
+            self._touch(group)
+        self._redirected |= dict.fromkeys(self._index.listeners)
 
-    def _running_teams(self) -> list[SelectionGroup]:
-        running = (query for query in self.queries.values() if not query.engagement.ended)
-        return [team for query in running for team in query.teams.values()]
+    def _running_groups(self) -> list[SelectionGroup]:
+        running = (query for query in self.queries.values() if not query.state.ended)
+        return [group for query in running for group in query.groups.values()]
 
     def _adopt(self, problem: Problem, assignment: Assignment) -> None:
         self._plan = problem, assignment
-        teams = self._running_teams()
-        wanted = planner.made_up(teams, assignment)
-        in_use = {name for team in teams for name in team.lineup.wanted}
-        for team in teams:
-            lineup, team.is_planned = team.lineup, True
-            if wanted[team.name] != lineup.wanted:
-                self._redirect(team)
-                team.choose(wanted[team.name], in_use, self._now_ms)
-                self._redirect(team)
-                self._touch(team)
-                self.queries[team.context.name].keep()
-            if team.is_met == lineup.is_unmet and team.has_news:
-                lineup.is_unmet = not team.is_met
-                self.queries[team.context.name].keep()
-                if lineup.is_unmet:
-                    team.record("unmet", why_unmet(team))
+        groups = self._running_groups()
+        wanted = planner.made_up(groups, assignment)
+        in_use = {name for group in groups for name in group.assignment.wanted}
+        for group in groups:
+            current, group.is_planned = group.assignment, True
+            if wanted[group.name] != current.wanted:
+                self._redirect(group)
+                group.choose(wanted[group.name], in_use, self._now_ms)
+                self._redirect(group)
+                self._touch(group)
+                self.queries[group.context.name].keep()
+            if group.is_met == current.is_unmet and group.has_news:
+                current.is_unmet = not group.is_met
+                self.queries[group.context.name].keep()
+                if current.is_unmet:
+                    group.record("unmet", why_unmet(group))
                 else:
-                    team.record("met", "its sources meet the policy again")
+                    group.record("met", "its sources meet the policy again")
         if self.strategy.looks_ahead:
-            self._wake_understudies(problem, teams)
+            self._wake_understudies(problem, groups)
 
-    def _wake_understudies(self, problem: Problem, teams: Sequence[SelectionGroup]) -> None:
-        understudies = planner.understudies(problem, teams)
-        for team in teams:
-            if (names := understudies.get(team.name, ())) != team.rota.understudies:
-                self._redirect(team)
-                team.rota.understudies = names
-                self._redirect(team)
+    def _wake_understudies(self, problem: Problem, groups: Sequence[SelectionGroup]) -> None:
+        backups = planner.backups(problem, groups)
+        for group in groups:
+            if (names := backups.get(group.name, ())) != group.scheduler.backups:
+                self._redirect(group)
+                group.scheduler.backups = names
+                self._redirect(group)
 
-    def _hand_over(self, team: SelectionGroup) -> None:
-        if team.hand_over(self._now_ms):
-            self._touch(team)
-            self._redirect(team)
-            self.queries[team.context.name].keep()
+    def _hand_over(self, group: SelectionGroup) -> None:
+        if group.hand_over(self._now_ms):
+            self._touch(group)
+            self._redirect(group)
+            self.queries[group.context.name].keep()
 
-    def _schedule(self, team: SelectionGroup) -> None:
-        now_ms, query = self._now_ms, self.queries[team.context.name]
+    def _schedule(self, group: SelectionGroup) -> None:
+        now_ms, query = self._now_ms, self.queries[group.context.name]
         times_ms = (
-            team.situation.next_change_ms(now_ms),
-            team.rota.next_release_ms(now_ms),
-            team.dwell_until_ms,
+            group.situation.next_change_ms(now_ms),
+            group.scheduler.next_release_ms(now_ms),
+            group.dwell_until_ms,
             query.ends_ms,
         )
-        team.due_ms = min((each for each in times_ms if each > now_ms), default=NEVER)
-        self._timers.set(team)
+        group.due_ms = min((each for each in times_ms if each > now_ms), default=NEVER)
+        self._timers.set(group)
 
     def _record(
         self,
         query: str | None,
-        group: str,
+        key: str,
         kind: DecisionKind,
         reason: str,
         source: str | None = None,
         previous: str | None = None,
     ) -> None:
-        decision = Decision(self._now_ms, kind, reason, query, group, source, previous)
+        decision = Decision(self._now_ms, kind, reason, query, key, source, previous)
         self._history.save_decision(decision)

@@ -46,48 +46,48 @@ class QueryView(Struct, frozen=True):
 
 def view_of(query: ControlledQuery, spares: int | None = None) -> QueryView:
     """With `spares`, each group lists only its best so many."""
-    teams, is_ended = list(query.teams.values()), query.engagement.ended
-    is_met = all(team.is_met for team in teams)
-    is_waiting = not any(team.has_news for team in teams)
+    groups, is_ended = list(query.groups.values()), query.state.ended
+    is_met = all(group.is_met for group in groups)
+    is_waiting = not any(group.has_news for group in groups)
     return QueryView(
         query.context.name,
         "ended" if is_ended else "waiting" if is_waiting else "met" if is_met else "unmet",
         query.selection.count,
         query.selection.priority,
         None if query.ends_ms == NEVER else query.ends_ms,
-        [_group(team, is_ended, spares) for team in teams],
-        None if is_ended or is_met else counteroffer(query.context.plan, teams),
+        [_group(group, is_ended, spares) for group in groups],
+        None if is_ended or is_met else counteroffer(query.context.plan, groups),
     )
 
 
-def _group(team: SelectionGroup, is_ended: bool, spares: int | None) -> GroupView:
-    left_out = set() if spares is None else set(_ranked_spares(team)[spares:])
-    limits = dict(team.requirement.limits)
+def _group(group: SelectionGroup, is_ended: bool, spares: int | None) -> GroupView:
+    left_out = set() if spares is None else set(_ranked_spares(group)[spares:])
+    limits = dict(group.requirement.limits)
     metrics = [each for each in dict.fromkeys(("loss", *limits)) if each != "error"]
     candidates = [
         CandidateView(
             name,
-            _role(name in team.lineup.wanted, name in team.rota.holders),
-            team.objection(name),
+            _role(name in group.assignment.wanted, name in group.scheduler.holders),
+            group.objection(name),
             fit.is_suspect,
             fit.shared_cost,
-            {metric: team.figure(name, metric) for metric in metrics},
+            {metric: group.figure(name, metric) for metric in metrics},
         )
-        for name, fit in sorted(each for each in team.fits.items() if each[0] not in left_out)
+        for name, fit in sorted(each for each in group.fits.items() if each[0] not in left_out)
     ]
-    shortfall = "" if is_ended or team.is_met else why_unmet(team)
-    return GroupView(team.group, limits, shortfall, candidates, len(left_out))
+    shortfall = "" if is_ended or group.is_met else why_unmet(group)
+    return GroupView(group.key, limits, shortfall, candidates, len(left_out))
 
 
-def _ranked_spares(team: SelectionGroup) -> list[str]:
-    engaged, lost = {*team.lineup.wanted, *team.rota.holders}, team.sight.lost
+def _ranked_spares(group: SelectionGroup) -> list[str]:
+    engaged, lost = {*group.assignment.wanted, *group.scheduler.holders}, group.visibility.lost
     ranks = (
         (
             bool(fit.unmet or not (fit.is_available and fit.covers) or name in lost),
             fit.shared_cost,
             name,
         )
-        for name, fit in team.fits.items()
+        for name, fit in group.fits.items()
         if name not in engaged
     )
     return [rank[-1] for rank in sorted(ranks)]

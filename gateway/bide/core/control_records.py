@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 DecisionKind = Literal[
     "chosen",
@@ -46,7 +46,7 @@ class Health(Struct, omit_defaults=True):
 class SlotAssignment(Struct):
     """A source's readings of this stretch of time fill this seat."""
 
-    seat: str
+    slot: str = field(name="seat")
     source: str
     start_ms: int
     end_ms: int | None = None
@@ -59,7 +59,7 @@ class GroupAssignment(Struct):
     """The sources of one group of a query: those that should serve it, and those that have."""
 
     wanted: tuple[str, ...] = ()
-    turns: list[SlotAssignment] = []
+    slots: list[SlotAssignment] = field(default_factory=list, name="turns")
     is_unmet: bool = False
 
 
@@ -70,4 +70,4 @@ class ControlState(Struct):
     lifetime_ms: int | None
     started_ms: int | None = None
     ended: bool = False
-    lineups: dict[str, GroupAssignment] = {}
+    assignments: dict[str, GroupAssignment] = field(default_factory=dict, name="lineups")

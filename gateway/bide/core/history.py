@@ -63,7 +63,7 @@ class History:
     def save_cursor(self, query: str, scope: str, cursor: Cursor) -> None:
         pass
 
-    def save_control_state(self, query: str, engagement: ControlState | None) -> None:
+    def save_control_state(self, query: str, state: ControlState | None) -> None:
         """Note one that is new or has changed; with none, forget it."""
 
     def save_decision(self, decision: Decision) -> None:
@@ -85,7 +85,7 @@ class History:
     def cursors(self, query: str) -> dict[str, Cursor]:
         return {}
 
-    def engagement(self, query: str) -> ControlState | None:
+    def control_state(self, query: str) -> ControlState | None:
         return None
 
     def last_window(self, query: str, scope: str) -> ClosedWindow | None:

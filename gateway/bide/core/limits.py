@@ -35,8 +35,8 @@ LARGE_CLOCK_STEP_MS = 60_000
 HELD_REVISIONS = 10_000
 
 KEPT_DECISIONS = 100_000
-# For each seat of a query. A reading from before these is no longer let through.
-KEPT_TURNS = 16
+# For each slot of a query. A reading from before these is no longer let through.
+KEPT_SLOT_ASSIGNMENTS = 16
 
 QUEUED_MESSAGES = 10_000
 EVENTS_PER_COMMIT = 1000

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import NamedTuple, assert_never
 
 from bide import events
-from bide.control.controller import Controller, Outcome
+from bide.control.controller import ControlEffects, Controller
 from bide.control.views import QueryView, view_of
 from bide.core.history import History
 from bide.core.limits import MAX_SOURCES
@@ -91,7 +91,7 @@ class Engine:
     def candidates(self) -> set[str]:
         """The sources that any controlled query could choose."""
         queries = self._controller.queries.values()
-        return set().union(*(team.fits for query in queries for team in query.teams.values()))
+        return set().union(*(group.fits for query in queries for group in query.groups.values()))
 
     def preview(self, name: str, text: str) -> list[QueryView]:
         """What `control` would give if this query were added or revised. Changes nothing."""
@@ -105,13 +105,13 @@ class Engine:
         return preview(self._controller, self.sources, context, is_read_anyway, self._now_ms)
 
     def demand(self, source: str) -> Demand:
-        teams = [
-            team
-            for team in self._controller.teams_of(source)
-            if team.rota.engages(source, self._now_ms)
+        groups = [
+            group
+            for group in self._controller.groups_of(source)
+            if group.keeps_awake(source, self._now_ms)
         ]
-        widths = (round(team.requirement.limits.get("resolution", 0)) for team in teams)
-        priorities = (team.selection.priority for team in teams)
+        widths = (round(group.requirement.limits.get("resolution", 0)) for group in groups)
+        priorities = (group.selection.priority for group in groups)
         return Demand(max(widths, default=0) or None, max(priorities, default=0))
 
     def configurations(self) -> list[Configure]:
@@ -199,7 +199,7 @@ class Engine:
                 self.sites.receive(event, self._controller, self._now_ms)
             case events.Upstream():
                 self._follow(
-                    self._controller.settle()._replace(redirected=self.sites.follow(event))
+                    self._controller.settle()._replace(to_reconfigure=self.sites.follow(event))
                 )
             case events.Clock():
                 pass
@@ -301,7 +301,7 @@ class Engine:
             self._controller.remove_query(name, now_ms)
         outcome = self._controller.settle()
         if query:
-            stand_ins = [feed.stand_in for feed in outcome.feeds if feed.query == name]
+            stand_ins = [feed.virtual for feed in outcome.feeds if feed.query == name]
             for source in (*self.sources.values(), *stand_ins):
                 self._queries.admit(source, now_ms, query)
             query.resume(now_ms, earlier, before)
@@ -310,7 +310,7 @@ class Engine:
         read = (
             key for key, source in self.sources.items() if source.node and _concerns(plans, source)
         )
-        self._follow(outcome._replace(redirected=[*outcome.redirected, *read]))
+        self._follow(outcome._replace(to_reconfigure=[*outcome.to_reconfigure, *read]))
 
     def _stored_plan(self, name: str, plan: Plan | None) -> Plan | None:
         """What ran under this name before a restart, where that is about to be revised."""
@@ -337,10 +337,10 @@ class Engine:
                 self._set_query(name, query.context.plan)
         self._queries.advance(self._queries.scopes, self._now_ms)
 
-    def _follow(self, outcome: Outcome, but: str | None = None) -> None:
+    def _follow(self, outcome: ControlEffects, but: str | None = None) -> None:
         """`but` is a node that is about to be sent its configuration anyway."""
         self._queries.feed(outcome.feeds, self._now_ms)
-        for name in outcome.redirected:
+        for name in outcome.to_reconfigure:
             if self.sources[name].site:
                 continue
             if self._nodes.replan(self.sources[name], self._now_ms) and name != but:

@@ -24,7 +24,7 @@ def preview(
     for name, each in (contexts | {context.name: context}).items():
         if each.plan.selection:
             running = controller.queries.get(name)
-            earlier = deepcopy(running.engagement) if running else None
+            earlier = deepcopy(running.state) if running else None
             trial.set_query(replace(each, history=history), now_ms, earlier)
     trial.advance(now_ms + 1)
     trial.settle()

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from bide.control.handover.slots import Feed
+from bide.control.handover.slots import SlotFeed
 from bide.core.rows import Series
 from bide.core.timers import Timers
 from bide.engine.effects import Dropped, Effect
@@ -91,7 +91,7 @@ class Queries:
         for scope in self._routes.get(source, {}).values():
             scope.offer_series(source, series)
 
-    def feed(self, feeds: Iterable[Feed], now_ms: int) -> None:
+    def feed(self, feeds: Iterable[SlotFeed], now_ms: int) -> None:
         scopes: dict[WindowGroup, None] = {}
         for name, stand_in, has_changed, samples in feeds:
             query = self.running[name]

@@ -128,7 +128,7 @@ class Plan:
     selection: Selection | None = None
 
     @cached_property
-    def pools_seats(self) -> bool:
+    def pools_slots(self) -> bool:
         """Whether its windows take the sources that it is given for the same few, in turn."""
         return bool(self.selection and self.selection.count) and "source" not in self.group_by
 

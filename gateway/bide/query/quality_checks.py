@@ -28,14 +28,14 @@ def selection_in(clauses: Mapping[str, Clause]) -> Selection | None:
 
 
 def check_selection(plan: Plan, selection: Selection, clauses: Mapping[str, Clause]) -> None:
-    if selection.spares and not plan.pools_seats:
+    if selection.spares and not plan.pools_slots:
         problem = "a sequential monitor merges sources: it needs FROM ANY, and no GROUP BY source"
         raise MisplacedError(clauses["MONITOR"].at, problem)
     if (error := selection.policy("error")) and not any(each.has_margin for each in plan.outputs):
         raise MisplacedError(error.at, "error bounds a margin, which only AVG and TIME_AVG have")
     if error and plan.baseline:
         raise MisplacedError(error.at, "error bounds a margin, which a baseline does not have")
-    if not plan.pools_seats:
+    if not plan.pools_slots:
         return
     if named := next((field for field in plan.fields if field.sources != "*"), None):
         raise MisplacedError(named.at, "FROM ANY chooses the sources; name none here")

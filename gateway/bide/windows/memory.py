@@ -48,7 +48,7 @@ def check_room(name: str, plans: Mapping[str, Plan], sources: Iterable[Source]) 
 
 def _bytes_in_all(plan: Plan, sources: list[Source]) -> int:
     sizes = [bytes_for(plan, source) for source in sources if plan.reads(source)]
-    if plan.selection and plan.pools_seats and not plan.group_by:
+    if plan.selection and plan.pools_slots and not plan.group_by:
         return max(sizes, default=0) * (plan.selection.count or 1)
     return sum(sizes)
 

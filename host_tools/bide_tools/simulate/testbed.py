@@ -59,13 +59,13 @@ class _Node:
 class _Log(History):
     def __init__(self) -> None:
         self.decisions: list[Decision] = []
-        self.engagements: dict[str, ControlState | None] = {}
+        self.states: dict[str, ControlState | None] = {}
 
     def save_decision(self, decision: Decision) -> None:
         self.decisions.append(decision)
 
-    def save_control_state(self, query: str, engagement: ControlState | None) -> None:
-        self.engagements[query] = engagement
+    def save_control_state(self, query: str, state: ControlState | None) -> None:
+        self.states[query] = state
 
 
 class Testbed:
@@ -120,11 +120,11 @@ class Testbed:
 
     def serving(self, query: str) -> str | None:
         """Give the source whose last reading counted, for a query with one slot."""
-        engagement, tick_ms = self._log.engagements[query], self._next_tick_ms - self._every_ms
-        for lineup in engagement.lineups.values() if engagement else ():
-            for turn in reversed(lineup.turns):
-                if turn.includes(tick_ms):
-                    return turn.source
+        state, tick_ms = self._log.states[query], self._next_tick_ms - self._every_ms
+        for assignment in state.assignments.values() if state else ():
+            for held in reversed(assignment.slots):
+                if held.includes(tick_ms):
+                    return held.source
         return None
 
     def _wait_until(self, time_ms: int) -> None:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from bide.control.health.candidate import Candidate
 from bide.core.control_records import GroupAssignment, SlotAssignment
-from bide.core.limits import KEPT_TURNS
+from bide.core.limits import KEPT_SLOT_ASSIGNMENTS
 from bide.core.times import NEVER, SECOND_MS
 from bide.query.plan import Plan
 
@@ -24,50 +24,52 @@ class Change(NamedTuple):
     is_seamless: bool = False
 
 
-def seat_names(plan: Plan, count: int, group: str) -> list[str]:
-    return [f"{group}#{number}" for number in range(1, count + 1)] if plan.pools_seats else []
+def slot_names(plan: Plan, count: int, key: str) -> list[str]:
+    return [f"{key}#{number}" for number in range(1, count + 1)] if plan.pools_slots else []
 
 
 class HandoverScheduler:
     def __init__(
         self,
         plan: Plan,
-        group: str,
-        lineup: GroupAssignment,
+        key: str,
+        assignment: GroupAssignment,
         candidates: Mapping[str, Candidate],
         out_of_sight: Container[str],
     ) -> None:
         assert plan.selection
-        self._seats = seat_names(plan, (plan.selection.count or 0) + plan.selection.spares, group)
-        self._lineup = lineup
+        self._seats = slot_names(plan, (plan.selection.count or 0) + plan.selection.spares, key)
+        self._assignment = assignment
         self._candidates = candidates
         self._out_of_sight = out_of_sight
         # Awake to show whether they could take over from a suspect. No result uses their readings.
-        self.understudies: tuple[str, ...] = ()
-        self.holders = {turn.source: turn for turn in lineup.turns if turn.end_ms is None}
+        self.backups: tuple[str, ...] = ()
+        self.holders = {held.source: held for held in assignment.slots if held.end_ms is None}
 
-    def engages(self, name: str, now_ms: int) -> bool:
+    def keeps_awake(self, name: str, now_ms: int) -> bool:
         """Whether this source must be awake."""
         if name not in self._candidates:
             return False
-        if name in self._lineup.wanted or name in self.holders or name in self.understudies:
+        if name in self._assignment.wanted or name in self.holders or name in self.backups:
             return True
         return any(now_ms < self._free_ms(each) for each in self._ended(name))
 
     def next_release_ms(self, now_ms: int) -> int:
-        times_ms = (self._free_ms(turn) for turn in self._lineup.turns if turn.end_ms is not None)
+        times_ms = (
+            self._free_ms(held) for held in self._assignment.slots if held.end_ms is not None
+        )
         return min((each for each in times_ms if each > now_ms), default=NEVER)
 
     def reconcile(self, now_ms: int, trial_of: Callable[[str], int]) -> list[Change]:
         """`trial_of` gives the attempts that a source must make before it replaces this one."""
-        wanted = [name for name in self._lineup.wanted if name in self._candidates]
+        wanted = [name for name in self._assignment.wanted if name in self._candidates]
         if self.holders.keys() == set(wanted) and all(map(self._has_a_seat, self.holders.values())):
             return []
         changes = []
-        for turn in [each for each in self.holders.values() if not self._has_a_seat(each)]:
-            self._end(turn, self._next_tick_ms(turn, None, now_ms))
-            changes.append(Change(None, turn.source))
-        leavers = [turn for name, turn in self.holders.items() if name not in wanted]
+        for held in [each for each in self.holders.values() if not self._has_a_seat(each)]:
+            self._end(held, self._next_tick_ms(held, None, now_ms))
+            changes.append(Change(None, held.source))
+        leavers = [held for name, held in self.holders.items() if name not in wanted]
         leavers.sort(key=self._is_delivering)
         joiners = [self._candidates[name] for name in wanted if name not in self.holders]
         for joiner in sorted(joiners, key=lambda each: not each.is_ready):
@@ -85,24 +87,24 @@ class HandoverScheduler:
         return changes
 
     def end_all(self, end_ms: int) -> None:
-        self._lineup.wanted = self.understudies = ()
-        for turn in list(self.holders.values()):
-            self._end(turn, end_ms)
+        self._assignment.wanted = self.backups = ()
+        for held in list(self.holders.values()):
+            self._end(held, end_ms)
 
-    def _has_a_seat(self, turn: SlotAssignment) -> bool:
+    def _has_a_seat(self, held: SlotAssignment) -> bool:
         """A revised query may have fewer seats, or another kind."""
-        return turn.seat in self._seats if self._seats else turn.seat == turn.source
+        return held.slot in self._seats if self._seats else held.slot == held.source
 
-    def _is_delivering(self, turn: SlotAssignment) -> bool:
-        known = self._candidates.get(turn.source)
-        return known is not None and known.is_available and turn.source not in self._out_of_sight
+    def _is_delivering(self, held: SlotAssignment) -> bool:
+        known = self._candidates.get(held.source)
+        return known is not None and known.is_available and held.source not in self._out_of_sight
 
     def _seat(self, joiner: Candidate, now_ms: int) -> Change:
-        source, taken = joiner.source, {turn.seat for turn in self.holders.values()}
-        seat = next((each for each in self._seats if each not in taken), source.name)
+        source, taken = joiner.source, {held.slot for held in self.holders.values()}
+        slot = next((each for each in self._seats if each not in taken), source.name)
         since_ms = now_ms if source.node else now_ms - _TRAVEL_MS
         self._begin(
-            seat,
+            slot,
             source.name,
             max(since_ms - since_ms % source.tick_ms, min(source.first_ms or 0, now_ms)),
         )
@@ -111,9 +113,9 @@ class HandoverScheduler:
     def _swap(self, leaver: SlotAssignment, joiner: Candidate, now_ms: int) -> Change:
         name, is_seamless = joiner.source.name, self._is_delivering(leaver)
         cut_ms = self._next_tick_ms(leaver, joiner, now_ms)
-        cut_ms = max([cut_ms, *(turn.end_ms or 0 for turn in self._ended(name))])
+        cut_ms = max([cut_ms, *(held.end_ms or 0 for held in self._ended(name))])
         self._end(leaver, cut_ms)
-        self._begin(leaver.seat if self._seats else name, name, cut_ms)
+        self._begin(leaver.slot if self._seats else name, name, cut_ms)
         return Change(name, leaver.source, is_seamless)
 
     def _next_tick_ms(self, leaver: SlotAssignment, joiner: Candidate | None, now_ms: int) -> int:
@@ -127,22 +129,22 @@ class HandoverScheduler:
             last_ms = max(last_ms, known.source.last_ms)
         return (last_ms // tick_ms + 1) * tick_ms
 
-    def _begin(self, seat: str, name: str, start_ms: int) -> None:
-        turns = self._lineup.turns
-        ends_ms = (turn.end_ms or 0 for turn in turns if turn.seat == seat or turn.source == name)
-        self.holders[name] = SlotAssignment(seat, name, max([start_ms, *ends_ms]))
-        turns.append(self.holders[name])
+    def _begin(self, slot: str, name: str, start_ms: int) -> None:
+        slots = self._assignment.slots
+        ends_ms = (held.end_ms or 0 for held in slots if held.slot == slot or held.source == name)
+        self.holders[name] = SlotAssignment(slot, name, max([start_ms, *ends_ms]))
+        slots.append(self.holders[name])
 
-    def _end(self, turn: SlotAssignment, end_ms: int) -> None:
-        turn.end_ms = max(end_ms, turn.start_ms)
-        del self.holders[turn.source]
+    def _end(self, held: SlotAssignment, end_ms: int) -> None:
+        held.end_ms = max(end_ms, held.start_ms)
+        del self.holders[held.source]
 
     def _ended(self, name: str) -> list[SlotAssignment]:
-        return [each for each in self._lineup.turns if each.source == name and each.end_ms]
+        return [each for each in self._assignment.slots if each.source == name and each.end_ms]
 
-    def _free_ms(self, turn: SlotAssignment) -> int:
+    def _free_ms(self, held: SlotAssignment) -> int:
         """A node reads on until it has sent its last tick, or is a tick past it by any clock."""
-        known, end_ms = self._candidates.get(turn.source), turn.end_ms or 0
+        known, end_ms = self._candidates.get(held.source), held.end_ms or 0
         if not (known and known.source.node) or known.source.node.complete_ms >= end_ms:
             return -NEVER
         return end_ms + known.source.tick_ms
@@ -150,8 +152,8 @@ class HandoverScheduler:
     def _forget_old_turns(self) -> None:
         later: Counter[str] = Counter()
         kept = []
-        for turn in reversed(self._lineup.turns):
-            later[turn.seat] += 1
-            if later[turn.seat] <= KEPT_TURNS:
-                kept.append(turn)
-        self._lineup.turns = kept[::-1]
+        for held in reversed(self._assignment.slots):
+            later[held.slot] += 1
+            if later[held.slot] <= KEPT_SLOT_ASSIGNMENTS:
+                kept.append(held)
+        self._assignment.slots = kept[::-1]

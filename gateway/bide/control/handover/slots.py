@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from bide.control.handover.scheduler import seat_names
+from bide.control.handover.scheduler import slot_names
 from bide.control.health.candidate import Candidate, Fields, is_usable
 from bide.control.selection.requirement import Requirement
 from bide.core.control_records import GroupAssignment, SlotAssignment
@@ -14,9 +14,9 @@ from bide.records import NodeState, Sample, Source, VirtualSource
 from bide.windows.context import Context
 
 
-class Feed(NamedTuple):
+class SlotFeed(NamedTuple):
     query: str
-    stand_in: VirtualSource
+    virtual: VirtualSource
     # If so, its windows must take it in again before they see the samples.
     has_changed: bool
     samples: Sequence[Sample]
@@ -24,15 +24,15 @@ class Feed(NamedTuple):
 
 class Slots:
     def __init__(
-        self, context: Context, tags: dict[str, str], group: str, lineup: GroupAssignment
+        self, context: Context, tags: dict[str, str], key: str, assignment: GroupAssignment
     ) -> None:
         assert context.plan.selection
         self._context = context
         self._tags = tags
-        self._lineup = lineup
-        self._names = seat_names(context.plan, context.plan.selection.count or 0, group)
+        self._assignment = assignment
+        self._names = slot_names(context.plan, context.plan.selection.count or 0, key)
         self._merges = context.plan.selection.spares > 0
-        self._stand_ins: dict[str, VirtualSource] = {}
+        self._virtual_sources: dict[str, VirtualSource] = {}
         self._samples: dict[str, list[Sample]] = {}
         # By seat: the source and the time of the last usable reading.
         self._last: dict[str, tuple[str, int]] = {}
@@ -46,17 +46,17 @@ class Slots:
         requirement: Requirement,
         now_ms: int,
     ) -> None:
-        turns = [turn for turn in self._lineup.turns if turn.source == source.name]
-        for sample in samples if turns else ():
-            turn = next((each for each in turns if each.includes(sample.time_ms)), None)
-            if turn is None:
+        slots = [held for held in self._assignment.slots if held.source == source.name]
+        for sample in samples if slots else ():
+            held = next((each for each in slots if each.includes(sample.time_ms)), None)
+            if held is None:
                 continue
             if not self._merges:
-                self._pass(turn.seat, sample, is_below, self._follows_another(turn), now_ms)
+                self._pass(held.slot, sample, is_below, self._follows_another(held), now_ms)
             elif _passes_filter(sample, fields, requirement) and (
-                seat := self._free_seat(source, sample.time_ms)
+                slot := self._free_slot(source, sample.time_ms)
             ):
-                self._pass(seat, sample, is_below, False, now_ms)
+                self._pass(slot, sample, is_below, False, now_ms)
 
     def feeds(
         self,
@@ -64,24 +64,26 @@ class Slots:
         candidates: Mapping[str, Candidate],
         requirement: Requirement,
         only: str | None = None,
-    ) -> list[Feed]:
+    ) -> list[SlotFeed]:
         """Bring the stand-ins up to date: all, or those that one source has a part in."""
-        by_seat: dict[str, list[SlotAssignment]] = {name: [] for name in self._names}
-        for turn in self._lineup.turns:
-            for seat in self._names if self._merges else (turn.seat,):
-                by_seat.setdefault(seat, []).append(turn)
+        by_slot: dict[str, list[SlotAssignment]] = {name: [] for name in self._names}
+        for held in self._assignment.slots:
+            for slot in self._names if self._merges else (held.slot,):
+                by_slot.setdefault(slot, []).append(held)
         feeds = []
-        for seat, turns in by_seat.items():
-            if only is None or any(turn.source == only for turn in turns):
-                is_new = seat not in self._stand_ins
-                stand_in = self._stand_ins.setdefault(seat, VirtualSource(seat, tags=self._tags))
-                before = _outline(stand_in)
-                self._mirror(stand_in, turns, sources)
-                stand_in.node = _awaited(turns, candidates)
-                stand_in.error_limit = requirement.limits.get("error")
-                has_changed = is_new or before != _outline(stand_in)
+        for slot, slots in by_slot.items():
+            if only is None or any(held.source == only for held in slots):
+                is_new = slot not in self._virtual_sources
+                virtual = self._virtual_sources.setdefault(
+                    slot, VirtualSource(slot, tags=self._tags)
+                )
+                before = _outline(virtual)
+                self._mirror(virtual, slots, sources)
+                virtual.node = _awaited(slots, candidates)
+                virtual.error_limit = requirement.limits.get("error")
+                has_changed = is_new or before != _outline(virtual)
                 feeds.append(
-                    Feed(self._context.name, stand_in, has_changed, self._samples.pop(seat, ()))
+                    SlotFeed(self._context.name, virtual, has_changed, self._samples.pop(slot, ()))
                 )
         return feeds
 
@@ -89,55 +91,57 @@ class Slots:
         self._last.clear()
 
     def _mirror(
-        self, stand_in: VirtualSource, turns: list[SlotAssignment], sources: Mapping[str, Source]
+        self, virtual: VirtualSource, slots: list[SlotAssignment], sources: Mapping[str, Source]
     ) -> None:
-        if stand_in.name in self._names or (turns and turns[-1].source != stand_in.name):
-            stand_in.units = {field.name: "" for field in self._context.plan.fields}
-        if not turns:
+        if virtual.name in self._names or (slots and slots[-1].source != virtual.name):
+            virtual.units = {field.name: "" for field in self._context.plan.fields}
+        if not slots:
             return
-        open_turns = [turn for turn in turns if turn.end_ms is None]
-        holders = [sources[turn.source] for turn in open_turns or turns[-1:]]
+        current = [held for held in slots if held.end_ms is None]
+        holders = [sources[held.source] for held in current or slots[-1:]]
         holder = max(holders, key=lambda each: each.heard_ms or 0)
-        stand_in.units = stand_in.units | holder.units
-        stand_in.every_ms = min(filter(None, (each.every_ms for each in holders)), default=None)
-        stand_in.on_change, stand_in.online = holder.on_change, holder.online
-        stand_in.heard_ms = holder.heard_ms
-        stand_in.first_ms = min(stand_in.first_ms or NEVER, *(turn.start_ms for turn in turns))
-        stand_in.released_ms = None if open_turns else max(turn.end_ms or 0 for turn in turns)
+        virtual.units = virtual.units | holder.units
+        virtual.every_ms = min(filter(None, (each.every_ms for each in holders)), default=None)
+        virtual.on_change, virtual.online = holder.on_change, holder.online
+        virtual.heard_ms = holder.heard_ms
+        virtual.first_ms = min(virtual.first_ms or NEVER, *(held.start_ms for held in slots))
+        virtual.released_ms = None if current else max(held.end_ms or 0 for held in slots)
 
-    def _follows_another(self, turn: SlotAssignment) -> bool:
+    def _follows_another(self, held: SlotAssignment) -> bool:
         """Whether no reading has come through since a turn that began where another ended."""
-        if turn.seat in self._last and self._last[turn.seat][1] >= turn.start_ms:
+        if held.slot in self._last and self._last[held.slot][1] >= held.start_ms:
             return False
-        if not any(each.end_ms == turn.start_ms for each in self._lineup.turns if each is not turn):
+        if not any(
+            each.end_ms == held.start_ms for each in self._assignment.slots if each is not held
+        ):
             return False
-        since = self._context.samples.between(turn.seat, turn.start_ms, NEVER)
+        since = self._context.samples.between(held.slot, held.start_ms, NEVER)
         return not any(each.values for each in since)
 
-    def _free_seat(self, source: Source, time_ms: int) -> str | None:
+    def _free_slot(self, source: Source, time_ms: int) -> str | None:
         """Each seat takes the first reading of a tick that comes, and a source takes one seat."""
         start_ms = time_ms - time_ms % source.tick_ms
         end_ms, context = start_ms + source.tick_ms, self._context
-        for seat in self._names:
-            name, last_ms = self._last.get(seat, ("", NEVER))
+        for slot in self._names:
+            name, last_ms = self._last.get(slot, ("", NEVER))
             if start_ms <= last_ms < end_ms:
                 if name == source.name:
                     return None
-            elif last_ms < start_ms or not any(context.samples.between(seat, start_ms, end_ms)):
-                return seat
+            elif last_ms < start_ms or not any(context.samples.between(slot, start_ms, end_ms)):
+                return slot
         return None
 
-    def _pass(self, seat: str, sample: Sample, is_below: bool, is_first: bool, now_ms: int) -> None:
+    def _pass(self, slot: str, sample: Sample, is_below: bool, is_first: bool, now_ms: int) -> None:
         flags = ("below_quality",) * is_below + ("handover",) * is_first
-        copy = replace(sample, source=seat)
+        copy = replace(sample, source=slot)
         if flags:
             fields = sample.block.digests if sample.block else sample.values
             copy.flags = sample.flags | {f: (*sample.flags.get(f, ()), *flags) for f in fields}
-        if sample.values and sample.time_ms >= self._last.get(seat, ("", -NEVER))[1]:
-            self._last[seat] = sample.source, sample.time_ms
+        if sample.values and sample.time_ms >= self._last.get(slot, ("", -NEVER))[1]:
+            self._last[slot] = sample.source, sample.time_ms
         if not copy.is_blank:
             self._context.samples.keep(copy, now_ms)
-        self._samples.setdefault(seat, []).append(copy)
+        self._samples.setdefault(slot, []).append(copy)
 
 
 def _passes_filter(sample: Sample, fields: Fields, requirement: Requirement) -> bool:
@@ -145,19 +149,19 @@ def _passes_filter(sample: Sample, fields: Fields, requirement: Requirement) -> 
     return is_usable(sample, fields) and sample.values.get("accuracy", 0) <= limit
 
 
-def _outline(stand_in: VirtualSource) -> tuple[object, ...]:
+def _outline(virtual: VirtualSource) -> tuple[object, ...]:
     """What a scope notes of a source when that joins."""
-    return stand_in.every_ms, stand_in.node is None, stand_in.first_ms is None, len(stand_in.units)
+    return virtual.every_ms, virtual.node is None, virtual.first_ms is None, len(virtual.units)
 
 
-def _awaited(turns: list[SlotAssignment], candidates: Mapping[str, Candidate]) -> NodeState | None:
+def _awaited(slots: list[SlotAssignment], candidates: Mapping[str, Candidate]) -> NodeState | None:
     """The node whose frames the seat's windows must wait for, if any."""
     owed = []
-    for turn in turns:
-        candidate = candidates.get(turn.source)
+    for held in slots:
+        candidate = candidates.get(held.source)
         if candidate and (node := candidate.source.node):
-            complete_ms = max(node.complete_ms, turn.start_ms)
-            if turn.end_ms is None or (complete_ms < turn.end_ms and candidate.is_available):
+            complete_ms = max(node.complete_ms, held.start_ms)
+            if held.end_ms is None or (complete_ms < held.end_ms and candidate.is_available):
                 owed.append((not candidate.is_available, complete_ms, node.due_ms))
     if not owed:
         return None

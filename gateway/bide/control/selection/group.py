@@ -36,7 +36,7 @@ class SelectionGroup:
         self,
         context: Context,
         tags: dict[str, str],
-        lineup: GroupAssignment,
+        assignment: GroupAssignment,
         strategy: Strategy,
         record: Recorder,
         now_ms: int,
@@ -44,20 +44,20 @@ class SelectionGroup:
         assert context.plan.selection
         self.context = context
         self.selection = context.plan.selection
-        self.group = group_name(tags)
-        self.name = f"{context.name} {self.group}"
-        self.lineup = lineup
+        self.key = group_key(tags)
+        self.name = f"{context.name} {self.key}"
+        self.assignment = assignment
         self.record = record
         self.candidates: dict[str, Candidate] = {}
         self.fields: dict[str, Fields] = {}
         self.fits: dict[str, Fit] = {}
         self.situation = Situation(self.selection, context.zone)
         self.requirement = self.situation.requirement(now_ms)
-        self.sight = TargetVisibility(self.selection)
-        self.rota = HandoverScheduler(
-            context.plan, self.group, lineup, self.candidates, self.sight.lost
+        self.visibility = TargetVisibility(self.selection)
+        self.scheduler = HandoverScheduler(
+            context.plan, self.key, assignment, self.candidates, self.visibility.lost
         )
-        self.seats = Slots(context, tags, self.group, lineup)
+        self.slots = Slots(context, tags, self.key, assignment)
         # Until then, cost alone changes nothing.
         self.dwell_until_ms = -NEVER
         self.due_ms = NEVER
@@ -75,13 +75,13 @@ class SelectionGroup:
 
     @property
     def is_met(self) -> bool:
-        good = sum(self.fits[name].is_good for name in self.lineup.wanted if name in self.fits)
+        good = sum(self.fits[name].is_good for name in self.assignment.wanted if name in self.fits)
         return good >= (self.selection.count or 1)
 
     @property
     def has_news(self) -> bool:
         """Whether it has a plan, and any of its candidates has been heard or is expected."""
-        if not (self.is_planned or self.lineup.wanted):
+        if not (self.is_planned or self.assignment.wanted):
             return False
         return self.has_passed_over or any(
             each.is_available or each.source.messages for each in self.candidates.values()
@@ -90,17 +90,22 @@ class SelectionGroup:
     @property
     def is_searching(self) -> bool:
         """Whether it is not known where the target is."""
-        return bool(self.sight.fields) and self.requirement.point is None
+        return bool(self.visibility.fields) and self.requirement.point is None
 
     def involves(self, name: str) -> bool:
         """Whether this source has a part in its seats, or is about to."""
-        return name in self.lineup.wanted or any(turn.source == name for turn in self.lineup.turns)
+        return name in self.assignment.wanted or any(
+            held.source == name for held in self.assignment.slots
+        )
+
+    def keeps_awake(self, name: str, now_ms: int) -> bool:
+        return self.scheduler.keeps_awake(name, now_ms)
 
     def could_use(self, source: Source) -> bool:
         point = self.requirement.point
         return not (self._is_place_fixed and point) or source.traits.reach_beyond(*point) >= 0
 
-    def enlist(self, candidate: Candidate) -> None:
+    def add(self, candidate: Candidate) -> None:
         source, plan = candidate.source, self.context.plan
         named = {field.name for field in plan.fields if matches(source.name, field.sources)}
         self.fields[source.name] = tuple(sorted(named & source.units.keys()))
@@ -109,39 +114,45 @@ class SelectionGroup:
         self.candidates[source.name] = candidate
 
     def dismiss(self, name: str) -> None:
-        for table in (self.candidates, self.fields, self.fits, self.sight.lost, self._coverage):
+        for table in (
+            self.candidates,
+            self.fields,
+            self.fits,
+            self.visibility.lost,
+            self._coverage,
+        ):
             table.pop(name, None)
 
     def hear(self, source: Source, time_ms: int, values: dict[str, float], is_own: bool) -> None:
-        serves = source.name in self.rota.holders if is_own else None
+        serves = source.name in self.scheduler.holders if is_own else None
         self.situation.note(source, time_ms, values, serves)
 
     def look(self, source: Source, samples: Sequence[Sample]) -> None:
         """Note whether a candidate that has reported can see the target."""
-        sight = self.sight
-        if not sight.fields:
+        visibility = self.visibility
+        if not visibility.fields:
             return
-        sight.note(source, samples, self._accuracy(source.name))
-        if source.name in sight.lost and not any(
-            fit.can_serve and name not in sight.lost for name, fit in self.fits.items()
+        visibility.note(source, samples, self._accuracy(source.name))
+        if source.name in visibility.lost and not any(
+            fit.can_serve and name not in visibility.lost for name, fit in self.fits.items()
         ):
             # None finds it where it was, so it may be anywhere.
-            self.situation.forget(sight.fields)
+            self.situation.forget(visibility.fields)
 
     def is_out_of_sight(self, name: str) -> bool:
         """If so, a miss says nothing of the source."""
-        return bool(self.sight.fields) and not self._covers(name)[0]
+        return bool(self.visibility.fields) and not self._covers(name)[0]
 
     def follow_situation(self, now_ms: int) -> bool:
         """Say whether the plan must be looked at again."""
         before, self.requirement = self.requirement, self.situation.requirement(now_ms)
-        sight, lost, forecast = self.sight, len(self.sight.lost), self._forecast
-        if sight.fields:
-            sight.follow(self.situation.told_ms(sight.fields), self.requirement.point)
-            for name in list(sight.lost):
-                sight.review(self.candidates[name].source, self._accuracy(name))
+        visibility, lost, forecast = self.visibility, len(self.visibility.lost), self._forecast
+        if visibility.fields:
+            visibility.follow(self.situation.told_ms(visibility.fields), self.requirement.point)
+            for name in list(visibility.lost):
+                visibility.review(self.candidates[name].source, self._accuracy(name))
         if self._forecasts:
-            serving = (name for name in self.rota.holders if name in self.candidates)
+            serving = (name for name in self.scheduler.holders if name in self.candidates)
             accuracy = max(map(self._accuracy, serving), default=0)
             self._forecast = Forecast(self.situation, now_ms, accuracy)
         if before.limits != self.requirement.limits:
@@ -150,7 +161,7 @@ class SelectionGroup:
             names = list(self.fits)
         elif forecast and self._forecast and forecast.limits != self._forecast.limits:
             names = list(self.fits)
-        elif before != self.requirement or lost != len(sight.lost):
+        elif before != self.requirement or lost != len(visibility.lost):
             names = [name for name, was in self._coverage.items() if was != self._covers(name)]
         else:
             return False
@@ -165,7 +176,7 @@ class SelectionGroup:
             candidate, self.fields[name], self.requirement, self._forecast, coverage
         )
         self.fits[name] = fit
-        if before and before != fit and name in self.lineup.wanted:
+        if before and before != fit and name in self.assignment.wanted:
             self._raise_alarms(name, before, fit)
         return before != fit
 
@@ -176,7 +187,7 @@ class SelectionGroup:
             return "it no longer matches the query"
         if not fit.is_available:
             return "it is overdue" if self.candidates[name].source.online else "it is offline"
-        if name in self.sight.lost:
+        if name in self.visibility.lost:
             return "it has lost sight of the target"
         if not fit.covers and point:
             return f"it does not cover ({point[0]:g}, {point[1]:g})"
@@ -198,11 +209,11 @@ class SelectionGroup:
         ticks_ms = (self.candidates[name].source.tick_ms for name in wanted)
         dwell_ticks = 0 if self.is_searching else self._strategy.dwell_ticks
         self.dwell_until_ms = now_ms + dwell_ticks * min(ticks_ms, default=0)
-        self.lineup.wanted = wanted
+        self.assignment.wanted = wanted
 
     def hand_over(self, now_ms: int) -> bool:
         """Take the turns as far towards what is wanted as is safe; say whether any changed."""
-        changes = self.rota.reconcile(now_ms, self._trial_to_replace)
+        changes = self.scheduler.reconcile(now_ms, self._trial_to_replace)
         for joiner, leaver, is_seamless in changes:
             if joiner is None:
                 assert leaver
@@ -217,7 +228,7 @@ class SelectionGroup:
 
     def let_through(self, source: Source, samples: Sequence[Sample], now_ms: int) -> None:
         is_below = bool(self.fits[source.name].unmet) or not self.is_met
-        self.seats.fill(
+        self.slots.fill(
             source, samples, self.fields[source.name], is_below, self.requirement, now_ms
         )
 
@@ -230,7 +241,7 @@ class SelectionGroup:
 
     def _covers(self, name: str) -> tuple[bool, Outlook]:
         traits, point = self.candidates[name].source.traits, self.requirement.point
-        if name in self.sight.lost or (point and traits.reach_beyond(*point) < 0):
+        if name in self.visibility.lost or (point and traits.reach_beyond(*point) < 0):
             return False, Outlook.FADING
         if self._forecast and not self._is_place_fixed:
             return True, self._forecast.coverage(traits)
@@ -266,5 +277,5 @@ class SelectionGroup:
         return "the plan does better without it"
 
 
-def group_name(tags: dict[str, str]) -> str:
+def group_key(tags: dict[str, str]) -> str:
     return ",".join(f"{key}={value}" for key, value in tags.items())

@@ -22,27 +22,32 @@ class Counteroffer(Struct, frozen=True):
     changes: list[str]
 
 
-def why_unmet(team: SelectionGroup) -> str:
-    wanted, count = [each for each in team.lineup.wanted if each in team.fits], team.selection.count
-    if objections := [f"{name}: {why}" for name in wanted if (why := team.objection(name))]:
+def why_unmet(group: SelectionGroup) -> str:
+    wanted, count = (
+        [each for each in group.assignment.wanted if each in group.fits],
+        group.selection.count,
+    )
+    if objections := [f"{name}: {why}" for name in wanted if (why := group.objection(name))]:
         return "; ".join(objections)
-    if any(fit.can_serve and name not in wanted for name, fit in team.fits.items()):
+    if any(fit.can_serve and name not in wanted for name, fit in group.fits.items()):
         return "the other sources' capacity has gone to queries that rank before it"
-    are_there = team.has_passed_over or any(fit.is_available for fit in team.fits.values())
-    if not wanted and team.requirement.point and are_there:
-        return "no source covers ({:g}, {:g})".format(*team.requirement.point)
+    are_there = group.has_passed_over or any(fit.is_available for fit in group.fits.values())
+    if not wanted and group.requirement.point and are_there:
+        return "no source covers ({:g}, {:g})".format(*group.requirement.point)
     return f"it needs {count or 1} and has {len(wanted)} of its sources"
 
 
-def counteroffer(plan: Plan, teams: Sequence[SelectionGroup]) -> Counteroffer | None:
+def counteroffer(plan: Plan, groups: Sequence[SelectionGroup]) -> Counteroffer | None:
     """None where no threshold would help: with no source, or one whose figure is not known."""
     selection = plan.selection
     assert selection
     serving = {
-        team: [
-            name for name in team.lineup.wanted if name in team.fits and team.fits[name].can_serve
+        group: [
+            name
+            for name in group.assignment.wanted
+            if name in group.fits and group.fits[name].can_serve
         ]
-        for team in teams
+        for group in groups
     }
     count = min(map(len, serving.values()), default=0)
     if not count:
@@ -53,10 +58,10 @@ def counteroffer(plan: Plan, teams: Sequence[SelectionGroup]) -> Counteroffer | 
         edits[selection.count_place] = str(count)
         changes.append(f"ANY {count} for ANY {selection.count}")
     missed = [
-        (metric, _reachable(team, name, metric))
-        for team, names in serving.items()
+        (metric, _reachable(group, name, metric))
+        for group, names in serving.items()
         for name in names
-        for metric in team.fits[name].unmet
+        for metric in group.fits[name].unmet
     ]
     if any(figure is None or not selection.policy(metric) for metric, figure in missed):
         return None
@@ -75,14 +80,14 @@ def counteroffer(plan: Plan, teams: Sequence[SelectionGroup]) -> Counteroffer | 
     return Counteroffer(text, changes) if edits else None
 
 
-def _reachable(team: SelectionGroup, name: str, metric: str) -> float | None:
+def _reachable(group: SelectionGroup, name: str, metric: str) -> float | None:
     """A round threshold that the source meets. Measured figures get room to vary."""
-    figure = team.figure(name, metric)
+    figure = group.figure(name, metric)
     if figure is None:
         return None
     if metric == "loss":
-        failed = team.candidates[name].monitor(team.fields[name]).health.failed_limit or 0
-        least = max(figure, failed, team.limit(metric))
+        failed = group.candidates[name].monitor(group.fields[name]).health.failed_limit or 0
+        least = max(figure, failed, group.limit(metric))
         return min(1, (math.floor(least * _LOSS_STEPS + 1e-9) + 1) / _LOSS_STEPS)
     if metric == "age":
         return math.ceil(1.5 * figure / SECOND_MS) * SECOND_MS

@@ -22,57 +22,57 @@ _MOST_SWITCHES = 6
 
 
 def problem_of(
-    teams: Sequence[SelectionGroup], strategy: Strategy, config: ControlConfig, now_ms: int
+    groups: Sequence[SelectionGroup], strategy: Strategy, config: ControlConfig, now_ms: int
 ) -> Problem:
     needs, offers = {}, {}
-    loads = Counter(name for team in teams for name in team.lineup.wanted)
-    for team in teams:
-        sharers = min((loads[name] for name in team.lineup.wanted), default=1)
-        eligible, count = _eligible(team, strategy, now_ms)
-        costs = _costs(team, eligible, sharers, strategy, config)
-        needs[team.name] = Need(count, team.selection.priority, costs)
+    loads = Counter(name for group in groups for name in group.assignment.wanted)
+    for group in groups:
+        sharers = min((loads[name] for name in group.assignment.wanted), default=1)
+        eligible, count = _eligible(group, strategy, now_ms)
+        costs = _costs(group, eligible, sharers, strategy, config)
+        needs[group.name] = Need(count, group.selection.priority, costs)
         for name in eligible:
             if name not in offers:
-                fit = team.fits[name]
+                fit = group.fits[name]
                 offers[name] = Offer(config.system_weight * fit.shared_cost, fit.capacity)
     return Problem(offers, needs)
 
 
-def _eligible(team: SelectionGroup, strategy: Strategy, now_ms: int) -> tuple[list[str], int]:
+def _eligible(group: SelectionGroup, strategy: Strategy, now_ms: int) -> tuple[list[str], int]:
     """The sources to choose from, and how many."""
-    selection, fits, wanted = team.selection, team.fits, team.lineup.wanted
+    selection, fits, wanted = group.selection, group.fits, group.assignment.wanted
     eligible = [name for name, fit in fits.items() if strategy.admits(fit)]
     if not selection.count:
         return eligible, len(eligible)
     count = selection.count + selection.spares
-    if strategy.looks_ahead and team.is_searching:
+    if strategy.looks_ahead and group.is_searching:
         # Those that reach furthest are the likeliest to find it.
-        eligible.sort(key=lambda name: -(team.candidates[name].source.traits.range or 0))
+        eligible.sort(key=lambda name: -(group.candidates[name].source.traits.range or 0))
         return eligible[:count], count
     if strategy.looks_ahead:
         lasting = [
             name
             for name in eligible
             if fits[name].outlook
-            >= (Outlook.DOUBTFUL if name in team.rota.holders else Outlook.SOUND)
+            >= (Outlook.DOUBTFUL if name in group.scheduler.holders else Outlook.SOUND)
         ]
         eligible = lasting if len(lasting) >= count else eligible
     staying = [
         name for name in wanted if name in fits and (name in eligible or not strategy.adapts)
     ]
-    if len(staying) == count and (now_ms < team.dwell_until_ms or not strategy.adapts):
+    if len(staying) == count and (now_ms < group.dwell_until_ms or not strategy.adapts):
         return staying, count
     return eligible, count
 
 
 def _costs(
-    team: SelectionGroup,
+    group: SelectionGroup,
     eligible: list[str],
     sharers: int,
     strategy: Strategy,
     config: ControlConfig,
 ) -> dict[str, float]:
-    fits, wanted, spares = team.fits, team.lineup.wanted, team.selection.spares
+    fits, wanted, spares = group.fits, group.assignment.wanted, group.selection.spares
     if not strategy.heeds_policies:
         return {name: fits[name].own_cost for name in eligible}
     cheapest = max(min((fits[name].shared_cost for name in eligible), default=0), _LEAST_BASE_COST)
@@ -82,29 +82,33 @@ def _costs(
     analysis = base * config.analysis_cost if spares else 0
     switching = 0 if spares else base * share * config.switching_cost
     costs = {name: analysis + (0 if name in wanted else switching) for name in eligible}
-    for name in costs.keys() & team.rota.holders if strategy.looks_ahead else ():
+    for name in costs.keys() & group.scheduler.holders if strategy.looks_ahead else ():
         # To call off a handover is no switch.
         costs[name] = analysis
-    if switching and strategy.looks_ahead and team.selection.policy("accuracy"):
+    if switching and strategy.looks_ahead and group.selection.policy("accuracy"):
         # Of equals, the most accurate. It is too little to cause a switch.
-        limit = team.limit("accuracy") or 1
+        limit = group.limit("accuracy") or 1
         for name in eligible:
-            costs[name] += _TIE_BREAK * switching * (team.figure(name, "accuracy") or 0) / limit
+            costs[name] += _TIE_BREAK * switching * (group.figure(name, "accuracy") or 0) / limit
     return costs
 
 
-def understudies(problem: Problem, teams: Sequence[SelectionGroup]) -> Assignment:
+def backups(problem: Problem, groups: Sequence[SelectionGroup]) -> Assignment:
     """Who would take over, should every suspect fail."""
     needs = {}
-    for team in teams:
-        fits, need = team.fits, problem.needs[team.name]
-        suspects = {name for name in team.lineup.wanted if name in fits and fits[name].is_suspect}
-        if suspects and team.selection.count and not team.selection.spares:
+    for group in groups:
+        fits, need = group.fits, problem.needs[group.name]
+        suspects = {
+            name for name in group.assignment.wanted if name in fits and fits[name].is_suspect
+        }
+        if suspects and group.selection.count and not group.selection.spares:
             costs = {name: cost for name, cost in need.costs.items() if name not in suspects}
-            needs[team.name] = Need(need.count, need.priority, costs)
+            needs[group.name] = Need(need.count, need.priority, costs)
     if not needs:
         return {}
-    loads = Counter(name for team in teams if team.name not in needs for name in team.lineup.wanted)
+    loads = Counter(
+        name for group in groups if group.name not in needs for name in group.assignment.wanted
+    )
     offers = {}
     for name in dict.fromkeys(name for need in needs.values() for name in need.costs):
         offer, load = problem.offers[name], loads[name]
@@ -113,26 +117,26 @@ def understudies(problem: Problem, teams: Sequence[SelectionGroup]) -> Assignmen
     return assign(Problem(offers, needs))
 
 
-def part_that_holds(problem: Problem, teams: Sequence[SelectionGroup]) -> Assignment:
+def part_that_holds(problem: Problem, groups: Sequence[SelectionGroup]) -> Assignment:
     """The present plan, less the sources that are no longer eligible."""
     return {
-        team.name: tuple(sorted(problem.needs[team.name].costs.keys() & team.lineup.wanted))
-        for team in teams
+        group.name: tuple(sorted(problem.needs[group.name].costs.keys() & group.assignment.wanted))
+        for group in groups
     }
 
 
-def made_up(teams: Sequence[SelectionGroup], assignment: Assignment) -> Assignment:
+def made_up(groups: Sequence[SelectionGroup], assignment: Assignment) -> Assignment:
     """Fill what the assignment leaves open: a flagged answer is better than none."""
     loads = Counter(name for names in assignment.values() for name in names)
     wanted = {}
-    for team in sorted(teams, key=lambda each: -each.selection.priority):
-        chosen = list(assignment[team.name])
-        if not team.selection.count:
+    for group in sorted(groups, key=lambda each: -each.selection.priority):
+        chosen = list(assignment[group.name])
+        if not group.selection.count:
             # No other could take its seat, and what it sends on its return must find a turn.
             away = [
                 name
-                for name in team.lineup.wanted
-                if (fit := team.fits.get(name))
+                for name in group.assignment.wanted
+                if (fit := group.fits.get(name))
                 and not fit.is_available
                 and fit.covers
                 and name not in chosen
@@ -140,32 +144,32 @@ def made_up(teams: Sequence[SelectionGroup], assignment: Assignment) -> Assignme
             ]
             loads.update(away)
             chosen += away
-        if (open_seats := (team.selection.count or 1) - len(chosen)) > 0:
+        if (open_slots := (group.selection.count or 1) - len(chosen)) > 0:
             spare = (
                 name
-                for name, fit in team.fits.items()
+                for name, fit in group.fits.items()
                 if name not in chosen
-                and (fit.can_serve or name in team.lineup.wanted)
+                and (fit.can_serve or name in group.assignment.wanted)
                 and (fit.capacity is None or loads[name] < fit.capacity)
             )
-            nearest = sorted(spare, key=lambda name: _distance(team, name))[:open_seats]
+            nearest = sorted(spare, key=lambda name: _distance(group, name))[:open_slots]
             loads.update(nearest)
             chosen += nearest
-        wanted[team.name] = tuple(sorted(chosen))
+        wanted[group.name] = tuple(sorted(chosen))
     return wanted
 
 
-def _distance(team: SelectionGroup, name: str) -> tuple[bool, float, bool, float]:
+def _distance(group: SelectionGroup, name: str) -> tuple[bool, float, bool, float]:
     """From the policy: the factors by which it misses each threshold, added up."""
-    fit, distance = team.fits[name], 0.0
+    fit, distance = group.fits[name], 0.0
     for metric in fit.unmet:
-        figure, limit = team.figure(name, metric), team.limit(metric)
+        figure, limit = group.figure(name, metric), group.limit(metric)
         if figure is None:
             distance += _UNKNOWN_DISTANCE
         else:
             low, high = sorted((figure, limit))
             distance += high / max(low, 1 / _UNKNOWN_DISTANCE)
-    serves = name in team.lineup.wanted
+    serves = name in group.assignment.wanted
     return (
         not fit.can_serve,
         distance / _LOYALTY if serves else distance,

@@ -1,4 +1,4 @@
-"""Works out how much of the time a node must read, from the teams that have chosen it."""
+"""Works out how much of the time a node must read, from the groups that have chosen it."""
 
 from collections.abc import Sequence
 
@@ -36,12 +36,12 @@ def standby(source: Source, config: ControlConfig, probes: bool) -> tuple[NodePl
 
 
 def limit_silence(
-    plan: NodePlan, source: Source, teams: Sequence[SelectionGroup], config: ControlConfig
+    plan: NodePlan, source: Source, groups: Sequence[SelectionGroup], config: ControlConfig
 ) -> None:
-    ages_ms = (round(team.requirement.limits.get("age", 0)) for team in teams)
+    ages_ms = (round(group.requirement.limits.get("age", 0)) for group in groups)
     silence_ms = min([parse_duration(config.silence), *filter(None, ages_ms)])
     plan.deadline_ticks = min(plan.deadline_ticks, _ticks(source, silence_ms))
-    fields = (field for team in teams for field in team.selection.context_fields)
+    fields = (field for group in groups for field in group.selection.context_fields)
     if any(field.sources == "*" and field.name in source.units for field in fields):
         # The next choice depends on this very reading.
         plan.flush_ticks = 1
@@ -50,21 +50,23 @@ def limit_silence(
 def serving(
     plan: NodePlan,
     source: Source,
-    teams: Sequence[SelectionGroup],
+    groups: Sequence[SelectionGroup],
     config: ControlConfig,
     may_rest: bool,
 ) -> Command:
     assert source.node
     command = _command(source, plan, config)
-    loss_limit = min(team.requirement.loss_limit for team in teams)
+    loss_limit = min(group.requirement.loss_limit for group in groups)
     command.loss_limit, command.loss_level = round(loss_limit * ONE_MISS), suspect_level(loss_limit)
-    if any(team.fits[source.name].is_suspect and team.looks_ahead for team in teams):
+    if any(group.fits[source.name].is_suspect and group.looks_ahead for group in groups):
         # Any further miss may be the one that fails it.
         command.loss_level = 1
     if may_rest:
-        command.rest = min(_rest_ticks(plan, source, team) for team in teams)
+        command.rest = min(_rest_ticks(plan, source, group) for group in groups)
     for at, (name, decimals) in enumerate(source.node.channels):
-        readers = [team.requirement.limits for team in teams if name in team.fields[source.name]]
+        readers = [
+            group.requirement.limits for group in groups if name in group.fields[source.name]
+        ]
         if readers:
             errors = [each["error"] for each in readers if "error" in each and command.rest]
             bounds = (error * 10**decimals * _BOUND_SCALE for error in errors)
@@ -72,9 +74,9 @@ def serving(
     return command
 
 
-def _rest_ticks(plan: NodePlan, source: Source, team: SelectionGroup) -> int:
+def _rest_ticks(plan: NodePlan, source: Source, group: SelectionGroup) -> int:
     """The most that a query lets a node pass over. A window that counts readings needs all."""
-    limits, query = team.requirement.limits, team.context.plan
+    limits, query = group.requirement.limits, group.context.plan
     if not isinstance(query.window, Range | Since | Instant):
         return 0
     rests = []

@@ -104,29 +104,29 @@ class Nodes:
     ) -> tuple[NodePlan, Command | None]:
         controller, config = self._controller, self._config
         plain = self._plain_queries_reading(source)
-        candidacies = controller.teams_of(source.name)
-        teams = [team for team in candidacies if team.rota.engages(source.name, now_ms)]
+        candidacies = controller.groups_of(source.name)
+        groups = [group for group in candidacies if group.keeps_awake(source.name, now_ms)]
         informs = controller.is_listened_to(source.name)
         may_rest = not (plain or informs or source.pinned)
-        if node.takes_commands and candidacies and may_rest and not teams:
+        if node.takes_commands and candidacies and may_rest and not groups:
             return commands.standby(source, config, controller.strategy.probes)
         plan = plan_for_node(
             source.name,
             node.channels,
             source.tick_ms,
-            [*plain, *(team.context.plan for team in teams)],
+            [*plain, *(group.context.plan for group in groups)],
             filtered=informs or self._fleet.screens[source.name].filters,
             zone=self._zone,
             now_ms=now_ms,
         )
         if informs:
             plan.flush_ticks = 1
-        if not teams:
+        if not groups:
             return plan, None
-        commands.limit_silence(plan, source, teams, config)
+        commands.limit_silence(plan, source, groups, config)
         if not node.takes_commands:
             return plan, None
-        return plan, commands.serving(plan, source, teams, config, may_rest)
+        return plan, commands.serving(plan, source, groups, config, may_rest)
 
     def configuration(self, name: str, now_ms: int) -> Configure:
         source = self._fleet.sources.get(name)

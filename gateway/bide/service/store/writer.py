@@ -23,7 +23,7 @@ from bide.service.store.schema import connect
 
 _to_json = msgspec.json.Encoder().encode
 _decode_cursor = checked(msgspec.json.Decoder(Cursor).decode)
-_decode_engagement = checked(msgspec.json.Decoder(ControlState).decode)
+_decode_control_state = checked(msgspec.json.Decoder(ControlState).decode)
 
 
 def _json(record: msgspec.Struct) -> str:
@@ -53,7 +53,7 @@ class Store(StoreReader, History):
         self._events: list[tuple[int, bytes]] = []
         self._windows: list[tuple[str, str, int, int, str]] = []
         self._results: list[tuple[str, int, str, int, str, str, str]] = []
-        self._engagements: dict[str, ControlState] = {}
+        self._control_states: dict[str, ControlState] = {}
 
     def __exit__(self, *_: object) -> None:
         self._close()
@@ -73,11 +73,9 @@ class Store(StoreReader, History):
                 (len(events), events[-1][0], len(events), msgspec.msgpack.encode(events)),
             )
             events.clear()
-        for query, engagement in self._engagements.items():
-            self._execute(
-                "INSERT OR REPLACE INTO engagements VALUES (?, ?)", (query, _json(engagement))
-            )
-        self._engagements.clear()
+        for query, state in self._control_states.items():
+            self._execute("INSERT OR REPLACE INTO engagements VALUES (?, ?)", (query, _json(state)))
+        self._control_states.clear()
         if self._connection.in_transaction:
             # It is not worth a commit of its own.
             self.outbox.remove_delivered()
@@ -86,7 +84,7 @@ class Store(StoreReader, History):
     def roll_back(self) -> None:
         """As a crash would."""
         self._connection.rollback()
-        for unwritten in (self._events, self._windows, self._results, self._engagements):
+        for unwritten in (self._events, self._windows, self._results, self._control_states):
             unwritten.clear()
         self._changes.reset()
         self._readings.reset()
@@ -125,11 +123,11 @@ class Store(StoreReader, History):
     def samples(self, query: str = "") -> SampleLog:
         return StoredSamples(self._readings, query)
 
-    def save_control_state(self, query: str, engagement: ControlState | None) -> None:
-        if engagement:
-            self._engagements[query] = engagement
+    def save_control_state(self, query: str, state: ControlState | None) -> None:
+        if state:
+            self._control_states[query] = state
             return
-        self._engagements.pop(query, None)
+        self._control_states.pop(query, None)
         self._execute("DELETE FROM engagements WHERE query = ?", (query,))
         self._readings.forget_log(query)
 
@@ -139,11 +137,11 @@ class Store(StoreReader, History):
         )
         self._execute("DELETE FROM decisions WHERE id <= ? - ?", (row.lastrowid, KEPT_DECISIONS))
 
-    def engagement(self, query: str) -> ControlState | None:
-        if query in self._engagements:
-            return self._engagements[query]
+    def control_state(self, query: str) -> ControlState | None:
+        if query in self._control_states:
+            return self._control_states[query]
         rows = self._execute("SELECT engagement FROM engagements WHERE query = ?", (query,))
-        return next((_decode_engagement(text) for (text,) in rows), None)
+        return next((_decode_control_state(text) for (text,) in rows), None)
 
     def save_window(self, window: ClosedWindow, results: Sequence[Result]) -> None:
         query, scope, end_ms, start_ms = _key(window)

@@ -38,7 +38,7 @@ def contents(store):
         "results": list(store.all_results()),
         "decisions": store.decisions(100),
         "cursors": {name: store.cursors(name) for name in store.queries()},
-        "engagement": store.engagement("q3"),
+        "engagement": store.control_state("q3"),
         "outbox": store.outbox.waiting(),
     }
     return json.loads(msgspec.json.encode(found))
