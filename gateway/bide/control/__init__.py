@@ -1,1 +1,1 @@
-"""Which sources are awake: quality monitors, selection and transitions."""
+"""Chooses which sources serve each query that has a quality policy. Start with `roles.py`."""

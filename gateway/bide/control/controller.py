@@ -1,21 +1,23 @@
-"""The closed loop: watch the candidates, plan when their standing changes, and hand over.
+"""The control loop: judge the candidates, plan when their fitness changes, and hand over.
 
-a report or a timer -> Team.judge -> a Fit has changed -> _review -> Team.choose
-a wanted source is ready, or a holder is gone -> Team.hand_over -> Feeds, and new Orders
+    a report or a timer -> SelectionGroup.judge -> a Fit has changed -> Planner -> new roles
+    a joiner is ready, or a leaver is gone -> HandoverScheduler -> new roles and slots
+    settle -> samples for the windows, and the nodes whose orders differ from the last step's
+
+`roles.py` explains the roles, and is the place to start.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from bide.control.assignment.greedy import assign
-from bide.control.assignment.problem import Assignment, Problem, is_valid, score
+from bide.control.assignment.problem import Assignment
 from bide.control.handover.slots import SlotFeed
 from bide.control.health.candidate import Candidate
-from bide.control.selection import planner
 from bide.control.selection.candidate_index import CandidateIndex
 from bide.control.selection.group import SelectionGroup
-from bide.control.selection.negotiation import why_unmet
+from bide.control.selection.planner import Planner, SolvedProblem, adopt
 from bide.control.selection.query import ControlledQuery
+from bide.control.selection.reasons import record_handover
 from bide.control.selection.strategies import STRATEGIES
 from bide.core.control_records import ControlState, Decision, DecisionKind
 from bide.core.history import History
@@ -25,22 +27,22 @@ from bide.records import Sample, Source
 from bide.settings import Settings
 from bide.windows.context import Context
 
-# After a plan, the next waits a millisecond for so many pairs of team and candidate. A burst of
-# changes in a large fleet then takes one plan, and leaves time for ingest.
-_PAIRS_PER_MS = 50
-_PAIRS_WITHOUT_A_WAIT = 1000
-
 
 class ControlEffects(NamedTuple):
+    """What the engine must do after a step of the controller."""
+
     feeds: list[SlotFeed]
-    # The sources whose orders may have changed.
+    # The sources whose commands must be worked out again.
     to_reconfigure: list[str]
-    # A plan that a solver may be able to better.
-    to_improve: tuple[Problem, Assignment] | None
+    # A new plan that the exact solver may be able to improve.
+    to_improve: SolvedProblem | None
 
 
 class Controller:
-    """Tell it what has happened, in any order, and then call `settle`."""
+    """Decides which sources serve each query that has a policy.
+
+    Tell it what has happened, in any order, and then call `settle` for the effects.
+    """
 
     def __init__(
         self,
@@ -53,29 +55,29 @@ class Controller:
         self._index = CandidateIndex(settings, sources, self.strategy.monitor)
         self.queries = self._index.queries
         self.due_ms = NEVER
-        self._settings = settings
+        self._config = settings.control
         self._history = history
         self._sources = sources
         self._is_read_anyway = is_read_anyway
         self._candidates = self._index.candidates
+        self._planner = Planner()
         self._timers: Timers[Candidate | SelectionGroup] = Timers()
         self._now_ms = 0
-        # A recording has no time before its first reading.
+        # In a replay, time begins with the first reading.
         self._has_begun = settings.live
-        self._review_ms = NEVER
-        self._rested_ms = 0
-        self._plan: tuple[Problem, Assignment] | None = None
-        self._is_plan_new = False
-        # What this step has touched: each team, with the one source that did, or None for any.
-        self._touched: dict[SelectionGroup, str | None] = {}
-        self._redirected: dict[str, None] = {}
+        # The rest lasts only until `settle`. A group is queued with the one source that the step
+        # concerned, or with None if it concerned the whole group.
+        self._unsettled: dict[SelectionGroup, str | None] = {}
+        self._to_reconfigure: list[str] = []
+        self._to_improve: SolvedProblem | None = None
 
     def groups_of(self, name: str) -> Sequence[SelectionGroup]:
-        """Those that could choose it; failing any, one that has no use for it where it is."""
+        """The groups that could choose this source, or else one that it is out of range for."""
         return self._index.groups_of(name) or self._index.passing_over(name)
 
     def is_listened_to(self, name: str) -> bool:
-        return any(not each.state.ended for each in self._listeners_to(name))
+        """Whether a running query's place or thresholds depend on this source's readings."""
+        return any(not query.state.ended for query in self._index.listeners_to(name))
 
     def set_query(self, context: Context, now_ms: int, earlier: ControlState | None = None) -> None:
         name, self._now_ms = context.name, now_ms
@@ -85,57 +87,43 @@ class Controller:
             self._record(name, "", "threshold", "the query was revised")
         query = ControlledQuery(context, earlier, self.strategy, self._record)
         query.follow_clock_set_back(self._sources, now_ms)
-        self.queries[name] = query
-        for source in self._sources.values():
-            self._index.add(query, source, now_ms)
-        assignments = query.state.assignments
-        query.state.assignments = {key: assignments[key] for key in query.groups}
-        query.keep()
+        self._index.add_query(query, now_ms)
+        query.save_if_changed()
         is_restored = earlier is not None and old is None
         for group in query.groups.values():
-            for wanted in group.assignment.wanted if is_restored else ():
+            for wanted in group.wanted if is_restored else ():
                 if candidate := group.candidates.get(wanted):
-                    candidate.excuse(now_ms)
+                    candidate.excuse_silence(now_ms)
                     self._judge(wanted)
-            self._follow_situation(group)
-            self._touch(group)
+            self._refresh(group)
             for source_name, candidate in group.candidates.items():
                 self._check(candidate)
                 group.judge(source_name)
-        self.reconsider(now_ms)
-        # A restored query waits for the others, or it would take what they had.
-        self._review_ms = max(now_ms + is_restored, self._rested_ms)
+        self._update_held_awake()
+        # A restored query waits until the others are restored, or it would take their sources.
+        self._planner.postpone(now_ms + is_restored)
 
     def remove_query(self, name: str, now_ms: int) -> None:
         self._now_ms = now_ms
         if self._drop(name):
             self._record(name, "", "ended", "the query was removed, or no longer has a policy")
-            self._plan_again()
+            self._planner.request(now_ms)
         self._history.save_control_state(name, None)
-        self.reconsider(now_ms)
-
-    def reconsider(self, now_ms: int) -> None:
-        """The queries that keep sources awake have changed."""
-        self._now_ms = now_ms
-        for name, candidate in self._candidates.items():
-            if candidate.is_held_awake != self._is_held_awake(candidate.source):
-                candidate.is_held_awake = not candidate.is_held_awake
-                self._judge(name)
+        self._update_held_awake()
 
     def admit(self, source: Source, now_ms: int) -> None:
-        """A source is new, or something about it has changed."""
+        """Take in a source that is new, or whose description or presence has changed."""
         self._now_ms = now_ms
         if not self.queries:
             return
-        for group in self._index.add_to_all(source, now_ms):
-            self._follow_situation(group)
-            self._touch(group)
+        for group in self._index.add_source(source, now_ms):
+            self._refresh(group)
             if source.name not in group.candidates:
-                self._plan_again()
+                self._planner.request(now_ms)
         if candidate := self._candidates.get(source.name):
             candidate.is_held_awake = self._is_held_awake(source)
             self._judge(source.name)
-        self._redirected[source.name] = None
+        self._to_reconfigure.append(source.name)
 
     def pin(self, source: Source, now_ms: int) -> None:
         self.admit(source, now_ms)
@@ -143,18 +131,15 @@ class Controller:
         self._record(None, "", kind, "by the user", source.name)
 
     def observe(self, source: Source, samples: Sequence[Sample], now_ms: int) -> None:
-        """Take a reading or a frame, and let through what a query is to see of it."""
+        """Take a reading or a frame, and copy it to the slots that this source fills."""
         name, self._now_ms = source.name, now_ms
         if not self._has_begun:
             self._begin()
-        listeners = [group for query in self._listeners_to(name) for group in query.groups.values()]
         groups = self._index.groups_of(name)
-        for group in dict.fromkeys((*groups, *listeners)):
+        listening = (g for query in self._index.listeners_to(name) for g in query.groups.values())
+        for group in dict.fromkeys((*groups, *listening)):
             if group.selection.context_fields:
-                for sample in samples:
-                    group.hear(source, sample.time_ms, sample.values, group in groups)
-                if samples and group in groups:
-                    group.look(source, samples)
+                group.note_samples(source, samples, group in groups)
                 self._follow_situation(group)
         if not groups:
             return
@@ -162,21 +147,19 @@ class Controller:
             is_excused = any(group.is_out_of_sight(name) for group in groups)
             self._candidates[name].observe(samples, now_ms, is_excused)
         self._judge(name)
-        self._review_if_due()
+        self._plan_if_due()
         for group in (each for each in groups if each.involves(name)):
             self._hand_over(group)
-            group.let_through(source, samples, now_ms)
+            group.fill_slots(source, samples, now_ms)
         if source.node:
-            # This may have been the last frame that a leaver owed, or have changed its standing.
-            self._redirected[name] = None
+            # A node's command also depends on its health, which each frame may change.
+            self._to_reconfigure.append(name)
 
     def propose(self, assignment: Assignment, now_ms: int) -> None:
+        """Take the exact solver's assignment, if it is still valid and better than the plan."""
         self._now_ms = now_ms
-        if self._plan is None or self._review_ms != NEVER:
-            return
-        problem, present = self._plan
-        if is_valid(problem, assignment) and score(problem, assignment) < score(problem, present):
-            self._adopt(problem, assignment)
+        if plan := self._planner.consider(assignment):
+            self._adopt(plan)
 
     def advance(self, now_ms: int) -> None:
         self._now_ms = now_ms
@@ -184,61 +167,63 @@ class Controller:
             if isinstance(item, Candidate):
                 self._judge(item.source.name)
                 continue
-            self._follow_situation(item)
-            self._touch(item)
-            self._redirect(item)
+            self._refresh(item)
             if item.dwell_until_ms <= now_ms or self.queries[item.context.name].ends_ms <= now_ms:
-                self._plan_again()
+                self._planner.request(now_ms)
 
     def step_clock(self, by_ms: int, now_ms: int) -> None:
-        self._now_ms, self._timers, self._rested_ms = now_ms, Timers(), 0
+        self._now_ms, self._timers = now_ms, Timers()
+        self._planner.step_clock(now_ms)
         for candidate in self._candidates.values():
             candidate.step_clock(by_ms)
             self._judge(candidate.source.name)
         for query in self.queries.values():
             query.step_clock(by_ms)
             for group in query.groups.values():
-                self._follow_situation(group)
-                self._touch(group)
-        self._review_ms = now_ms
+                self._refresh(group)
 
     def settle(self) -> ControlEffects:
-        self._review_if_due()
+        self._plan_if_due()
         feeds = []
-        for group in list(self._touched):
+        for group in list(self._unsettled):
             self._hand_over(group)
-            only = self._touched[group]
-            feeds += group.slots.feeds(self._sources, group.candidates, group.requirement, only)
-            self._schedule(group)
-        outcome = ControlEffects(
-            feeds, list(self._redirected), self._plan if self._is_plan_new else None
-        )
-        self._touched, self._redirected, self._is_plan_new = {}, {}, False
-        self.due_ms = min(self._timers.due_ms, self._review_ms) if self._has_begun else NEVER
-        return outcome
+            feeds += group.feeds(self._sources, self._unsettled[group])
+            self._to_reconfigure += group.renew_orders(self._now_ms)
+            group.schedule(self._now_ms, self.queries[group.context.name].ends_ms)
+            self._timers.set(group)
+        whole = (group.context.name for group, only in self._unsettled.items() if only is None)
+        for name in dict.fromkeys(whole):
+            self.queries[name].save_if_changed()
+        effects = ControlEffects(feeds, list(dict.fromkeys(self._to_reconfigure)), self._to_improve)
+        self._unsettled, self._to_reconfigure, self._to_improve = {}, [], None
+        self.due_ms = min(self._timers.due_ms, self._planner.due_ms) if self._has_begun else NEVER
+        return effects
 
     def _begin(self) -> None:
-        """A recording's sources are known beforehand, so the first plan can have them all."""
+        """A recording's sources are known beforehand, so the first plan can choose among all."""
         self._has_begun = True
         for candidate in self._candidates.values():
-            candidate.excuse(self._now_ms)
+            candidate.excuse_silence(self._now_ms)
         self.step_clock(0, self._now_ms)
 
     def _drop(self, name: str) -> ControlledQuery | None:
-        query = self._index.drop(name, self._now_ms)
+        query = self._index.drop_query(name, self._now_ms)
         for group in query.groups.values() if query else ():
             self._timers.cancel(group)
-            self._touched.pop(group, None)
-            self._plan = None
+            self._unsettled.pop(group, None)
+            self._planner.plan = None
         return query
-
-    def _listeners_to(self, name: str) -> Iterable[ControlledQuery]:
-        return self._index.listeners.get(name, {}).values()
 
     def _is_held_awake(self, source: Source) -> bool:
         if source.node is None:
             return source.pinned
         return source.pinned or self.is_listened_to(source.name) or self._is_read_anyway(source)
+
+    def _update_held_awake(self) -> None:
+        for name, candidate in self._candidates.items():
+            if candidate.is_held_awake != self._is_held_awake(candidate.source):
+                candidate.is_held_awake = not candidate.is_held_awake
+                self._judge(name)
 
     def _check(self, candidate: Candidate) -> None:
         candidate.check(self._now_ms)
@@ -248,115 +233,52 @@ class Controller:
         self._check(self._candidates[name])
         for group in self._index.groups_of(name):
             if group.involves(name):
-                self._touch(group, name)
+                self._queue(group, name)
             if group.judge(name):
-                self._plan_again()
+                self._planner.request(self._now_ms)
+
+    def _refresh(self, group: SelectionGroup) -> None:
+        self._follow_situation(group)
+        self._queue(group)
 
     def _follow_situation(self, group: SelectionGroup) -> None:
         limits = group.requirement.limits
         if group.follow_situation(self._now_ms):
-            self._plan_again()
+            self._planner.request(self._now_ms)
         if limits != group.requirement.limits:
-            self._touch(group)
-            self._redirect(group)
-
-    def _touch(self, group: SelectionGroup, name: str | None = None) -> None:
-        self._touched[group] = name if self._touched.get(group, name) == name else None
-
-    def _redirect(self, group: SelectionGroup) -> None:
-        self._redirected |= dict.fromkeys((*group.assignment.wanted, *group.scheduler.backups))
-        self._redirected |= dict.fromkeys(held.source for held in group.assignment.slots)
-
-    def _plan_again(self) -> None:
-        if self._review_ms == NEVER:
-            self._review_ms = max(self._now_ms, self._rested_ms)
-
-    def _review_if_due(self) -> None:
-        if self._review_ms > self._now_ms or not self._has_begun:
-            return
-        self._review_ms = NEVER
-        for query in self.queries.values():
-            self._follow_lifetime(query)
-        groups = self._running_groups()
-        problem = planner.problem_of(groups, self.strategy, self._settings.control, self._now_ms)
-        if self._plan and self._plan[0] == problem:
-            self._adopt(*self._plan)
-        else:
-            present = planner.part_that_holds(problem, groups)
-            choices = [present] * is_valid(problem, present) + [assign(problem)]
-            self._adopt(problem, min(choices, key=lambda each: score(problem, each)))
-            # Alone, a need simply takes its cheapest sources.
-            self._is_plan_new = len(groups) > 1
-        pairs = sum(len(group.fits) for group in groups)
-        self._rested_ms = self._now_ms + max(0, pairs - _PAIRS_WITHOUT_A_WAIT) // _PAIRS_PER_MS
-
-    def _follow_lifetime(self, query: ControlledQuery) -> None:
-        state = query.state
-        if state.started_ms is None:
-            state.started_ms = self._now_ms
-            query.keep()
-        if query.ends_ms > self._now_ms or state.ended:
-            return
-        state.ended = True
-        query.keep()
-        self._record(query.context.name, "", "ended", "its lifetime is over")
-        for group in query.groups.values():
-            self._redirect(group)
-            group.scheduler.end_all(query.ends_ms)
-            self._touch(group)
-        self._redirected |= dict.fromkeys(self._index.listeners)
-
-    def _running_groups(self) -> list[SelectionGroup]:
-        running = (query for query in self.queries.values() if not query.state.ended)
-        return [group for query in running for group in query.groups.values()]
-
-    def _adopt(self, problem: Problem, assignment: Assignment) -> None:
-        self._plan = problem, assignment
-        groups = self._running_groups()
-        wanted = planner.made_up(groups, assignment)
-        in_use = {name for group in groups for name in group.assignment.wanted}
-        for group in groups:
-            current, group.is_planned = group.assignment, True
-            if wanted[group.name] != current.wanted:
-                self._redirect(group)
-                group.choose(wanted[group.name], in_use, self._now_ms)
-                self._redirect(group)
-                self._touch(group)
-                self.queries[group.context.name].keep()
-            if group.is_met == current.is_unmet and group.has_news:
-                current.is_unmet = not group.is_met
-                self.queries[group.context.name].keep()
-                if current.is_unmet:
-                    group.record("unmet", why_unmet(group))
-                else:
-                    group.record("met", "its sources meet the policy again")
-        if self.strategy.looks_ahead:
-            self._wake_understudies(problem, groups)
-
-    def _wake_understudies(self, problem: Problem, groups: Sequence[SelectionGroup]) -> None:
-        backups = planner.backups(problem, groups)
-        for group in groups:
-            if (names := backups.get(group.name, ())) != group.scheduler.backups:
-                self._redirect(group)
-                group.scheduler.backups = names
-                self._redirect(group)
+            self._queue(group)
 
     def _hand_over(self, group: SelectionGroup) -> None:
-        if group.hand_over(self._now_ms):
-            self._touch(group)
-            self._redirect(group)
-            self.queries[group.context.name].keep()
+        for handover in group.hand_over(self._now_ms):
+            record_handover(group, handover)
+            self._queue(group)
 
-    def _schedule(self, group: SelectionGroup) -> None:
-        now_ms, query = self._now_ms, self.queries[group.context.name]
-        times_ms = (
-            group.situation.next_change_ms(now_ms),
-            group.scheduler.next_release_ms(now_ms),
-            group.dwell_until_ms,
-            query.ends_ms,
-        )
-        group.due_ms = min((each for each in times_ms if each > now_ms), default=NEVER)
-        self._timers.set(group)
+    def _queue(self, group: SelectionGroup, only: str | None = None) -> None:
+        self._unsettled[group] = only if self._unsettled.get(group, only) == only else None
+
+    def _plan_if_due(self) -> None:
+        if self._planner.due_ms > self._now_ms or not self._has_begun:
+            return
+        listened_to = list(filter(self.is_listened_to, self._index.listeners))
+        for query in self.queries.values():
+            for group in query.follow_lifetime(self._now_ms):
+                self._queue(group)
+        self._to_reconfigure += (name for name in listened_to if not self.is_listened_to(name))
+        groups, before = self._index.running_groups(), self._planner.plan
+        plan = self._planner.replan(groups, self.strategy, self._config, self._now_ms)
+        if plan is not before:
+            # A single group simply takes its cheapest sources, which no solver can improve on.
+            self._to_improve = plan if len(groups) > 1 else None
+        self._adopt(plan)
+
+    def _adopt(self, plan: SolvedProblem) -> None:
+        groups = self._index.running_groups()
+        for group in adopt(plan, groups, self.strategy, self._now_ms):
+            self._queue(group)
+        for group in groups:
+            self._to_reconfigure += group.renew_orders(self._now_ms)
+        for query in self.queries.values():
+            query.save_if_changed()
 
     def _record(
         self,

@@ -4,18 +4,30 @@ from typing import Literal
 
 from msgspec import Struct
 
+from bide.control.roles import Role
 from bide.control.selection.group import SelectionGroup
-from bide.control.selection.negotiation import Counteroffer, counteroffer, why_unmet
+from bide.control.selection.negotiation import Counteroffer, counteroffer
 from bide.control.selection.query import ControlledQuery
+from bide.control.selection.reasons import why_unmet
 from bide.core.times import NEVER
 
-Role = Literal["serving", "joining", "leaving", "spare"]
+ShownRole = Literal["serving", "joining", "leaving", "spare"]
+
+# Users see whether a source's readings count, so a backup shows as a spare.
+_SHOWN: dict[Role, ShownRole] = {
+    Role.SPARE: "spare",
+    Role.BACKUP: "spare",
+    Role.JOINING: "joining",
+    Role.SERVING: "serving",
+    Role.LEAVING: "leaving",
+    Role.YIELDING: "leaving",
+}
 
 
 class CandidateView(Struct, frozen=True):
     source: str
-    role: Role
-    # What speaks against it; empty if nothing does.
+    role: ShownRole
+    # Why it does not meet the policy; empty if it does.
     objection: str
     is_suspect: bool
     cost: float
@@ -45,10 +57,10 @@ class QueryView(Struct, frozen=True):
 
 
 def view_of(query: ControlledQuery, spares: int | None = None) -> QueryView:
-    """With `spares`, each group lists only its best so many."""
+    """`spares` limits how many of each group's spares are listed, the best first."""
     groups, is_ended = list(query.groups.values()), query.state.ended
     is_met = all(group.is_met for group in groups)
-    is_waiting = not any(group.has_news for group in groups)
+    is_waiting = not any(group.can_be_judged for group in groups)
     return QueryView(
         query.context.name,
         "ended" if is_ended else "waiting" if is_waiting else "met" if is_met else "unmet",
@@ -67,7 +79,7 @@ def _group(group: SelectionGroup, is_ended: bool, spares: int | None) -> GroupVi
     candidates = [
         CandidateView(
             name,
-            _role(name in group.assignment.wanted, name in group.scheduler.holders),
+            _SHOWN[group.roles[name]],
             group.objection(name),
             fit.is_suspect,
             fit.shared_cost,
@@ -80,7 +92,7 @@ def _group(group: SelectionGroup, is_ended: bool, spares: int | None) -> GroupVi
 
 
 def _ranked_spares(group: SelectionGroup) -> list[str]:
-    engaged, lost = {*group.assignment.wanted, *group.scheduler.holders}, group.visibility.lost
+    lost = group.visibility.lost
     ranks = (
         (
             bool(fit.unmet or not (fit.is_available and fit.covers) or name in lost),
@@ -88,12 +100,6 @@ def _ranked_spares(group: SelectionGroup) -> list[str]:
             name,
         )
         for name, fit in group.fits.items()
-        if name not in engaged
+        if _SHOWN[group.roles[name]] == "spare"
     )
     return [rank[-1] for rank in sorted(ranks)]
-
-
-def _role(is_wanted: bool, holds: bool) -> Role:
-    if is_wanted:
-        return "serving" if holds else "joining"
-    return "leaving" if holds else "spare"

@@ -1,4 +1,4 @@
-"""The controller's reasons, in words."""
+"""Puts thresholds and measured figures into words, for decisions and explanations."""
 
 from collections.abc import Mapping
 

@@ -1,4 +1,4 @@
-"""What the controller keeps and gives out. The store holds these, so fields may only be added."""
+"""The controller's stored records. Fields may be added, but keep their stored names."""
 
 from typing import Literal
 
@@ -39,12 +39,12 @@ class Health(Struct, omit_defaults=True):
     loss: float
     # The number of attempts that `loss` rests on.
     weight: int
-    # The limit that it was last found to exceed, until it has made up for that.
+    # The limit that it was last found to exceed, until it has recovered.
     failed_limit: float | None = None
 
 
 class SlotAssignment(Struct):
-    """A source's readings of this stretch of time fill this seat."""
+    """One source's readings fill one slot from `start_ms` until just before `end_ms`."""
 
     slot: str = field(name="seat")
     source: str
@@ -56,7 +56,7 @@ class SlotAssignment(Struct):
 
 
 class GroupAssignment(Struct):
-    """The sources of one group of a query: those that should serve it, and those that have."""
+    """The sources that one group wants, and which sources have filled its slots and when."""
 
     wanted: tuple[str, ...] = ()
     slots: list[SlotAssignment] = field(default_factory=list, name="turns")
@@ -64,7 +64,7 @@ class GroupAssignment(Struct):
 
 
 class ControlState(Struct):
-    """All that a query's controller needs after a restart."""
+    """What the controller stores for one query. `assignments` is keyed by group."""
 
     text: str
     lifetime_ms: int | None

@@ -127,7 +127,7 @@ def test_without_any_all_that_meet_the_policy_serve_under_their_own_names():
     assert sorted(each.source for each in fleet.answers()) == ["a", "a", "c", "c"]
 
 
-def test_an_enough_window_counts_the_seats_and_not_the_candidates():
+def test_an_enough_window_counts_the_slots_and_not_the_candidates():
     fleet = Fleet("SELECT COUNT(x) FROM ANY 2 OF * [ENOUGH 5 READINGS]")
     for name in "abcde":
         fleet.node(name)
@@ -246,7 +246,7 @@ def test_a_proposal_is_taken_only_if_it_is_valid_and_better(monkeypatch):
         needs = problem.needs.items()
         return {key: (max(need.costs, key=by_cost),) if need.costs else () for key, need in needs}
 
-    monkeypatch.setattr("bide.control.controller.assign", dearest)
+    monkeypatch.setattr("bide.control.selection.planner.assign", dearest)
     fleet = Fleet(ANY, ANY)
     for name, energy in {"dear": 9, "fair": 5, "cheap": 1}.items():
         fleet.node(name, energy=energy)

@@ -1,4 +1,4 @@
-"""Random comings and goings, after which the controller must have kept its word."""
+"""Random comings and goings, after which the controller must still keep to its limits."""
 
 import random
 from collections import Counter

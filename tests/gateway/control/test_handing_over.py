@@ -15,8 +15,8 @@ def clock(seconds):
     return seconds
 
 
-def sums(windows, seats=1):
-    return [seats * sum(range(60 * each, 60 * each + 60, 10)) for each in range(windows)]
+def sums(windows, slots=1):
+    return [slots * sum(range(60 * each, 60 * each + 60, 10)) for each in range(windows)]
 
 
 def fails_from(start, end=10**9):
@@ -64,11 +64,11 @@ def test_another_makers_device_is_failed_over_at_its_last_will_and_back():
     assert {each.used for each in fleet.answers()} == {6}
 
 
-@pytest.mark.parametrize("seats", [1, 2])
+@pytest.mark.parametrize("slots", [1, 2])
 @pytest.mark.parametrize("seed", range(6))
-def test_seamless_handovers_lose_and_double_nothing(seed, seats):
+def test_seamless_handovers_lose_and_double_nothing(seed, slots):
     chance = random.Random(seed)
-    text = SUM.replace("ANY 1", f"ANY {seats}") + " QUALITY accuracy <= {}"
+    text = SUM.replace("ANY 1", f"ANY {slots}") + " QUALITY accuracy <= {}"
     fleet = Fleet(text.format(4))
     for accuracy in (4, 3, 2, 1, 0):
         add = chance.choice([fleet.node, fleet.node, fleet.device])
@@ -82,7 +82,7 @@ def test_seamless_handovers_lose_and_double_nothing(seed, seats):
         else:
             fleet.set_query("q1", text.format(chance.randint(1, 4)))
     fleet.run_until(1230)
-    assert values(fleet.answers())[2:] == sums(20, seats)[2:]
+    assert values(fleet.answers())[2:] == sums(20, slots)[2:]
 
 
 def test_a_leaver_serves_until_the_sleeping_joiner_has_confirmed():
@@ -102,7 +102,7 @@ def test_a_leaver_serves_until_the_sleeping_joiner_has_confirmed():
     assert fleet.engine.sources["rough"].node.duty == "standby"
 
 
-def test_an_outbox_that_comes_after_a_handover_fills_only_its_own_turn():
+def test_an_outbox_that_comes_after_a_handover_fills_only_its_own_time_in_the_slot():
     fleet = Fleet(SUM)
     fleet.node("a", clock, energy=1)
     fleet.node("b", clock, energy=2)
@@ -234,7 +234,7 @@ def test_a_node_that_takes_no_commands_is_chosen_but_never_commanded():
 
 
 @pytest.mark.parametrize("step", [-7200, 7200])
-def test_turns_and_lifetimes_move_with_the_clock(step):
+def test_slot_assignments_and_lifetimes_move_with_the_clock(step):
     fleet = Fleet(ANY + " FOR 10 MINUTES")
     fleet.node("a", energy=1)
     fleet.node("b", energy=2)

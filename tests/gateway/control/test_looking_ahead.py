@@ -40,7 +40,7 @@ def test_a_target_that_vanishes_is_found_again_elsewhere(strategy):
     assert (fleet.serving(), fleet.answers()[-1].value) == (["east"], 301)
 
 
-def test_an_understudy_that_misses_too_is_passed_over():
+def test_a_backup_that_misses_too_is_passed_over():
     fleet = Fleet(control={"silence": "10s"})
     fleet.node("a", lambda seconds: None if seconds >= 300 and seconds % 30 == 0 else 1, energy=1)
     fleet.node("b", lambda _: None, energy=2)
@@ -50,7 +50,7 @@ def test_an_understudy_that_misses_too_is_passed_over():
     assert [each.source for each in fleet.decisions("handover")] == ["c"]
 
 
-def test_an_understudy_stands_by_again_when_the_suspect_recovers():
+def test_a_backup_stands_by_again_when_the_suspect_recovers():
     fleet = Fleet(ANY + " QUALITY loss <= 10%")
     fleet.node("a", lambda seconds: None if 300 <= seconds < 330 else 1, energy=1)
     fleet.node("b", 2, energy=2)
@@ -80,7 +80,7 @@ def test_many_queries_on_one_source_still_move_to_a_far_cheaper_one():
     assert fleet.serving("q20") == ["cheap"]
 
 
-def test_where_all_serve_a_lossy_or_absent_source_keeps_its_seat():
+def test_where_all_serve_a_lossy_or_absent_source_keeps_its_slot():
     fleet = Fleet("SELECT SUM(x) FROM * [RANGE 1 MINUTE] GROUP BY source QUALITY age <= 1 HOUR")
     fleet.node("lossy", lambda seconds: None if 60 <= seconds < 600 else 1)
     fleet.node("away")

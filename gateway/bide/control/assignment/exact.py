@@ -15,7 +15,7 @@ _SCALED_COST = 1e4
 
 
 class Solution(NamedTuple):
-    """No plan that fills as many places costs less than `least_cost`."""
+    """The best plan found. No plan that fills as many slots costs less than `least_cost`."""
 
     assignment: Assignment
     least_cost: float
@@ -27,7 +27,7 @@ def improve(problem: Problem, start: Assignment, seconds: float) -> Assignment:
 
 
 def solve(problem: Problem, start: Assignment, seconds: float) -> Solution:
-    # The greedy plan's unfilled places are the fewest possible, which leaves only cost to solve.
+    # The greedy plan's unfilled slots are the fewest possible, which leaves only cost to solve.
     best = min(start, assign(problem), key=lambda each: score(problem, each))
     to_beat = cost(problem, best)
     if not to_beat or seconds <= 0:
@@ -93,7 +93,7 @@ class _Program:
                 self._rows.append((-offer.capacity, 0, terms))
 
     def load(self) -> "Highs":
-        # Here, so that a gateway with nothing to solve never loads it.
+        # Imported here, so that a gateway with nothing to solve never loads it.
         import highspy
 
         model = highspy.HighsLp()

@@ -1,11 +1,68 @@
-"""A first plan, at once. It fills as many places as any plan can, by priority."""
+"""A fast heuristic. It fills as many slots as any plan can, by priority, at a low cost."""
 
 import heapq
 import math
 from collections.abc import Sequence
 
-from bide.control.assignment.draft import Draft
 from bide.control.assignment.problem import Assignment, Problem
+
+
+class Draft:
+    """An assignment that is being built.
+
+    Needs and sources are numbered in the order of their names, which also settles every tie.
+    """
+
+    def __init__(self, problem: Problem) -> None:
+        self._need_names, self._source_names = sorted(problem.needs), sorted(problem.offers)
+        needs = [problem.needs[name] for name in self._need_names]
+        offers = [problem.offers[name] for name in self._source_names]
+        rank = {name: source for source, name in enumerate(self._source_names)}
+
+        # By need.
+        self.priority = [need.priority for need in needs]
+        self.lacking = [need.count for need in needs]
+        self.costs = [
+            {rank[name]: need.costs[name] for name in sorted(need.costs)} for need in needs
+        ]
+        self.chosen: list[set[int]] = [set() for _ in needs]
+
+        # By source.
+        self.price = [offer.cost for offer in offers]
+        self.room = [len(needs) if each.capacity is None else each.capacity for each in offers]
+        self.users: list[set[int]] = [set() for _ in offers]
+        # The sources that are in use already, and have room for another need.
+        self.spare: set[int] = set()
+        # The needs that could use each source, with their costs, the cheapest first.
+        self.takers: list[list[tuple[float, int]]] = [[] for _ in offers]
+        for need, costs in enumerate(self.costs):
+            for source, cost in costs.items():
+                self.takers[source].append((cost, need))
+        for takers in self.takers:
+            takers.sort()
+
+    def add(self, need: int, source: int) -> None:
+        self.chosen[need].add(source)
+        self.users[source].add(need)
+        self.lacking[need] -= 1
+        self.room[source] -= 1
+        (self.spare.add if self.room[source] else self.spare.discard)(source)
+
+    def remove(self, need: int, source: int) -> None:
+        self.chosen[need].remove(source)
+        self.users[source].remove(need)
+        self.lacking[need] += 1
+        self.room[source] += 1
+        (self.spare.add if self.users[source] else self.spare.discard)(source)
+
+    def price_to_join(self, source: int) -> float:
+        return 0.0 if self.users[source] else self.price[source]
+
+    def assignment(self) -> Assignment:
+        return {
+            name: tuple(self._source_names[source] for source in sorted(chosen))
+            for name, chosen in zip(self._need_names, self.chosen, strict=True)
+        }
 
 
 def assign(problem: Problem) -> Assignment:
@@ -19,14 +76,14 @@ def assign(problem: Problem) -> Assignment:
 
 
 def _take_bargains(draft: Draft) -> None:
-    """Again and again, take the source that fills places at the least cost for each."""
+    """Repeatedly take the source with the lowest cost for each slot that it fills."""
     queue = [(0.0, source) for source, takers in enumerate(draft.takers) if takers]
     while queue:
         _, source = heapq.heappop(queue)
         each, needs = _bargain(draft, source)
         if not needs:
             continue
-        # A bargain only gets worse as places fill, so the queue holds lower bounds.
+        # A bargain only gets worse as slots fill, so the queue holds lower bounds.
         if not queue or each <= queue[0][0]:
             for need in needs:
                 draft.add(need, source)
@@ -34,7 +91,7 @@ def _take_bargains(draft: Draft) -> None:
 
 
 def _bargain(draft: Draft, source: int) -> tuple[float, list[int]]:
-    """The needs among which this source is cheapest for each, and that cost."""
+    """The lowest cost a slot at which this source can serve, and the needs that share it."""
     lacking, users, room = draft.lacking, draft.users[source], draft.room[source]
     total, each = draft.price_to_join(source), math.inf
     needs: list[int] = []
@@ -49,14 +106,14 @@ def _bargain(draft: Draft, source: int) -> tuple[float, list[int]]:
 
 
 def _fill_by_priority(draft: Draft) -> None:
-    # Needs from which no chain leads to a place. Filling others' places never opens one.
+    # Needs from which no chain leads to a free source. Filling other slots never opens one.
     stuck: set[int] = set()
     for need in sorted(range(len(draft.priority)), key=lambda each: -draft.priority[each]):
         while draft.lacking[need] and need not in stuck:
-            _fill_place(draft, need, stuck)
+            _fill_slot(draft, need, stuck)
 
 
-def _fill_place(draft: Draft, first: int, stuck: set[int]) -> None:
+def _fill_slot(draft: Draft, first: int, stuck: set[int]) -> None:
     """Find a chain of needs, each taking the next one's source.
 
     It ends at a source with room, or else at a need of lower priority, which goes without.
@@ -99,7 +156,7 @@ def _drop_sources(draft: Draft) -> None:
 
 
 def _swap_sources(draft: Draft) -> None:
-    """Replace a source by one that sleeps, which must take the needs that have no other."""
+    """Replace a source by a sleeping one, which takes the needs that no awake source can."""
     for source, users in enumerate(draft.users):
         if bound := [need for need in users if _best_awake(draft, need) is None]:
             prices = {
@@ -118,7 +175,7 @@ def _swap_sources(draft: Draft) -> None:
 def _vacate(
     draft: Draft, source: int, saving: float, rival: int | None = None, bound: Sequence[int] = ()
 ) -> None:
-    """Move all of a source's needs, `bound` ones to `rival`, if something of `saving` is left."""
+    """Move all needs off a source if that costs less than `saving`. `bound` ones go to `rival`."""
     moves = []
     for need in sorted(draft.users[source], key=lambda each: (each not in bound, each)):
         other = rival if need in bound else _best_awake(draft, need)

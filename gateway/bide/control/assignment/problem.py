@@ -14,7 +14,7 @@ class Offer(Struct, frozen=True):
 
 
 class Need(Struct, frozen=True):
-    """`count` places, each for another source. `costs` has what each eligible one adds."""
+    """A group that needs `count` different sources. `costs` has what each eligible one adds."""
 
     count: int
     priority: int
@@ -22,7 +22,10 @@ class Need(Struct, frozen=True):
 
 
 class Problem(Struct, frozen=True):
-    """Every cost is finite and at least 0, and every eligible source is on offer."""
+    """Sources and needs, by name.
+
+    Every cost is finite and at least 0, and every eligible source is on offer.
+    """
 
     offers: dict[str, Offer]
     needs: dict[str, Need]
@@ -33,12 +36,12 @@ Assignment = dict[str, tuple[str, ...]]
 
 
 def score(problem: Problem, assignment: Assignment) -> tuple[float, ...]:
-    """Lower is better: the unfilled places of each priority, the highest first, then the cost."""
+    """Lower is better: the unfilled slots of each priority, the highest first, then the cost."""
     return *unfilled(problem, assignment).values(), cost(problem, assignment)
 
 
 def unfilled(problem: Problem, assignment: Assignment) -> dict[int, int]:
-    """Places without a source, for each priority, the highest first."""
+    """Slots without a source, for each priority, the highest first."""
     places: Counter[int] = Counter()
     for name, need in problem.needs.items():
         places[need.priority] += need.count - len(assignment[name])

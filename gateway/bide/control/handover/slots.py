@@ -1,4 +1,4 @@
-"""What a controlled query's windows see: stand-ins, and the readings that are let through."""
+"""Presents each slot to a query's windows as a virtual source, so that they see no handovers."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -15,14 +15,18 @@ from bide.windows.context import Context
 
 
 class SlotFeed(NamedTuple):
+    """A slot's virtual source and its new samples, on their way to a query's windows."""
+
     query: str
     virtual: VirtualSource
-    # If so, its windows must take it in again before they see the samples.
+    # Whether the windows must admit the virtual source again before they take the samples.
     has_changed: bool
     samples: Sequence[Sample]
 
 
 class Slots:
+    """Copies the chosen sources' samples to the slots of one group."""
+
     def __init__(
         self, context: Context, tags: dict[str, str], key: str, assignment: GroupAssignment
     ) -> None:
@@ -31,10 +35,11 @@ class Slots:
         self._tags = tags
         self._assignment = assignment
         self._names = slot_names(context.plan, context.plan.selection.count or 0, key)
+        # Under MONITOR SEQUENTIAL, the first readings of each tick fill the slots.
         self._merges = context.plan.selection.spares > 0
         self._virtual_sources: dict[str, VirtualSource] = {}
         self._samples: dict[str, list[Sample]] = {}
-        # By seat: the source and the time of the last usable reading.
+        # By slot: the source and the time of the last usable reading.
         self._last: dict[str, tuple[str, int]] = {}
 
     def fill(
@@ -42,7 +47,7 @@ class Slots:
         source: Source,
         samples: Sequence[Sample],
         fields: Fields,
-        is_below: bool,
+        is_below_quality: bool,
         requirement: Requirement,
         now_ms: int,
     ) -> None:
@@ -52,11 +57,13 @@ class Slots:
             if held is None:
                 continue
             if not self._merges:
-                self._pass(held.slot, sample, is_below, self._follows_another(held), now_ms)
+                self._copy_to(
+                    held.slot, sample, is_below_quality, self._is_just_handed_over(held), now_ms
+                )
             elif _passes_filter(sample, fields, requirement) and (
                 slot := self._free_slot(source, sample.time_ms)
             ):
-                self._pass(slot, sample, is_below, False, now_ms)
+                self._copy_to(slot, sample, is_below_quality, False, now_ms)
 
     def feeds(
         self,
@@ -65,7 +72,7 @@ class Slots:
         requirement: Requirement,
         only: str | None = None,
     ) -> list[SlotFeed]:
-        """Bring the stand-ins up to date: all, or those that one source has a part in."""
+        """Update the virtual sources: all of them, or those whose slots `only` has filled."""
         by_slot: dict[str, list[SlotAssignment]] = {name: [] for name in self._names}
         for held in self._assignment.slots:
             for slot in self._names if self._merges else (held.slot,):
@@ -107,8 +114,8 @@ class Slots:
         virtual.first_ms = min(virtual.first_ms or NEVER, *(held.start_ms for held in slots))
         virtual.released_ms = None if current else max(held.end_ms or 0 for held in slots)
 
-    def _follows_another(self, held: SlotAssignment) -> bool:
-        """Whether no reading has come through since a turn that began where another ended."""
+    def _is_just_handed_over(self, held: SlotAssignment) -> bool:
+        """Whether this assignment took over from another, and has had no reading yet."""
         if held.slot in self._last and self._last[held.slot][1] >= held.start_ms:
             return False
         if not any(
@@ -119,7 +126,7 @@ class Slots:
         return not any(each.values for each in since)
 
     def _free_slot(self, source: Source, time_ms: int) -> str | None:
-        """Each seat takes the first reading of a tick that comes, and a source takes one seat."""
+        """The first slot with no reading for this tick, unless the source has filled one."""
         start_ms = time_ms - time_ms % source.tick_ms
         end_ms, context = start_ms + source.tick_ms, self._context
         for slot in self._names:
@@ -131,8 +138,10 @@ class Slots:
                 return slot
         return None
 
-    def _pass(self, slot: str, sample: Sample, is_below: bool, is_first: bool, now_ms: int) -> None:
-        flags = ("below_quality",) * is_below + ("handover",) * is_first
+    def _copy_to(
+        self, slot: str, sample: Sample, is_below_quality: bool, is_first: bool, now_ms: int
+    ) -> None:
+        flags = ("below_quality",) * is_below_quality + ("handover",) * is_first
         copy = replace(sample, source=slot)
         if flags:
             fields = sample.block.digests if sample.block else sample.values
@@ -150,12 +159,12 @@ def _passes_filter(sample: Sample, fields: Fields, requirement: Requirement) -> 
 
 
 def _outline(virtual: VirtualSource) -> tuple[object, ...]:
-    """What a scope notes of a source when that joins."""
+    """The properties that a window group notes when it admits a source."""
     return virtual.every_ms, virtual.node is None, virtual.first_ms is None, len(virtual.units)
 
 
 def _awaited(slots: list[SlotAssignment], candidates: Mapping[str, Candidate]) -> NodeState | None:
-    """The node whose frames the seat's windows must wait for, if any."""
+    """The node whose frames the slot's windows must wait for, if any."""
     owed = []
     for held in slots:
         candidate = candidates.get(held.source)

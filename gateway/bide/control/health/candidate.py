@@ -15,21 +15,23 @@ Fields = tuple[str, ...]
 
 _REPORTS_KEPT = 3
 _LEAST_GRACE_MS = 250
-# A device is given up after a run of misses that its usual loss would bring about this rarely.
+# A device counts as gone after a run of misses that is this unlikely at its usual loss.
 _CHANCE_OF_A_RUN = 0.001
 _LEAST_MISSES, _MOST_MISSES = 3, 20
 _CHARGE_STEPS = 20
 
 
 class Candidate:
+    """One source's availability, cost and measured quality, which all of its groups share."""
+
     def __init__(self, source: Source, settings: Settings, monitor: type[Monitor]) -> None:
         self.source = source
         self.is_available = False
         # When it becomes overdue.
         self.due_ms = NEVER
-        # It is awake whatever the controller chooses, and so costs nothing more.
+        # Whether a pin or another query keeps it awake anyway, so that choosing it costs nothing.
         self.is_held_awake = False
-        # Attempts since it last stood by.
+        # The readings that it has attempted since it was last on standby.
         self.streak = 0
         self._grace_ms = settings.grace_ms
         self._make_monitor = monitor
@@ -46,7 +48,7 @@ class Candidate:
         return not (self.source.node and self.source.node.may_rest)
 
     def energy(self, counts_charge: bool) -> float:
-        """What it costs to keep awake. The less charge is left, the dearer it may count."""
+        """What it costs to keep awake. With `counts_charge`, a low battery raises the cost."""
         source = self.source
         if self.is_held_awake:
             return 0.0
@@ -63,7 +65,7 @@ class Candidate:
         return self._monitors[fields]
 
     def figure(self, metric: str, fields: Fields) -> float | None:
-        """None if it is neither advertised nor measured."""
+        """Its value for a policy's metric. None if that is neither advertised nor measured."""
         source = self.source
         match metric:
             case "loss":
@@ -77,8 +79,8 @@ class Candidate:
             case _:
                 return source.traits.resolution
 
-    def excuse(self, now_ms: int) -> None:
-        """Nobody has been listening, so a device's silence counts only from now."""
+    def excuse_silence(self, now_ms: int) -> None:
+        """Count a device's silence only from now, because the gateway was not listening."""
         self._excused_ms = now_ms
 
     def check(self, now_ms: int) -> None:
@@ -98,9 +100,9 @@ class Candidate:
         self.streak = 0 if is_probe else self.streak + tried - samples[0].skipped
         for fields, monitor in self._monitors.items():
             if node:
-                attempts = _in_frame(samples, fields, node.complete_ms, source.tick_ms)
+                attempts = _node_attempts(samples, fields, node.complete_ms, source.tick_ms)
             else:
-                attempts = self._up_to(samples[-1], fields, monitor)
+                attempts = self._device_attempts(samples[-1], fields, monitor)
             for time_ms, usable in attempts:
                 if usable or not is_excused:
                     monitor.attempt(time_ms, usable, is_probe)
@@ -129,10 +131,13 @@ class Candidate:
         misses = math.log(_CHANCE_OF_A_RUN) / math.log(min(max(loss, _CHANCE_OF_A_RUN), 0.99))
         return max(_LEAST_MISSES, min(math.ceil(misses), _MOST_MISSES))
 
-    def _up_to(
+    def _device_attempts(
         self, sample: Sample, fields: Fields, monitor: Monitor
     ) -> Iterator[tuple[int, bool]]:
-        """A device may send each field apart, so a message that lacks ours is not yet a miss."""
+        """The time of each attempt up to this sample, and whether it gave a usable reading.
+
+        A device may send each field in its own message, so one without `fields` is not a miss.
+        """
         every_ms, time_ms, counted_ms = self.source.every_ms, sample.time_ms, monitor.counted_ms
         if counted_ms is None:
             monitor.counted_ms = time_ms
@@ -141,7 +146,7 @@ class Candidate:
         elif every_ms and not self.source.on_change:
             missed = max(0, round((time_ms - counted_ms) / every_ms) - 1)
             monitor.counted_ms = counted_ms + missed * every_ms
-            # A longer silence was an outage, and has been dealt with as one.
+            # A longer silence was an outage, which made the source unavailable instead.
             for back in range(min(missed, self._misses_to_give_up()), 0, -1):
                 yield time_ms - back * every_ms, False
         is_rejected = any(field in sample.rejected for field in fields)
@@ -164,7 +169,7 @@ def is_usable(sample: Sample, fields: Fields) -> bool:
     return bool(sample.values) and all(field in sample.values for field in fields)
 
 
-def _in_frame(
+def _node_attempts(
     samples: Sequence[Sample], fields: Fields, end_ms: int, tick_ms: int
 ) -> Iterator[tuple[int, bool]]:
     first = samples[0]

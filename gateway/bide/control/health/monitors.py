@@ -33,12 +33,12 @@ def suspect_level(limit: float) -> int:
 
 
 def is_in_doubt(health: Health) -> bool:
-    """Whether probes may soon change its standing."""
+    """Whether the source has failed a limit on loss, and has not yet recovered."""
     return health.failed_limit is not None
 
 
 class Monitor(ABC):
-    """For one set of fields of one source. What must outlast a restart is in `health`."""
+    """Judges the loss of one set of fields of one source. Only `health` outlasts a restart."""
 
     def __init__(self, health: Health) -> None:
         self.health = health
@@ -50,10 +50,10 @@ class Monitor(ABC):
 
     @abstractmethod
     def verdict(self, limit: float) -> Verdict:
-        """From the first call on, this limit is watched."""
+        """The verdict under this limit on loss. The first call starts to watch the limit."""
 
     def is_shaky(self, limit: float) -> bool:
-        """Whether it has lately missed more than one reading too many."""
+        """Whether its recent misses exceed what the limit allows by more than one."""
         return False
 
     def on_chosen(self, now_ms: int) -> None:  # noqa: B027
@@ -71,9 +71,9 @@ class SequentialTest(Monitor):
     def attempt(self, time_ms: int, usable: bool, is_probe: bool) -> None:
         health = self.health
         health.weight = min(health.weight + 1, _MEMORY_PROBES if is_probe else _MEMORY_READINGS)
-        # What it advertised counts as one more reading.
+        # The advertised loss counts as one more reading.
         health.loss += ((not usable) - health.loss) / (health.weight + 1)
-        if health.failed_limit is not None and _has_made_up(health, health.failed_limit):
+        if health.failed_limit is not None and _has_recovered(health, health.failed_limit):
             health.failed_limit = None
         for limit, verdict in self._verdicts.items():
             self._verdicts[limit] = self._judge(limit, verdict, usable)
@@ -97,7 +97,7 @@ class SequentialTest(Monitor):
     def _judge(self, limit: float, verdict: Verdict, usable: bool) -> Verdict:
         health = self.health
         if verdict == "failed":
-            return "good" if _has_made_up(health, limit) else "failed"
+            return "good" if _has_recovered(health, limit) else "failed"
         excess = excess_after(self._excess[limit], usable, round(limit * ONE_MISS))
         self._excess[limit] = excess
         if excess >= _LEVELS_TO_FAIL * suspect_level(limit):
@@ -107,13 +107,13 @@ class SequentialTest(Monitor):
         return "suspect" if excess >= suspect_level(limit) else verdict if excess else "good"
 
 
-def _has_made_up(health: Health, limit: float) -> bool:
-    """Half the limit, so that a source on the edge does not come and go."""
+def _has_recovered(health: Health, limit: float) -> bool:
+    """Loss must fall to half the limit, so that a source near the limit does not come and go."""
     return health.weight >= _MEMORY_PROBES and health.loss <= max(limit / 2, 1 / ONE_MISS)
 
 
 class WindowTest(Monitor):
-    """AQuA-CEP's: the share of misses in a sliding window, and blind until that is full."""
+    """AQuA-CEP's test: the share of misses in a sliding window, measured once that is full."""
 
     def __init__(self, health: Health) -> None:
         super().__init__(health)

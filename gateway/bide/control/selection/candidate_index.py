@@ -1,6 +1,6 @@
-"""Which sources are candidates for which teams, and which tell a query of its situation."""
+"""Which sources are candidates for which groups, and which queries listen to them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from bide.control.health.candidate import Candidate
 from bide.control.health.monitors import Monitor
@@ -11,16 +11,21 @@ from bide.settings import Settings
 
 
 class CandidateIndex:
+    """Finds the groups and queries that a source's report concerns, without a search.
+
+    A query listens to a source if its place or thresholds use that source's readings.
+    """
+
     def __init__(
         self, settings: Settings, sources: Mapping[str, Source], monitor: type[Monitor]
     ) -> None:
         self.queries: dict[str, ControlledQuery] = {}
         self.candidates: dict[str, Candidate] = {}
-        # These two are by source, and then by query.
+        # These two are keyed by the source's name, and then by the query's.
         self.listeners: dict[str, dict[str, ControlledQuery]] = {}
         self._groups: dict[str, dict[str, SelectionGroup]] = {}
-        # One of the teams whose fixed place a source does not cover. In a large fleet that is
-        # most pairs, so no more is kept of them.
+        # For each source, one group whose fixed place it does not cover. Most pairs in a large
+        # fleet are like this, so the others are not kept.
         self._passed_over: dict[str, SelectionGroup] = {}
         self._settings = settings
         self._sources = sources
@@ -32,32 +37,27 @@ class CandidateIndex:
     def passing_over(self, name: str) -> Sequence[SelectionGroup]:
         return (self._passed_over[name],) if name in self._passed_over else ()
 
-    def add(self, query: ControlledQuery, source: Source, now_ms: int) -> Sequence[SelectionGroup]:
-        """Give the teams that it has joined, stayed in or left."""
-        name, query_name = source.name, query.context.name
-        if query.listens_to(source):
-            self.listeners.setdefault(name, {})[query_name] = query
-        former = self._groups.get(name, {}).pop(query_name, None)
-        if not former and name in self._passed_over and query.can_ignore(source):
-            return ()
-        group = self._group_for(query, source, now_ms) if query.wants(source) else None
-        if group and not group.could_use(source):
-            group.has_passed_over = True
-            self._passed_over[name], group = group, None
-        if former and former is not group:
-            former.dismiss(name)
-        if group:
-            if name not in self.candidates:
-                self.candidates[name] = Candidate(source, self._settings, self._monitor)
-            group.add(self.candidates[name])
-            self._groups.setdefault(name, {})[query_name] = group
-        return [each for each in dict.fromkeys((former, group)) if each]
+    def listeners_to(self, name: str) -> Iterable[ControlledQuery]:
+        return self.listeners.get(name, {}).values()
 
-    def add_to_all(self, source: Source, now_ms: int) -> list[SelectionGroup]:
+    def running_groups(self) -> list[SelectionGroup]:
+        running = (query for query in self.queries.values() if not query.state.ended)
+        return [group for query in running for group in query.groups.values()]
+
+    def add_source(self, source: Source, now_ms: int) -> list[SelectionGroup]:
+        """Give the groups that the source has joined, stayed in or left."""
         self._passed_over.pop(source.name, None)
-        return [t for query in self.queries.values() for t in self.add(query, source, now_ms)]
+        queries = self.queries.values()
+        return [group for query in queries for group in self._place(query, source, now_ms)]
 
-    def drop(self, query_name: str, now_ms: int) -> ControlledQuery | None:
+    def add_query(self, query: ControlledQuery, now_ms: int) -> None:
+        self.queries[query.context.name] = query
+        for source in self._sources.values():
+            self._place(query, source, now_ms)
+        # Forget the stored groups to which no source belongs any more.
+        query.state.assignments = {key: group.assignment for key, group in query.groups.items()}
+
+    def drop_query(self, query_name: str, now_ms: int) -> ControlledQuery | None:
         query = self.queries.pop(query_name, None)
         if query is None:
             return None
@@ -76,10 +76,33 @@ class CandidateIndex:
                     self._passed_over[name] = other
         return query
 
+    def _place(
+        self, query: ControlledQuery, source: Source, now_ms: int
+    ) -> Sequence[SelectionGroup]:
+        """Give the query's groups that the source has joined, stayed in or left."""
+        name, query_name = source.name, query.context.name
+        if query.listens_to(source):
+            self.listeners.setdefault(name, {})[query_name] = query
+        former = self._groups.get(name, {}).pop(query_name, None)
+        if not former and name in self._passed_over and query.can_ignore(source):
+            return ()
+        group = self._group_for(query, source, now_ms) if query.wants(source) else None
+        if group and not group.could_use(source):
+            group.has_passed_over = True
+            self._passed_over[name], group = group, None
+        if former and former is not group:
+            former.remove(name)
+        if group:
+            if name not in self.candidates:
+                self.candidates[name] = Candidate(source, self._settings, self._monitor)
+            group.add(self.candidates[name])
+            self._groups.setdefault(name, {})[query_name] = group
+        return [each for each in dict.fromkeys((former, group)) if each]
+
     def _group_for(self, query: ControlledQuery, source: Source, now_ms: int) -> SelectionGroup:
         known = len(query.groups)
         group = query.group_for(source, now_ms)
         if len(query.groups) > known:
             for other in filter(query.listens_to, self._sources.values()):
-                group.hear(other, other.last_ms or 0, other.latest, False)
+                group.note_values(other, other.last_ms or 0, other.latest, False)
         return group

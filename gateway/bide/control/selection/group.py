@@ -1,16 +1,16 @@
-"""One group of one query: the sources that could serve it, and how each of them stands."""
+"""One group of one query: its candidates, how fit each of them is, and their roles."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import Protocol
 
 from bide.control import wording
-from bide.control.handover.scheduler import HandoverScheduler
-from bide.control.handover.slots import Slots
+from bide.control.handover.scheduler import Handover, HandoverScheduler
+from bide.control.handover.slots import SlotFeed, Slots
 from bide.control.health.candidate import Candidate, Fields
-from bide.control.selection.forecast import Forecast, Outlook
+from bide.control.roles import Orders, Role, Roles, Trigger
 from bide.control.selection.requirement import Situation
 from bide.control.selection.strategies import Fit, Strategy
-from bide.control.selection.visibility import TargetVisibility
+from bide.control.selection.tracking import Forecast, Outlook, TargetVisibility
 from bide.core.control_records import DecisionKind, GroupAssignment
 from bide.core.globs import matches
 from bide.core.times import NEVER
@@ -22,6 +22,8 @@ _TRIAL_ATTEMPTS = 10
 
 
 class Recorder(Protocol):
+    """Adds a decision about one group to the log."""
+
     def __call__(
         self,
         kind: DecisionKind,
@@ -32,6 +34,8 @@ class Recorder(Protocol):
 
 
 class SelectionGroup:
+    """The unit for which sources are chosen: a query, or one value of its GROUP BY."""
+
     def __init__(
         self,
         context: Context,
@@ -47,6 +51,7 @@ class SelectionGroup:
         self.key = group_key(tags)
         self.name = f"{context.name} {self.key}"
         self.assignment = assignment
+        self.roles = Roles.restored(assignment)
         self.record = record
         self.candidates: dict[str, Candidate] = {}
         self.fields: dict[str, Fields] = {}
@@ -54,18 +59,19 @@ class SelectionGroup:
         self.situation = Situation(self.selection, context.zone)
         self.requirement = self.situation.requirement(now_ms)
         self.visibility = TargetVisibility(self.selection)
-        self.scheduler = HandoverScheduler(
-            context.plan, self.key, assignment, self.candidates, self.visibility.lost
+        self._scheduler = HandoverScheduler(
+            context.plan, self.key, assignment, self.roles, self.candidates, self.visibility.lost
         )
         self.slots = Slots(context, tags, self.key, assignment)
-        # Until then, cost alone changes nothing.
+        self._orders = Orders((), {})
+        # Until this time, the group does not switch sources just to save cost.
         self.dwell_until_ms = -NEVER
         self.due_ms = NEVER
-        # Whether there are sources that would be candidates, but for their place.
+        # Whether any source matches the query but is out of range of its fixed place.
         self.has_passed_over = False
         self.is_planned = False
         self.looks_ahead = strategy.looks_ahead
-        self._strategy = strategy
+        self.strategy = strategy
         self._is_place_fixed = not any(map(fields_in, self.selection.covering or ()))
         self._forecasts = strategy.looks_ahead and any(
             field.sources == "*" for field in self.selection.context_fields
@@ -74,14 +80,19 @@ class SelectionGroup:
         self._coverage: dict[str, tuple[bool, Outlook]] = {}
 
     @property
+    def wanted(self) -> tuple[str, ...]:
+        """The sources that are joining or serving, sorted."""
+        return self.assignment.wanted
+
+    @property
     def is_met(self) -> bool:
-        good = sum(self.fits[name].is_good for name in self.assignment.wanted if name in self.fits)
+        good = sum(self.fits[name].is_good for name in self.wanted if name in self.fits)
         return good >= (self.selection.count or 1)
 
     @property
-    def has_news(self) -> bool:
-        """Whether it has a plan, and any of its candidates has been heard or is expected."""
-        if not (self.is_planned or self.assignment.wanted):
+    def can_be_judged(self) -> bool:
+        """False until it has a plan and one of its sources has been heard or is expected."""
+        if not (self.is_planned or self.wanted):
             return False
         return self.has_passed_over or any(
             each.is_available or each.source.messages for each in self.candidates.values()
@@ -89,19 +100,21 @@ class SelectionGroup:
 
     @property
     def is_searching(self) -> bool:
-        """Whether it is not known where the target is."""
+        """Whether it follows a target whose position is unknown."""
         return bool(self.visibility.fields) and self.requirement.point is None
 
     def involves(self, name: str) -> bool:
-        """Whether this source has a part in its seats, or is about to."""
-        return name in self.assignment.wanted or any(
-            held.source == name for held in self.assignment.slots
-        )
+        """Whether this source is wanted, or has lately filled a slot."""
+        slots = self.assignment.slots
+        return self.roles.is_wanted(name) or any(held.source == name for held in slots)
 
     def keeps_awake(self, name: str, now_ms: int) -> bool:
-        return self.scheduler.keeps_awake(name, now_ms)
+        return name in self.candidates and (
+            self.roles[name] is not Role.SPARE or name in dict(self._scheduler.finishing(now_ms))
+        )
 
     def could_use(self, source: Source) -> bool:
+        """False for a source that is out of range of a place that never moves."""
         point = self.requirement.point
         return not (self._is_place_fixed and point) or source.traits.reach_beyond(*point) >= 0
 
@@ -110,10 +123,10 @@ class SelectionGroup:
         named = {field.name for field in plan.fields if matches(source.name, field.sources)}
         self.fields[source.name] = tuple(sorted(named & source.units.keys()))
         if source.name not in self.candidates:
-            self.hear(source, source.last_ms or 0, source.latest, True)
+            self.note_values(source, source.last_ms or 0, source.latest, True)
         self.candidates[source.name] = candidate
 
-    def dismiss(self, name: str) -> None:
+    def remove(self, name: str) -> None:
         for table in (
             self.candidates,
             self.fields,
@@ -123,36 +136,35 @@ class SelectionGroup:
         ):
             table.pop(name, None)
 
-    def hear(self, source: Source, time_ms: int, values: dict[str, float], is_own: bool) -> None:
-        serves = source.name in self.scheduler.holders if is_own else None
+    def note_values(
+        self, source: Source, time_ms: int, values: dict[str, float], is_candidate: bool
+    ) -> None:
+        """Update the fields that the place and thresholds depend on."""
+        serves = self.roles.has_slot(source.name) if is_candidate else None
         self.situation.note(source, time_ms, values, serves)
 
-    def look(self, source: Source, samples: Sequence[Sample]) -> None:
-        """Note whether a candidate that has reported can see the target."""
-        visibility = self.visibility
-        if not visibility.fields:
-            return
-        visibility.note(source, samples, self._accuracy(source.name))
-        if source.name in visibility.lost and not any(
-            fit.can_serve and name not in visibility.lost for name, fit in self.fits.items()
-        ):
-            # None finds it where it was, so it may be anywhere.
-            self.situation.forget(visibility.fields)
+    def note_samples(self, source: Source, samples: Sequence[Sample], is_candidate: bool) -> None:
+        for sample in samples:
+            self.note_values(source, sample.time_ms, sample.values, is_candidate)
+        if samples and is_candidate and self.visibility.fields:
+            self._note_visibility(source, samples)
 
     def is_out_of_sight(self, name: str) -> bool:
-        """If so, a miss says nothing of the source."""
+        """Whether the target is beyond this source, whose misses then do not count as loss."""
         return bool(self.visibility.fields) and not self._covers(name)[0]
 
     def follow_situation(self, now_ms: int) -> bool:
-        """Say whether the plan must be looked at again."""
+        """Bring the requirement up to date. Say whether a new plan is needed."""
         before, self.requirement = self.requirement, self.situation.requirement(now_ms)
         visibility, lost, forecast = self.visibility, len(self.visibility.lost), self._forecast
         if visibility.fields:
-            visibility.follow(self.situation.told_ms(visibility.fields), self.requirement.point)
+            visibility.follow(self.situation.reported_ms(visibility.fields), self.requirement.point)
             for name in list(visibility.lost):
                 visibility.review(self.candidates[name].source, self._accuracy(name))
         if self._forecasts:
-            serving = (name for name in self.scheduler.holders if name in self.candidates)
+            serving = (
+                name for name in self.roles if self.roles.has_slot(name) and name in self.candidates
+            )
             accuracy = max(map(self._accuracy, serving), default=0)
             self._forecast = Forecast(self.situation, now_ms, accuracy)
         if before.limits != self.requirement.limits:
@@ -169,19 +181,19 @@ class SelectionGroup:
         return any(changed) or (before.point is None) != (self.requirement.point is None)
 
     def judge(self, name: str) -> bool:
-        """Say whether this candidate's standing has changed."""
+        """Work out a candidate's fit again. Say whether it has changed."""
         before, candidate = self.fits.get(name), self.candidates[name]
         coverage = self._coverage[name] = self._covers(name)
-        fit = self._strategy.fit(
+        fit = self.strategy.fit(
             candidate, self.fields[name], self.requirement, self._forecast, coverage
         )
         self.fits[name] = fit
-        if before and before != fit and name in self.assignment.wanted:
-            self._raise_alarms(name, before, fit)
+        if before and before != fit and self.roles.is_wanted(name):
+            self._record_change(name, before, fit)
         return before != fit
 
     def objection(self, name: str) -> str:
-        """What speaks against a source; empty if nothing does."""
+        """Why a source does not meet the policy, in words. Empty if it does."""
         fit, point = self.fits.get(name), self.requirement.point
         if fit is None:
             return "it no longer matches the query"
@@ -203,43 +215,88 @@ class SelectionGroup:
         return self.requirement.loss_limit if metric == "loss" else self.requirement.limits[metric]
 
     def choose(self, wanted: tuple[str, ...], in_use: Container[str], now_ms: int) -> None:
+        """Take a plan's sources. `in_use` has those that any group wanted before this plan."""
         for name in wanted:
             if name not in in_use:
                 self.candidates[name].monitor(self.fields[name]).on_chosen(now_ms)
         ticks_ms = (self.candidates[name].source.tick_ms for name in wanted)
-        dwell_ticks = 0 if self.is_searching else self._strategy.dwell_ticks
+        dwell_ticks = 0 if self.is_searching else self.strategy.dwell_ticks
         self.dwell_until_ms = now_ms + dwell_ticks * min(ticks_ms, default=0)
-        self.assignment.wanted = wanted
+        self._want(wanted)
 
-    def hand_over(self, now_ms: int) -> bool:
-        """Take the turns as far towards what is wanted as is safe; say whether any changed."""
-        changes = self.scheduler.reconcile(now_ms, self._trial_to_replace)
-        for joiner, leaver, is_seamless in changes:
-            if joiner is None:
-                assert leaver
-                self.record("released", self._why_leaves(leaver), leaver)
-            elif leaver is None:
-                self.record("chosen", self._why_joins(joiner), joiner)
-            else:
-                kind = "seamless" if is_seamless else "immediate"
-                reason = f"{kind}; {leaver} gives way as {self._why_leaves(leaver)}"
-                self.record("handover", reason, joiner, leaver)
-        return bool(changes)
+    def reserve(self, backups: Sequence[str]) -> None:
+        """Take a plan's backups. One that is wanted anyway keeps its role."""
+        for name in self.roles.having(Role.BACKUP, Role.YIELDING):
+            self.roles.apply(name, Trigger.DROPPED)
+        for name in backups:
+            if not self.roles.is_wanted(name):
+                self.roles.apply(name, Trigger.RESERVED)
 
-    def let_through(self, source: Source, samples: Sequence[Sample], now_ms: int) -> None:
-        is_below = bool(self.fits[source.name].unmet) or not self.is_met
+    def end(self, end_ms: int) -> None:
+        self._want(())
+        self.reserve(())
+        self._scheduler.release_all(end_ms)
+
+    def hand_over(self, now_ms: int) -> list[Handover]:
+        return self._scheduler.hand_over(now_ms, self._trial_to_replace)
+
+    def fill_slots(self, source: Source, samples: Sequence[Sample], now_ms: int) -> None:
+        is_below_quality = bool(self.fits[source.name].unmet) or not self.is_met
         self.slots.fill(
-            source, samples, self.fields[source.name], is_below, self.requirement, now_ms
+            source, samples, self.fields[source.name], is_below_quality, self.requirement, now_ms
         )
 
+    def feeds(self, sources: Mapping[str, Source], only: str | None) -> list[SlotFeed]:
+        return self.slots.feeds(sources, self.candidates, self.requirement, only)
+
+    def renew_orders(self, now_ms: int) -> list[str]:
+        """Give the sources whose orders have changed since the last call."""
+        names = (*self.roles, *(name for name, _ in self._scheduler.finishing(now_ms)))
+        awake = tuple(name for name in names if name in self.candidates)
+        old, self._orders = self._orders, Orders(awake, self.requirement.limits)
+        return [] if old == self._orders else old.differences(self._orders)
+
+    def schedule(self, now_ms: int, query_ends_ms: int) -> None:
+        """Set `due_ms` to the next time at which the clock alone may change something."""
+        times_ms = (
+            self.situation.next_change_ms(now_ms),
+            *(until_ms for _, until_ms in self._scheduler.finishing(now_ms)),
+            self.dwell_until_ms,
+            query_ends_ms,
+        )
+        self.due_ms = min((each for each in times_ms if each > now_ms), default=NEVER)
+
+    def step_clock(self, by_ms: int) -> None:
+        self.dwell_until_ms += by_ms
+        self.situation.step_clock(by_ms)
+        self.visibility.step_clock()
+        self.slots.step_clock()
+
+    def _note_visibility(self, source: Source, samples: Sequence[Sample]) -> None:
+        visibility = self.visibility
+        visibility.note(source, samples, self._accuracy(source.name))
+        if source.name in visibility.lost and not any(
+            fit.can_serve and name not in visibility.lost for name, fit in self.fits.items()
+        ):
+            # No source finds the target where it was, so it may be anywhere.
+            self.situation.forget(visibility.fields)
+
+    def _want(self, wanted: tuple[str, ...]) -> None:
+        for name in set(self.wanted).difference(wanted):
+            self.roles.apply(name, Trigger.DROPPED)
+        for name in wanted:
+            self.roles.apply(name, Trigger.WANTED)
+        self.assignment.wanted = wanted
+
     def _trial_to_replace(self, name: str) -> int:
-        """There is no hurry to give up a sound source for one whose loss is not known."""
+        """A sound source is replaced only by one that has made enough attempts to show its loss."""
         fit = self.fits.get(name)
         is_sound = fit and fit.is_good and fit.outlook == Outlook.SOUND
-        heeds_loss = self._strategy.looks_ahead and self.selection.policy("loss")
+        heeds_loss = self.strategy.looks_ahead and self.selection.policy("loss")
         return _TRIAL_ATTEMPTS if is_sound and heeds_loss else 0
 
     def _covers(self, name: str) -> tuple[bool, Outlook]:
+        """Whether a source covers the place, and how likely that is to last."""
         traits, point = self.candidates[name].source.traits, self.requirement.point
         if name in self.visibility.lost or (point and traits.reach_beyond(*point) < 0):
             return False, Outlook.FADING
@@ -250,7 +307,7 @@ class SelectionGroup:
     def _accuracy(self, name: str) -> float:
         return self.figure(name, "accuracy") or 0
 
-    def _raise_alarms(self, name: str, before: Fit, fit: Fit) -> None:
+    def _record_change(self, name: str, before: Fit, fit: Fit) -> None:
         if before.is_available and not fit.is_available:
             self.record("unavailable", self.objection(name), name)
         elif fit.is_available and set(fit.unmet) - set(before.unmet):
@@ -259,22 +316,6 @@ class SelectionGroup:
             self.record("suspect", "it has missed a run of readings, and is being watched", name)
         elif fit.is_good and not fit.is_suspect and (before.is_suspect or not before.is_good):
             self.record("recovered", "it meets the policy again", name)
-
-    def _why_joins(self, name: str) -> str:
-        if objection := self.objection(name):
-            return f"the nearest to the policy, though {objection}"
-        if self._strategy.ranks_by:
-            return f"the best by {self._strategy.ranks_by}"
-        return "the cheapest that fits" if self.selection.count else "it meets the policy"
-
-    def _why_leaves(self, name: str) -> str:
-        if objection := self.objection(name):
-            return objection
-        if self.fits[name].outlook == Outlook.FADING:
-            return "it is about to be out of range, or to miss the next threshold"
-        if self.fits[name].capacity is not None:
-            return "the plan does better without it, or its capacity is needed elsewhere"
-        return "the plan does better without it"
 
 
 def group_key(tags: dict[str, str]) -> str:

@@ -1,4 +1,4 @@
-"""The nearest query that the sources can meet, for one that they cannot."""
+"""Offers the nearest query that the sources can meet, in place of one that they cannot."""
 
 import math
 from collections.abc import Sequence
@@ -16,37 +16,18 @@ _LOSS_STEPS = 20
 
 
 class Counteroffer(Struct, frozen=True):
-    """To accept it, revise the query to `text`."""
+    """A weaker query that the sources can meet. To accept it, revise the query to `text`."""
 
     text: str
     changes: list[str]
 
 
-def why_unmet(group: SelectionGroup) -> str:
-    wanted, count = (
-        [each for each in group.assignment.wanted if each in group.fits],
-        group.selection.count,
-    )
-    if objections := [f"{name}: {why}" for name in wanted if (why := group.objection(name))]:
-        return "; ".join(objections)
-    if any(fit.can_serve and name not in wanted for name, fit in group.fits.items()):
-        return "the other sources' capacity has gone to queries that rank before it"
-    are_there = group.has_passed_over or any(fit.is_available for fit in group.fits.values())
-    if not wanted and group.requirement.point and are_there:
-        return "no source covers ({:g}, {:g})".format(*group.requirement.point)
-    return f"it needs {count or 1} and has {len(wanted)} of its sources"
-
-
 def counteroffer(plan: Plan, groups: Sequence[SelectionGroup]) -> Counteroffer | None:
-    """None where no threshold would help: with no source, or one whose figure is not known."""
+    """None if no threshold would help, because there is no source or a figure is unknown."""
     selection = plan.selection
     assert selection
     serving = {
-        group: [
-            name
-            for name in group.assignment.wanted
-            if name in group.fits and group.fits[name].can_serve
-        ]
+        group: [name for name in group.wanted if name in group.fits and group.fits[name].can_serve]
         for group in groups
     }
     count = min(map(len, serving.values()), default=0)
@@ -72,7 +53,7 @@ def counteroffer(plan: Plan, groups: Sequence[SelectionGroup]) -> Counteroffer |
             too_strict = [
                 each for each in policy.thresholds if not meets(metric, worst, each.value)
             ]
-            edits |= {each.place: _spelled(metric, worst) for each in too_strict}
+            edits |= {each.place: _as_query_text(metric, worst) for each in too_strict}
             changes.append(wording.thresholds({metric: worst}))
     text = plan.text
     for (start, end), replacement in sorted(edits.items(), reverse=True):
@@ -94,7 +75,7 @@ def _reachable(group: SelectionGroup, name: str, metric: str) -> float | None:
     return figure
 
 
-def _spelled(metric: str, value: float) -> str:
+def _as_query_text(metric: str, value: float) -> str:
     if metric in ("age", "interval"):
         seconds, rest_ms = divmod(round(value), SECOND_MS)
         return f"{round(value)} MILLISECONDS" if rest_ms else f"{seconds} SECONDS"

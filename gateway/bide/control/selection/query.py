@@ -1,7 +1,9 @@
-"""A query that the controller serves: its teams, and its lifetime."""
+"""A query that the controller serves: its groups, its lifetime and its stored state."""
 
 from collections.abc import Callable, Mapping
 from functools import partial
+
+import msgspec
 
 from bide.control.selection.group import SelectionGroup, group_key
 from bide.control.selection.strategies import Strategy
@@ -14,6 +16,8 @@ from bide.windows.context import Context
 
 
 class ControlledQuery:
+    """A query with a policy. It sorts sources into groups, and saves their assignments."""
+
     def __init__(
         self,
         context: Context,
@@ -21,7 +25,7 @@ class ControlledQuery:
         strategy: Strategy,
         record: Callable[..., None],
     ) -> None:
-        """`earlier` is from before a restart, or from the text that this one revises."""
+        """`earlier` is the state from before a restart or a revision."""
         plan = context.plan
         assert plan.selection
         self.context = context
@@ -36,6 +40,7 @@ class ControlledQuery:
         self._named = [f.sources for f in self.selection.context_fields if f.sources != "*"]
         self._strategy = strategy
         self._record = record
+        self._saved: object = None
 
     @property
     def ends_ms(self) -> int:
@@ -48,7 +53,7 @@ class ControlledQuery:
         return is_of_kind and self.context.plan.reads(source)
 
     def can_ignore(self, source: Source) -> bool:
-        """Quicker than `wants`: whether it is just one more source that is out of range."""
+        """A quick test for a source that is out of range, where the group knows of such already."""
         group = None if self.context.plan.group_by else self.groups.get("")
         return group is not None and group.has_passed_over and not group.could_use(source)
 
@@ -69,11 +74,28 @@ class ControlledQuery:
             )
         return self.groups[key]
 
-    def keep(self) -> None:
-        self.context.history.save_control_state(self.context.name, self.state)
+    def save_if_changed(self) -> None:
+        if (snapshot := msgspec.to_builtins(self.state)) != self._saved:
+            self._saved = snapshot
+            self.context.history.save_control_state(self.context.name, self.state)
+
+    def follow_lifetime(self, now_ms: int) -> list[SelectionGroup]:
+        """Start the lifetime at the first call, and end it when due. Give the groups that end."""
+        if self.state.started_ms is None:
+            self.state.started_ms = now_ms
+        if self.ends_ms > now_ms or self.state.ended:
+            return []
+        self.state.ended = True
+        self._record(self.context.name, "", "ended", "its lifetime is over")
+        for group in self.groups.values():
+            group.end(self.ends_ms)
+        return list(self.groups.values())
 
     def follow_clock_set_back(self, sources: Mapping[str, Source], now_ms: int) -> None:
-        """No turn starts more than a tick ahead, unless the clock was set back in a restart."""
+        """Notice a clock that was set back while the gateway was down.
+
+        No slot assignment starts more than a tick ahead, so one that does shows the step.
+        """
         slots = (
             held for assignment in self.state.assignments.values() for held in assignment.slots
         )
@@ -89,8 +111,4 @@ class ControlledQuery:
                 held.start_ms += by_ms
                 held.end_ms = held.end_ms and held.end_ms + by_ms
         for group in self.groups.values():
-            group.dwell_until_ms += by_ms
-            group.situation.step_clock(by_ms)
-            group.visibility.step_clock()
-            group.slots.step_clock()
-        self.keep()
+            group.step_clock(by_ms)

@@ -21,6 +21,8 @@ _LOOK_AGAIN_MS = 30 * MINUTE_MS
 
 
 class Requirement(NamedTuple):
+    """The thresholds in force at one moment, by metric, and the place to be covered."""
+
     limits: Mapping[str, float]
     # What must be covered. None if the query names no place, or that is not known yet.
     point: Point | None
@@ -39,9 +41,10 @@ class Situation:
     def note(
         self, source: Source, time_ms: int, values: Mapping[str, float], serves: bool | None
     ) -> None:
-        """A field that names no source is told by those that serve, or failing that by others.
+        """Take a source's values. `serves` is None if the source is not a candidate.
 
-        `serves` is None for a source that is not even a candidate.
+        A field that names no source comes from the sources that serve. Other candidates supply it
+        only once it has gone stale.
         """
         for field in self._selection.context_fields:
             is_named = field.sources != "*"
@@ -58,12 +61,14 @@ class Situation:
             recent.append((time_ms, values[field.name]))
             self._tick_ms = self._tick_ms if is_named else source.tick_ms
 
-    def told_ms(self, names: Container[str]) -> int:
+    def reported_ms(self, names: Container[str]) -> int:
         """When the sources that serve last gave any of these fields."""
-        return max((self._recent[field][-1][0] for field in self._own(names)), default=-NEVER)
+        return max(
+            (self._recent[field][-1][0] for field in self._bare_fields(names)), default=-NEVER
+        )
 
     def forget(self, names: Container[str]) -> None:
-        for field in self._own(names):
+        for field in self._bare_fields(names):
             del self._recent[field]
 
     def step_clock(self, by_ms: int) -> None:
@@ -74,7 +79,7 @@ class Situation:
     def requirement(self, now_ms: int, ticks_ahead: int = 0) -> Requirement:
         selection, ahead_ms = self._selection, ticks_ahead * self._tick_ms
         values: dict[Leaf, float] = {
-            field: _carried_on(recent, ahead_ms) for field, recent in self._recent.items()
+            field: _extrapolated(recent, ahead_ms) for field, recent in self._recent.items()
         }
         limits = {each.metric: self._limit(each, now_ms, values) for each in selection.policies}
         # Where all serve, no other could take a lossy source's place.
@@ -94,7 +99,7 @@ class Situation:
         wait_ms = min((edge - today_ms - 1) % DAY_MS + 1 for edge in edges_ms)
         return now_ms + min(wait_ms, _LOOK_AGAIN_MS - now_ms % _LOOK_AGAIN_MS)
 
-    def _own(self, names: Container[str]) -> list[Field]:
+    def _bare_fields(self, names: Container[str]) -> list[Field]:
         return [field for field in self._recent if field.sources == "*" and field.name in names]
 
     def _limit(self, policy: Policy, now_ms: int, values: Mapping[Leaf, float]) -> float:
@@ -122,7 +127,7 @@ class Situation:
         return time.hour * HOUR_MS + time.minute * MINUTE_MS + seconds_ms
 
 
-def _carried_on(recent: Sequence[tuple[int, float]], ahead_ms: int) -> float:
+def _extrapolated(recent: Sequence[tuple[int, float]], ahead_ms: int) -> float:
     (since_ms, first), (time_ms, last) = recent[0], recent[-1]
     if not ahead_ms or time_ms == since_ms:
         return last

@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 from bide.control.health.candidate import Candidate, Fields
 from bide.control.health.monitors import Monitor, SequentialTest, WindowTest
-from bide.control.selection.forecast import Forecast, Outlook
 from bide.control.selection.requirement import Requirement, meets
+from bide.control.selection.tracking import Forecast, Outlook
 from bide.settings import StrategyName
 
 _UNKNOWN_FIGURE = 1e12
 
 
 class Fit(NamedTuple):
-    """How a candidate stands with one query. The plan stands until one of these changes."""
+    """How well a candidate suits one group. A new plan is made whenever one of these changes."""
 
     is_available: bool
     covers: bool
@@ -21,7 +21,7 @@ class Fit(NamedTuple):
     unmet: tuple[str, ...]
     is_suspect: bool
     outlook: Outlook
-    # Paid once however many queries it serves, and for each of them.
+    # The shared cost is paid once however many groups it serves, the own cost by each of them.
     shared_cost: float
     own_cost: float
     capacity: int | None
@@ -37,14 +37,19 @@ class Fit(NamedTuple):
 
 @dataclass(frozen=True)
 class Strategy:
+    """The switches in which the ways of choosing sources differ."""
+
     monitor: type[Monitor] = WindowTest
     # The metric whose best source is taken. With none, the cheapest in energy is.
     ranks_by: str | None = None
     heeds_policies: bool = False
+    # Whether it ever changes its first choice.
     adapts: bool = True
+    # Whether standby nodes take test readings.
     probes: bool = False
+    # Whether a source costs more as its battery drains.
     counts_charge: bool = False
-    # After a change, cost alone moves nothing for this long.
+    # After a change, a group does not switch just to save cost for this many ticks.
     dwell_ticks: int = 0
     # It wakes the next source before that is needed, and prefers one that is likely to last.
     looks_ahead: bool = False
@@ -57,10 +62,10 @@ class Strategy:
         fields: Fields,
         requirement: Requirement,
         forecast: Forecast | None,
-        standing: tuple[bool, Outlook],
+        coverage: tuple[bool, Outlook],
     ) -> Fit:
-        """`standing` is whether it covers the place, and how that is likely to go on."""
-        (covers, outlook), monitor = standing, candidate.monitor(fields)
+        """`coverage` is whether it covers the place, and how likely that is to last."""
+        (covers, outlook), monitor = coverage, candidate.monitor(fields)
         verdict = monitor.verdict(requirement.loss_limit)
         unmet = _unmet(candidate, fields, requirement)
         if forecast and _unmet(candidate, fields, forecast.soon):
