@@ -9,7 +9,7 @@
 
 #include "bide_tables.h"
 
-/* These stand in for a reading. */
+/* Pass one of these codes in place of a reading that is unusable. */
 #define BIDE_MISSING INT32_C(0x400000)
 #define BIDE_FAILED (BIDE_MISSING + 1)
 #define BIDE_NOT_FINITE (BIDE_MISSING + 2)
@@ -20,7 +20,7 @@
  * A first call with NULL only announces the mote, so that its first window can follow the plan. */
 void bide_step(const int32_t *readings);
 
-/* Call with each byte that comes down the line. It never sends. */
+/* Call with each byte that comes down the line. It never calls bide_send. */
 void bide_receive(uint8_t byte);
 
 /* The program supplies these two. The second is called once, and should differ between boots. */

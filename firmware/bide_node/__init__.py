@@ -5,7 +5,7 @@ import sys
 if sys.implementation.name == "micropython":
     import gc
 
-    # Collecting only once the heap is full would scatter what lives long all over it, until no
-    # gap could hold a frame.
+    # Collect early. Waiting for a full heap scatters long-lived objects across it, until no free
+    # block is large enough for a frame.
     if gc.threshold() < 0:
         gc.threshold(gc.mem_free() // 32)

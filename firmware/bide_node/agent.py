@@ -1,4 +1,4 @@
-"""Readings in, frames out. The agent has no clock and does no I/O."""
+"""Turns a node's readings into frames. The agent has no clock and does no I/O."""
 
 from array import array
 
@@ -19,9 +19,10 @@ if TYPE_CHECKING:
 
 
 class Agent:
-    """`boot` is a random 32-bit number other than 0; `start_ms` is the time of the first step.
+    """Cuts readings into windows by the gateway's plan, and keeps each frame until it is stored.
 
-    With `traits`, even none, it advertises that the controller may pace it or put it on standby.
+    `boot` is a random 32-bit number other than 0, and `start_ms` is the time of the first step.
+    If `traits` is given, even empty, the node announces that it takes the controller's commands.
     """
 
     def __init__(
@@ -65,7 +66,7 @@ class Agent:
         self._schedule_flush()
 
     def rest_ticks(self) -> int:
-        """How many of the next steps ignore their readings, so that none need be taken."""
+        """How many of the next steps ignore their readings, so that the sensors can stay off."""
         return self._plan.duty.wait if self._plan.duty else 0
 
     def step(self, readings: "Sequence[int]") -> bool:
@@ -100,7 +101,7 @@ class Agent:
     def configure(self, message: bytes) -> None:
         """Take the gateway's acknowledgement now, and its plan from the next window on.
 
-        A window that counts no readings, or one before or after a command, ends at once.
+        The open window ends at once if it counts no readings, or if either plan has a command.
         """
         try:
             boot, acknowledged, encoded_plan = decode_config(message)
@@ -110,7 +111,7 @@ class Agent:
         except WireError:
             self.refused_configs += 1
             return
-        # A gateway that is behind our own count has lost its store, and must be told.
+        # A gateway that acknowledges less than before has lost its store, so announce again.
         self.known_to_gateway = boot == self.boot and acknowledged >= self.outbox.acknowledged
         old, new = self._plan, self._next_plan
         if self.known_to_gateway:
@@ -139,15 +140,16 @@ class Agent:
         return wire.encode_delivery(self.boot, seq, max(0, age_ms), packed)
 
     def rewind(self) -> None:
-        """Offer again whatever the gateway has not confirmed."""
+        """Start sending again whatever the gateway has not acknowledged."""
         self._announce = True
         self.outbox.rewind()
 
     def settled(self) -> bool:
+        """Say whether the gateway knows this node, and has acknowledged every frame."""
         return self.known_to_gateway and not self.outbox.frames
 
     def _record(self, readings: "Sequence[int]") -> bool:
-        """Say whether the frame must go now: it is full, or a trigger has changed."""
+        """Add a tick to the open frame. Say whether that is now full, or a trigger has changed."""
         if self._plan.summary_id:
             for index in range(len(readings)):
                 self._summarisers[index].add(self._frame_ticks, readings[index])
@@ -172,7 +174,7 @@ class Agent:
         frame = wire.Frame(kind, self._frame_first_tick, self._frame_ticks, len(self.channels))
         frame.closed_by = closed_by
         frame.plan_id = self._plan.summary_id
-        frame.duty_id = self._plan.duty.id if self._plan.duty else 0
+        frame.duty_id = self._plan.duty.duty_id if self._plan.duty else 0
         frame.idle_ticks, self._idle_ticks = self._idle_ticks, 0
         betas = [stopper.estimate.beta for stopper in self._stoppers]
         frame.beta_percent = (100 * min(betas) + ONE // 2) // ONE if betas else 0

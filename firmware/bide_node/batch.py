@@ -17,7 +17,7 @@ _MAX_NUMBER_BYTES = const(4)
 
 
 class BatchWriter:
-    """Fills a buffer that is allocated once."""
+    """Encodes the open frame's readings into a buffer that is allocated once."""
 
     def __init__(self, channels: int) -> None:
         self._row_bytes = (channels + 1) * _MAX_NUMBER_BYTES
@@ -61,7 +61,7 @@ class BatchWriter:
 
 
 def read_batch(reader: Reader, channels: int, ticks: int) -> "Iterator[tuple[int, list[int]]]":
-    """Each tick that has any reading, with its readings."""
+    """Decode a batch into ticks and their readings. Ticks with no reading are left out."""
     previous = [0] * channels
     tick = 0
     while reader.more():

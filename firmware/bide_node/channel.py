@@ -2,7 +2,7 @@
 
 from bide_node.limits import MAX_TEXT_BYTES, MAX_VALUE
 
-# A reading is a scaled integer. These codes lie above every value and stand in for one.
+# A reading is a scaled integer. An unusable one is one of these codes, which lie above every value.
 MISSING = MAX_VALUE + 1
 FAILED = MISSING + 1
 NOT_FINITE = MISSING + 2
@@ -15,7 +15,10 @@ MAX_DECIMALS = 9
 
 
 class Channel:
-    """Values travel as whole multiples of 10**-decimals; `low` and `high` are in the unit."""
+    """A measured quantity, whose values are sent as whole multiples of 10**-decimals.
+
+    A reading outside `low` to `high`, which are given in the unit, is rejected.
+    """
 
     def __init__(
         self,

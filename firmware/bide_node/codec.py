@@ -9,7 +9,7 @@ _MAX_NUMBER_BITS = const(112)
 
 
 class WireError(ValueError):
-    """The arguments are a fixed reason to count by, and the detail."""
+    """A message cannot be read. Its arguments are a reason, which is counted, and a detail."""
 
 
 def malformed(detail: str) -> WireError:
@@ -25,7 +25,7 @@ def unzigzag(number: int) -> int:
 
 
 def put(out: bytearray, *numbers: int) -> None:
-    """Append numbers from 0 up: seven bits a byte, the lowest first."""
+    """Append numbers, none negative, as LEB128 varints: seven bits a byte, the lowest first."""
     for number in numbers:
         while number > 0x7F:
             out.append(number & 0x7F | 0x80)
@@ -34,6 +34,7 @@ def put(out: bytearray, *numbers: int) -> None:
 
 
 def seal(kind: int, boot: int, numbers: "tuple[int, ...]", body: "bytes | bytearray") -> bytes:
+    """Make a message: version and kind, boot id, numbers, body and checksum."""
     out = bytearray((VERSION << 4 | kind,))
     out.extend(boot.to_bytes(4, "big"))
     put(out, *numbers)
@@ -56,6 +57,8 @@ def unseal(message: bytes) -> "tuple[int, int, Reader]":
 
 
 class Reader:
+    """Reads a message's body from the front, and raises WireError for whatever is wrong in it."""
+
     def __init__(self, data: bytes) -> None:
         self._data = data
         self._at = 0
@@ -64,7 +67,7 @@ class Reader:
         return self._at < len(self._data)
 
     def take(self, length: "int | None" = None) -> bytes:
-        """So many bytes, or all that are left."""
+        """Read `length` bytes, or all that are left."""
         start = self._at
         self._at = len(self._data) if length is None else start + length
         if self._at > len(self._data):

@@ -1,4 +1,4 @@
-"""The rule that weighs freshness and delay. The letters are those of bide_node.stopping."""
+"""DAQM, the stopping rule that weighs freshness and delay. bide_node.stopping has the notation."""
 
 from array import array
 
@@ -38,7 +38,11 @@ class Daqm:
         return usable >= self._target or (usable > 0 and self.pays_to_stop(usable, ticks, aged))
 
     def pays_to_stop(self, usable: int, ticks: int, aged: int) -> bool:
-        """The comparison alone. Once the cost exceeds the gain it would wait for an overshoot."""
+        """Compare stopping now with one more tick.
+
+        Use `stops`, which also stops at the target. This alone would wait for an overshoot once
+        the cost exceeds the gain.
+        """
         row = min(self._target - usable - self._least, len(self._fits) - 1)
         fits = self._fits[row] if row >= 0 else 0
         gain = self._gains[row] if row >= 0 else 0

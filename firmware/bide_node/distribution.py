@@ -1,6 +1,6 @@
 """The distribution of one tick's usable count Y, in integers.
 
-Used when a window closes, so long integers are welcome here.
+`weights` runs only when a window closes, so it may use long integers, which allocate.
 """
 
 FRACTION_BITS = 28
@@ -10,7 +10,7 @@ _MODE_WEIGHT = 1 << 48
 
 
 def weights(streams: int, beta: int, binomial: bool) -> "tuple[int, list[int]]":
-    """The least count that has any weight, and the weights from there on, up to a common factor.
+    """Give the lowest likely count, and unnormalised probabilities from that count upward.
 
     P(0) underflows for a large mean, so the weights grow outward from the mode.
     """

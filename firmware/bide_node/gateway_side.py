@@ -4,7 +4,7 @@ from binascii import crc32
 
 from bide_node.channel import MAX_DECIMALS, Channel
 from bide_node.codec import Reader, malformed, put, seal, unseal, zigzag
-from bide_node.duty import ONE_MISS
+from bide_node.duty import Command
 from bide_node.limits import (
     MAX_CHANNELS,
     MAX_COUNTER,
@@ -19,6 +19,8 @@ UNKNOWN_BOOT = 0
 
 
 class Announcement:
+    """A node's description of itself, which it sends until the gateway answers."""
+
     def __init__(
         self,
         boot: int,
@@ -31,12 +33,12 @@ class Announcement:
         self.acknowledged = acknowledged
         self.every_ms = every_ms
         self.channels = channels
-        # None from a node that takes no commands.
+        # None if the node takes no commands.
         self.traits = traits
 
 
 class Delivery:
-    """A frame as it arrived, and what it holds."""
+    """A frame as it arrived, with its rows or summaries decoded."""
 
     def __init__(self, boot: int, seq: int, age_ms: int, frame: Frame) -> None:
         self.boot = boot
@@ -75,32 +77,22 @@ def encode_plan(plan: Plan) -> bytes:
     return bytes(out)
 
 
-class Command:
-    """What the controller asks of a node, which follows the plan and becomes its Duty."""
+def append_command(plan: bytes, command: Command) -> "tuple[int, bytes]":
+    """Give the duty id, by which frames confirm the command, and the plan with the command added.
 
-    def __init__(self, patience: int, safe_rest: int) -> None:
-        self.patience = patience
-        self.safe_rest = safe_rest
-        self.standby = False
-        self.rest = self.probes = 0
-        self.loss_limit = self.loss_level = ONE_MISS
-        # The channels that must be usable, each with the bound that paces it, or 0.
-        self.bounds: dict[int, int] = {}
-
-    def append_to(self, plan: bytes) -> "tuple[int, bytes]":
-        """The id by which frames confirm it, and the whole plan.
-
-        The id follows from the content, so that it survives a restart of either side.
-        """
-        out = bytearray()
-        put(out, int(self.standby), self.rest, self.probes, self.patience, self.safe_rest)
-        put(out, self.loss_limit, self.loss_level, len(self.bounds))
-        for channel in sorted(self.bounds):
-            put(out, channel, self.bounds[channel])
-        duty_id = crc32(plan + out) % 0xFFFF + 1
-        head = bytearray(plan)
-        put(head, duty_id)
-        return duty_id, bytes(head + out)
+    The duty id is a checksum of the content, so it survives a restart of either side.
+    """
+    out = bytearray()
+    put(out, command.ID)
+    for name, _, _ in command.FIELDS:
+        put(out, getattr(command, name))
+    put(out, len(command.bounds))
+    for channel in sorted(command.bounds):
+        put(out, channel, command.bounds[channel])
+    duty_id = crc32(plan + out) % 0xFFFF + 1
+    head = bytearray(plan)
+    put(head, duty_id)
+    return duty_id, bytes(head + out)
 
 
 def _read_announcement(boot: int, reader: Reader) -> Announcement:

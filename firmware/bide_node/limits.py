@@ -1,7 +1,7 @@
-"""Every bound on the node.
+"""The node's limits. `bide flash` compiles them into the modules that import them.
 
-A board's integers allocate from 2**30 on. The first three bounds keep a step's arithmetic below
-that.
+On a board, an integer of 2**30 or more is allocated on the heap. The first three limits keep a
+step's arithmetic below that.
 """
 
 import sys
@@ -14,6 +14,9 @@ else:
     def const(value: int) -> int:  # type: ignore[misc]
         return value
 
+
+# `bide flash` removes every `if ON_HOST:` block from the firmware that it compiles for a board.
+ON_HOST = sys.implementation.name != "micropython"
 
 MAX_VALUE = (1 << 22) - 1
 MAX_WINDOW_TICKS = (1 << 14) - 1
@@ -30,11 +33,11 @@ MAX_CONFIG_BYTES = 1024
 
 # Half of an ESP32's RTC memory.
 BATCH_BYTES = 1024
-# For up to four channels, and as much again for every four more.
+# The outbox gets this many bytes for every four channels.
 OUTBOX_BYTES = 2048
 OUTBOX_FRAMES = 24
 FRAMES_IN_FLIGHT = 8
-# Files in flash, each as large as a full outbox.
+# The most files that the flash outbox writes. Each is as large as a full outbox in memory.
 SPILL_PAGES = 64
 
 CONNECT_MS = 10_000

@@ -5,12 +5,15 @@ from bide_node.wire import MERGED, SUMMARY, Frame, encode_summaries, unpack
 
 
 class Outbox:
-    """A frame gets its sequence number when first sent, and from then on never changes."""
+    """Queues frames for sending, and merges those that were never sent when it is full.
+
+    A frame gets its sequence number when it is first sent, and from then on never changes.
+    """
 
     def __init__(self, channels: int) -> None:
         self._capacity_bytes = OUTBOX_BYTES * ((channels + 3) // 4)
         self.acknowledged = 0
-        # Packed, which takes a third of the memory.
+        # Packed frames take a third of the memory of Frame objects.
         self.frames: list[bytes] = []
         self.merges = 0
         self._numbered = 0
@@ -49,7 +52,7 @@ class Outbox:
         return len(self.frames) > OUTBOX_FRAMES or _size(self.frames) > self._capacity_bytes
 
     def _merge_shortest_pair(self) -> None:
-        """Give up detail in time, evenly over an outage, rather than any reading."""
+        """Make room without losing a reading. An outage then loses time resolution evenly."""
         frames = self.frames
         ticks = [unpack(frame).ticks for frame in frames]
         at = min(range(self._numbered, len(frames) - 1), key=lambda at: ticks[at] + ticks[at + 1])

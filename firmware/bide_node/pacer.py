@@ -1,8 +1,9 @@
 """Reads a channel as rarely as the allowed error of a window's TIME_AVG permits.
 
-The model is the margin's. If a random walk moves s in a tick, n even readings in a window of W
-ticks leave an error of s * sqrt(W / 12) / n. So each step between two readings gives a demand:
-the n that would keep 95% of errors within the bound, if the signal went on like that.
+It uses the same model as the gateway's margin of error. If a random walk moves s in a tick, then n
+evenly spaced readings in a window of W ticks leave an error of s * sqrt(W / 12) / n. So each change
+between two readings gives a demand: the n that would keep 95% of errors within the bound, if the
+signal went on changing at that rate.
 """
 
 from bide_node.limits import const
@@ -10,15 +11,18 @@ from bide_node.limits import const
 # Demands, and the share of steps that turn back, have this many binary places.
 _PLACES = const(14)
 _HALF = const(1 << 13)
-# As long as the margin remembers how rough a signal usually is.
+# The usual demand is averaged over this many windows, as the margin's usual roughness is.
 _USUAL_WINDOWS = const(10)
 _TURN_STEPS = const(64)
-# Two readings a window: with one, a failed attempt may leave a window empty.
+# Take at least two readings a window, so that one failure does not leave the window empty.
 _LEAST_DEMAND = const(2 << 14)
 
 
 class Pacer:
-    """`bound` is in sixteenths of the channel's scaled unit, from 1 to 2**26."""
+    """Chooses the gap to one channel's next reading.
+
+    `bound` is the allowed error, in sixteenths of the channel's scaled unit, from 1 to 2**26.
+    """
 
     def __init__(self, bound: int, window_ticks: int) -> None:
         self.bound = bound
@@ -37,7 +41,7 @@ class Pacer:
         if ticks:
             self._learn(reading - self.last, ticks)
         self.last = reading
-        # The last value is held to the window's end, so end on a third of a gap.
+        # The last value is held to the window's end, so aim to read a third of a gap before then.
         tail = self.gap // 3
         ahead = left - tail
         if ahead <= tail:
@@ -68,18 +72,18 @@ class Pacer:
         return min((size << 4) // max(1, self.bound >> 10), 1 << 18)
 
     def _caution(self) -> int:
-        """The demand's factor in 256ths, by how often the signal turns back.
+        """A factor for the demand, in 256ths, from how often the signal changes direction.
 
-        Half of a walk's steps do: 1.96 / sqrt(12), times 1.25 from mean step to deviation, is 181.
-        None of a trend's do, and straight lines follow it well. Two thirds of white noise's do,
-        and its error is sqrt(6) times what the same steps of a walk would give.
+        A random walk turns at half of its steps. Its factor is 181: 1.96 / sqrt(12), times 1.25 to
+        get from the mean step to the deviation. A trend never turns, and needs fewer readings.
+        White noise turns at two thirds, and has sqrt(6) times the error of a walk with its steps.
         """
         beyond = (self.turns - _HALF) >> 6
         return min(181 + (6 * beyond if beyond > 0 else beyond // 2), 443)
 
 
 def _root(number: int) -> int:
-    """Rounded down, for a number below 2**22."""
+    """The square root of a number below 2**22, rounded down."""
     root, bit = 0, 1 << 10
     while bit:
         if (root + bit) * (root + bit) <= number:

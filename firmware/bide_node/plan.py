@@ -8,7 +8,7 @@ from bide_node.wire import CONFIG
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from bide_node.duty import Duty
+    from bide_node.duty import Command
     from bide_node.trigger import Trigger
 
 DEFAULT_READINGS = 10
@@ -16,7 +16,10 @@ DEADLINE_TICKS_PER_READING = 20
 
 
 class Plan:
-    """A window ends once the policy is met on all `watched` channels, or at the deadline."""
+    """How a node cuts its windows, and what it sends for them.
+
+    A window ends once the policy is met on all `watched` channels, or at the deadline.
+    """
 
     def __init__(self, watched: "list[int]", policy: "Policy | None" = None) -> None:
         self.watched = watched
@@ -24,13 +27,13 @@ class Plan:
         self.deadline_ticks = min(
             DEADLINE_TICKS_PER_READING * self.policy.readings, MAX_WINDOW_TICKS
         )
-        # Other than 0, asks for summaries, which then carry it.
+        # If this is not 0, the node sends summaries that carry this id, in place of batches.
         self.summary_id = 0
-        # Other than 0, also ends a batch at each multiple of this many ticks.
+        # If this is not 0, a batch also ends at each multiple of this many ticks.
         self.flush_ticks = 0
         self.triggers: list[Trigger] = []
-        self.duty: Duty | None = None
-        # As the gateway sent it; empty for a node's own first plan.
+        self.duty: Command | None = None
+        # The plan as the gateway sent it. It is empty for the default plan that a node starts with.
         self.encoded = b""
 
 
@@ -67,7 +70,7 @@ def decode_plan(encoded: bytes, channels: int) -> Plan:
     if reader.more():
         from bide_node import duty
 
-        plan.duty = duty.Duty(reader, channels, plan.flush_ticks)
+        plan.duty = duty.read_command(reader, channels, plan.flush_ticks)
     reader.finish()
     plan.encoded = encoded
     return plan

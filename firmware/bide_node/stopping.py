@@ -21,7 +21,7 @@ _LEAST_BETA = ONE >> 10
 
 
 class Estimate:
-    """Beta as a running mean, which turns into an exponential one after `memory_ticks`."""
+    """Estimates beta as a running mean, which becomes an exponential one after `memory_ticks`."""
 
     def __init__(self, memory_ticks: int = DEFAULT_MEMORY_TICKS) -> None:
         self.beta = ONE
@@ -88,7 +88,7 @@ class Policy:
 
 
 class Stopper:
-    """Follows one set of streams from window to window."""
+    """Applies a policy to one set of streams: it counts their readings, and says when to stop."""
 
     def __init__(self, policy: Policy, streams: int = 1) -> None:
         self.policy = policy

@@ -5,7 +5,7 @@ from array import array
 from bide_node.channel import FAILED, MISSING, REASONS
 from bide_node.limits import MAX_VALUE, const
 
-# The sums, of readings x that lie k ticks and a step d after the one before:
+# The indexes of the sums. A reading x comes k ticks after the one before, and differs from it by d.
 TOTAL = 0  # x
 SQUARES = 1  # x**2
 AREA = 2  # (x + previous x) * k: twice the area under straight lines
@@ -23,7 +23,7 @@ _LIMBS = const(6)
 
 
 class Summary:
-    """Ticks count from the start of the frame."""
+    """The count, extremes, ends and sums of a channel's readings. Tick 0 is the frame's first."""
 
     def __init__(self) -> None:
         self.count = 0
@@ -47,7 +47,7 @@ class Summary:
         self.last += by
 
     def merge(self, later: "Summary", offset_ticks: int) -> "Summary":
-        """Absorb a summary that starts `offset_ticks` later. Only the seam's bends are lost."""
+        """Add a summary that starts `offset_ticks` later. Only the bends at the join are lost."""
         for reason in range(len(REASONS)):
             self.rejected[reason] += later.rejected[reason]
         if not later.count:

@@ -4,7 +4,11 @@ NO_PATIENCE = 0
 
 
 class Latch:
-    """Sets at once. Clears when told that the value is well away, or after `patience` misses."""
+    """A condition with hysteresis, which sets as soon as it is met.
+
+    It clears when the value is well away from the threshold, or after `patience` updates in a row
+    that do not meet it.
+    """
 
     def __init__(self, patience: int) -> None:
         self.patience = patience
@@ -25,7 +29,10 @@ class Latch:
 
 
 class Trigger:
-    """Met when sign * reading >= level; well away when sign * reading < release."""
+    """A latch on one channel, which makes a node send its frame at once when it changes.
+
+    It is met when sign * reading >= level, and well away when sign * reading < release.
+    """
 
     def __init__(self, channel: int, sign: int, level: int, release: int, patience: int) -> None:
         self.channel = channel

@@ -30,7 +30,7 @@ class Frame:
         self.closed_by = FLUSHED
         self.plan_id = 0
         self.beta_percent = 0
-        # The controller's command, if there is one, and the ticks that it had the node pass over.
+        # The duty id of the command in force, or 0, and the ticks that the command skipped.
         self.duty_id = self.idle_ticks = 0
         self.payload = b""
 
@@ -45,7 +45,7 @@ class Frame:
         return read_batch(Reader(self.payload), self.channels, self.ticks)
 
     def summaries(self) -> "Iterator[Summary]":
-        """A channel at a time: a full outbox is merged when memory is at its scarcest."""
+        """Give one channel's summary at a time, as a full outbox merges with little free heap."""
         if self.kind == SUMMARY:
             reader = Reader(self.payload)
             for _ in range(self.channels):
@@ -75,7 +75,7 @@ def unpack(packed: bytes) -> Frame:
 
 
 def encode_delivery(boot: int, seq: int, age_ms: int, packed: bytes) -> bytes:
-    """`age_ms` is how long ago the frame's last tick began, for a node whose clock is wrong."""
+    """`age_ms` is the time since the frame's last tick began. It corrects for a wrong clock."""
     return seal(packed[0], boot, (seq, age_ms), packed[1:])
 
 

@@ -16,8 +16,8 @@ from bide_node.gateway_side import Announcement, decode, encode_config, encode_p
 from bide_node.plan import Plan
 from bide_node.stopping import POISSON, Policy
 from bide_node.trigger import Trigger
-from bide_tools.flash.telosb_build import sizes
-from bide_tools.flash.telosb_config import parse_mote
+from bide_tools.flash.telosb.build import sizes
+from bide_tools.flash.telosb.config import parse_mote
 from support.engines import Live
 from support.motes.cable import down, messages_in, up
 from support.motes.simulator import BOOT, Core, build_core

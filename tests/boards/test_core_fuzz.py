@@ -11,8 +11,8 @@ from bide_node.gateway_side import Delivery, decode, encode_config, encode_plan
 from bide_node.plan import Plan
 from bide_node.stopping import Policy
 from bide_node.trigger import Trigger
-from bide_tools.flash.telosb_build import write_sources
-from bide_tools.flash.telosb_config import EXAMPLE, parse_mote
+from bide_tools.flash.telosb.build import write_sources
+from bide_tools.flash.telosb.config import EXAMPLE, parse_mote
 from support import motes
 from support.motes.cable import down, messages_in
 

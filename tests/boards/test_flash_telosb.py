@@ -11,8 +11,8 @@ import serial
 
 from bide.config import load_config
 from bide.errors import BideError, UsageError
-from bide_tools.flash.telosb import flash_telosb
-from bide_tools.flash.telosb_config import EXAMPLE, parse_mote
+from bide_tools.flash.telosb.config import EXAMPLE, parse_mote
+from bide_tools.flash.telosb.deploy import flash_telosb
 from support.motes.bootloader import Bootloader
 from support.motes.cable import Cable, up
 from support.motes.simulator import Simulator

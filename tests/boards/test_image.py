@@ -4,7 +4,7 @@ import pytest
 
 from bide.engine import Configure
 from bide.events import NodeFrame
-from bide_tools.flash.telosb_config import EXAMPLE, parse_mote
+from bide_tools.flash.telosb.config import EXAMPLE, parse_mote
 from support.engines import Live
 from support.motes.cable import down, messages_in
 from support.motes.simulator import Image

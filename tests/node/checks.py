@@ -9,7 +9,8 @@ from bide_node.channel import EXPIRED, FAILED, MISSING, NOT_FINITE, OUT_OF_RANGE
 from bide_node.codec import WireError
 from bide_node.daqm import Daqm
 from bide_node.distribution import ONE, times
-from bide_node.gateway_side import Command, decode, encode_config, encode_plan
+from bide_node.duty import Serve
+from bide_node.gateway_side import append_command, decode, encode_config, encode_plan
 from bide_node.limits import MAX_VALUE, OUTBOX_BYTES, OUTBOX_FRAMES
 from bide_node.plan import Plan
 from bide_node.port.clock import unix_ms
@@ -235,10 +236,10 @@ def check_a_full_outbox_merges_only_what_was_never_sent():
 
 
 def check_merged_frames_keep_their_idle_ticks():
-    plan, command = Plan([]), Command(patience=10_000, safe_rest=3)
+    plan, command = Plan([]), Serve(patience=10_000, safe_rest=3)
     plan.flush_ticks, command.rest = 10, 3
     agent = new_agent()
-    agent.configure(encode_config(BOOT, 0, command.append_to(encode_plan(plan))[1]))
+    agent.configure(encode_config(BOOT, 0, append_command(encode_plan(plan), command)[1]))
     for _ in range(1000):
         agent.step([1])
     frames = list(map(wire.unpack, agent.outbox.frames))

@@ -5,8 +5,8 @@ import micropython
 from bide_node.agent import Agent
 from bide_node.channel import FAILED, MISSING, Channel
 from bide_node.distribution import ONE
-from bide_node.duty import MAX_BOUND, MAX_EXCESS, ONE_MISS
-from bide_node.gateway_side import Command, encode_config, encode_plan
+from bide_node.duty import MAX_BOUND, MAX_EXCESS, ONE_MISS, Serve, Standby
+from bide_node.gateway_side import append_command, encode_config, encode_plan
 from bide_node.limits import MAX_VALUE, MAX_WINDOW_TICKS
 from bide_node.plan import Plan
 from bide_node.stopping import NEVER_FORGET, POISSON, Policy
@@ -31,22 +31,22 @@ def plan_of(policy, summary_id=0xFFFF, watched=(0, 3), flush_ticks=0):
 
 
 def commanded(bounds, rest=LONGEST, flush_ticks=LONGEST):
-    command = Command(4 * LONGEST, LONGEST)
+    command = Serve(4 * LONGEST, LONGEST)
     command.rest, command.bounds = rest, bounds
     command.loss_limit, command.loss_level = ONE_MISS // 2, MAX_EXCESS
-    return command.append_to(encode_plan(plan_of(None, 1, (), flush_ticks)))[1]
+    return append_command(encode_plan(plan_of(None, 1, (), flush_ticks)), command)[1]
 
 
 def plans():
     batches = plan_of(Policy(LONGEST), summary_id=0)
     batches.triggers = [Trigger(1, -1, -MAX_VALUE - 1, MAX_VALUE + 1, LONGEST)]
-    standby = Command(4 * LONGEST, LONGEST)
-    standby.standby, standby.rest, standby.probes = True, 1000, 1000
+    standby = Standby(4 * LONGEST, LONGEST)
+    standby.rest, standby.probes = 1000, 1000
     yield "dqm", encode_plan(plan_of(Policy(LONGEST, memory_ticks=NEVER_FORGET)))
     yield "daqm", encode_plan(plan_of(Policy(LONGEST, ONE, ONE, POISSON, ONE)))
     yield "daqm, aging", encode_plan(plan_of(Policy(LONGEST, ONE - 1, 1)))
     yield "batches", encode_plan(batches)
-    yield "standby", standby.append_to(encode_plan(plan_of(None, 1, ())))[1]
+    yield "standby", append_command(encode_plan(plan_of(None, 1, ())), standby)[1]
     yield "tightest pacers", commanded({0: 1, 1: 1, 5: 1})
     yield "loosest pacers", commanded({0: MAX_BOUND, 2: MAX_BOUND, 5: MAX_BOUND})
     yield "every bound's size", commanded({0: 1 << 16, 1: 1023, 5: 1 << 10}, rest=0)

@@ -17,7 +17,7 @@ from bide.events import Clock, NodeFrame, SetQuery
 from bide.service.store.writer import Store
 from bide_node.agent import Agent
 from bide_node.channel import Channel
-from bide_node.port.keeper import Keeper
+from bide_node.port.flash_outbox import FlashOutbox
 from release.recordings import FIXTURES, Playback, assert_match, latest, load
 from support.engines import at
 from support.processes import eventually
@@ -64,7 +64,7 @@ def test_a_released_outbox_in_flash_is_loaded_and_delivered(tmp_path):
     """The node read 1 to 60, a tick of 10 s apart. The first four had been acknowledged."""
     folder, now_ms = shutil.copytree(FIXTURES / "nodes" / "outbox", tmp_path / "outbox"), at(600)
     agent = Agent([Channel("x")], 10_000, 1, now_ms)
-    agent.outbox = Keeper(agent, str(folder))
+    agent.outbox = FlashOutbox(agent, str(folder))
     assert agent.boot == 0xB1DE0099
     with Store(None) as store:
         gateway = Playback(store, at(0))

@@ -1,4 +1,4 @@
-/* Readings in, frames out.
+/* Turns readings into frames.
  *
  * Every reading goes into a summary, even while batches are asked for. So a frame for which the
  * outbox has no room simply stays open, and goes later as one merged summary.
@@ -116,7 +116,7 @@ SHARED void open_window(void)
 
 static void take_tick(const int32_t *readings)
 {
-    /* A frame that can grow no more waits for room. Until then, ticks go unrecorded. */
+    /* A frame of the greatest length waits for room in the outbox, and ticks are lost meanwhile. */
     if (frame.ticks == MAX_FRAME_TICKS)
         close_frame(MERGED);
     bool urgent = frame.ticks < MAX_FRAME_TICKS && record(readings);
@@ -155,7 +155,7 @@ void bide_receive(uint8_t byte)
     if (!line.boot)
         return;
     hear(byte);
-    /* A window that has not begun, or that counts no readings, need not be waited for. */
+    /* The new plan starts at once if the window is empty, or counts no readings. */
     if (has_new_plan() && !(window_ticks && plan.watched)) {
         close_frame(FLUSHED);
         open_window();

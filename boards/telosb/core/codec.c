@@ -10,7 +10,7 @@
 /* Where `put` writes: to the outbox, or to the line. */
 static void (*sink)(uint8_t byte);
 
-/* It takes a turn for each bit of `small`. */
+/* Adds large * small to the sum. The loop runs once for each bit of `small`. */
 SHARED void add_product(uint64_t *sum, uint32_t large, uint32_t small)
 {
     uint64_t term = large;

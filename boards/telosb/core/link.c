@@ -10,7 +10,7 @@
 #define RETRY_LAST_MS 60000
 
 static const uint8_t name[] = BIDE_NAME; /* its length, then its bytes */
-static const uint8_t announcement[] = BIDE_ANNOUNCEMENT; /* all after the acknowledged number */
+static const uint8_t announcement[] = BIDE_ANNOUNCEMENT; /* from the period onward */
 static const uint8_t escaped[] = {ESCAPE, FLAG, 0x03, 0x0A, 0x0D, 0x11, 0x13};
 
 static struct {
@@ -117,7 +117,7 @@ static void reset_retry(void)
     line.waited_ms = 0;
 }
 
-/* A tick has passed. If an answer is overdue, offer everything again. */
+/* A tick has passed. If an answer is overdue, send all unacknowledged frames again. */
 static void wait_for_answer(void)
 {
     if (line.known && !outbox.sent) {
@@ -149,7 +149,7 @@ static void note_plan(void)
     next_plan.at = heard.at;
 }
 
-/* The packet's checksum has held, and covers the message's own. */
+/* The packet's checksum was right and covers the whole message, so the message's is not checked. */
 SHARED void take_configuration(uint16_t length)
 {
     uint32_t boot = 0;
@@ -165,7 +165,7 @@ SHARED void take_configuration(uint16_t length)
     heard.unreadable = is_cut;
     if (boot == line.boot)
         note_plan();
-    /* A gateway that is behind our own count has lost its store, and must be told. */
+    /* A gateway that acknowledges less than before has lost its store, so announce again. */
     bool was_known = line.known;
     line.known = boot == line.boot && acknowledged >= outbox.acknowledged;
     uint32_t done = line.known ? acknowledged - outbox.acknowledged : 0;

@@ -23,7 +23,7 @@ static struct {
     uint8_t bytes[BIDE_OUTBOX_BYTES];
 } outbox;
 
-/* Safe where the two overlap, as long as `to` comes first. */
+/* The two ranges may overlap, as long as `to` comes first. */
 SHARED void copy(void *to, const void *from, uint16_t length)
 {
     for (uint16_t at = 0; at < length; at++)
@@ -47,7 +47,7 @@ static void store(uint8_t byte)
     outbox.payload_bytes++;
 }
 
-/* Says whether there was room. Either way, the next payload starts empty. */
+/* Queues the open frame, and says whether there was room. Either way, the next payload starts empty. */
 static bool keep_frame(struct head *head)
 {
     bool fits = !outbox_overflowed();
@@ -61,7 +61,7 @@ static bool keep_frame(struct head *head)
     return fits;
 }
 
-/* Gives the frame's payload. */
+/* Reads the head of the queued frame at this index, and returns its payload. */
 SHARED const uint8_t *find_frame(uint8_t index, struct head *head)
 {
     for (const uint8_t *at = outbox.bytes;; at += HEAD_BYTES + head->payload_bytes) {

@@ -29,7 +29,7 @@ static void use_first_plan(void)
     plan.watched = (uint16_t)((UINT32_C(1) << BIDE_CHANNELS) - 1);
 }
 
-/* Says whether the mote can follow it exactly. */
+/* Decodes the gateway's plan, and says whether the mote can follow it exactly. */
 static bool read_plan(void)
 {
     plan.readings = take(MAX_WINDOW_TICKS);
@@ -77,8 +77,8 @@ static bool update_trigger(struct trigger *trigger, int32_t reading)
         trigger->on = true;
         trigger->misses = 0;
     } else if (was_on) {
-        bool tired = trigger->patience && ++trigger->misses >= trigger->patience;
-        trigger->on = !tired && reading >= trigger->release;
+        bool timed_out = trigger->patience && ++trigger->misses >= trigger->patience;
+        trigger->on = !timed_out && reading >= trigger->release;
     }
     return trigger->on != was_on;
 }

@@ -1,4 +1,4 @@
-/* When a window has enough usable readings. The letters are those of bide_node.stopping.
+/* When a window has enough usable readings. bide_node.stopping has the notation.
  *
  * A channel is one stream, so a tick brings 0 or 1 readings and the rules' tables shrink to one
  * row. DQM's gap is 0 at any beta. DAQM cannot overshoot, and expects to gain beta in a tick.
@@ -44,7 +44,7 @@ SHARED void reopen_stoppers(void)
 SHARED bool pays_to_stop(const struct stopper *stopper)
 {
     uint32_t beta = stopper->rule_beta;
-    /* Below 1/2, bide_node's table comes out a hair under beta, which shows when rounding down. */
+    /* Match bide_node: for beta below 1/2 its table is just under beta, and so rounds lower. */
     uint32_t gain = (beta - (beta < ONE / 2)) >> (FRACTION_BITS - count_shift);
     uint32_t held = (uint32_t)stopper->usable << count_shift;
     uint32_t next = times(held + gain, plan.aging);

@@ -76,7 +76,7 @@ static uint16_t convert(uint8_t input)
     return ADC12MEM0;
 }
 
-/* The converter's noise, and the drift between its oscillator and the crystal. */
+/* Randomness comes from the ADC's noise, and the drift between its oscillator and the crystal. */
 uint32_t bide_random(void)
 {
     uint32_t mixed = 0;
@@ -108,7 +108,7 @@ static void start_peripherals(void)
     TACTL = TASSEL_1 | MC_1;
 }
 
-/* Sleep, and hand on what comes down the line. Beats that passed during a step count too. */
+/* Sleep, passing received bytes to the core. Timer beats that passed during a step count too. */
 static void wait_beats(uint32_t count)
 {
     while (count) {

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
 
 
 def run(name: str, broker: "Broker", settings: "dict[str, Any]") -> None:
-    """Never returns. A wrong name or setting raises ValueError at once."""
+    """Run the camera node for ever. A wrong name or setting raises ValueError at once."""
     # The gateway imports this package too, and needs none of what touches a board.
     from bide_node.camera.node import CameraNode
 

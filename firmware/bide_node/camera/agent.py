@@ -1,4 +1,4 @@
-"""Frames and requests in, messages out. It has no clock and does no I/O."""
+"""Turns a camera's frames and the gateway's requests into messages, with no clock and no I/O."""
 
 from array import array
 
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 
 class CameraAgent:
+    """Keeps the latest frames in a ring, sends their thumbnails, and serves requests for tiles."""
+
     def __init__(self, boot: int, settings: "dict[str, Any]") -> None:
         self.settings = settings = complete(settings)
         self.loops = choose_loops(settings["viper"])
@@ -29,10 +31,10 @@ class CameraAgent:
         self._coder: JpegCoder | GreyCoder | None = None
         self._requests: list[Request] = []
         self._out = bytearray(PIECE_BYTES + SLACK_BYTES)
-        self._pen = array("i", (0, 0, 8 * PIECE_BYTES))
+        self._cursor = array("i", (0, 0, 8 * PIECE_BYTES))
         self._sequence = 0
         self._owes_refusal = False
-        # The newest frame's thumbnail is still to go from this tile on.
+        # The first tile of the newest thumbnail that has not been sent, or None if all have.
         self._next_tile: int | None = None
         self.restart()
 
@@ -41,7 +43,7 @@ class CameraAgent:
         return self._next_tile is not None
 
     def restart(self) -> None:
-        """The gateway may have missed something: the next thumbnail goes whole."""
+        """Send the next thumbnail whole, as the gateway may have missed some changes."""
         self._known = array("H")
 
     def offer(self, frame: "bytes | memoryview", size: "tuple[int, int] | None" = None) -> bool:
@@ -81,7 +83,7 @@ class CameraAgent:
                 del self._requests[:-WAITING_REQUESTS]
             elif kind == wire.RESTART:
                 self.restart()
-                # The gateway is blind until then, and the next tick may be an hour away.
+                # The gateway has no picture until the next frame, which may be an hour away.
                 self.wants_frame = True
             elif kind == wire.CAPTURE:
                 self.wants_frame = True
@@ -130,25 +132,25 @@ class CameraAgent:
         if not first:
             self._band = self._deadband.after(slot.means)
         end = self.loops.changes(
-            first, slot.means, self._known, layout.tiles, self._band, self._out, self._pen
+            first, slot.means, self._known, layout.tiles, self._band, self._out, self._cursor
         )
         self._next_tile = end
         if end == layout.tiles:
             slot.known[:] = self._known
             slot.frame, self._next_tile = self.frames, None
         head = self._sequence, self.frames, self._frame_bytes, self._band
-        return self._seal(wire.CHANGES, head + (first, layout.tiles - end, self._pen[1]))
+        return self._seal(wire.CHANGES, head + (first, layout.tiles - end, self._cursor[1]))
 
     def _tiles(self, request: Request) -> bytes:
         slot, coder = self._ring[(request.frame - 1) % len(self._ring)], self._coder
         if not (coder and slot.frame == request.frame and request.layout is coder.layout):
             self._requests.pop(0)
             return seal(wire.EXPIRED, self._boot, (request.number, request.frame), b"")
-        self._pen[0], self._pen[1] = 0, wire.MID_GREY
+        self._cursor[0], self._cursor[1] = 0, wire.MID_GREY
         before, runs = request.served, request.runs
         while runs:
             first, end, band = runs.pop()
-            reached = coder.cut(slot, first, end, band, self._out, self._pen)
+            reached = coder.cut(slot, first, end, band, self._out, self._cursor)
             request.served += reached - first
             if reached < end:
                 runs.append((reached, end, band))
@@ -159,4 +161,4 @@ class CameraAgent:
         return self._seal(wire.TILES, head)
 
     def _seal(self, kind: int, head: "tuple[int, ...]") -> bytes:
-        return seal(kind, self._boot, head, self._out[: self._pen[0] + 7 >> 3])
+        return seal(kind, self._boot, head, self._out[: self._cursor[0] + 7 >> 3])

@@ -22,7 +22,7 @@ def choose_loops(viper: bool = True) -> "Any":
 
             return loops
         except (ImportError, SyntaxError, ValueError):
-            # It was left out, this build has no native code, or the .mpy is for another chip.
+            # viper.py is absent, this build has no native code, or the .mpy is for another chip.
             pass
     from bide_node.camera import plain
 
@@ -30,7 +30,7 @@ def choose_loops(viper: bool = True) -> "Any":
 
 
 class Slot:
-    """Its buffers are kept from frame to frame, and grow only for a larger one than any before."""
+    """One frame of the ring. Its buffers are reused, and grow only when a frame does not fit."""
 
     def __init__(self) -> None:
         # None until the frame's thumbnail has gone out.
@@ -54,6 +54,8 @@ class Slot:
 
 
 class JpegCoder:
+    """Finds each block in a JPEG's scan, and copies out the coefficients that a level needs."""
+
     def __init__(self, header: Header, loops: "Any") -> None:
         self.header = header
         self.layout = layout = header.layout
@@ -79,11 +81,11 @@ class JpegCoder:
         if not self._loops.scan(0, 0, slot.data, *tables, slot.starts, slot.means, 8 * length):
             raise ValueError("its scan is damaged")
 
-    def cut(self, slot: Slot, first: int, end: int, band: "tuple[int, int]", *pen: "Any") -> int:
+    def cut(self, slot: Slot, first: int, end: int, band: "tuple[int, int]", *cursor: "Any") -> int:
         layout = self.layout
         ac = self._ac[0 if first < layout.tiles else 1 + (first - layout.tiles) // layout.groups]
         source = slot.data, self._tables, ac, slot.starts, slot.means, slot.known
-        return int(self._loops.cut_blocks(first, end, *band, *source, *pen))
+        return int(self._loops.cut_blocks(first, end, *band, *source, *cursor))
 
     def _add(self, table: bytes, is_dc: bool) -> int:
         if (table, is_dc) not in self._places_of_tables:
@@ -93,6 +95,8 @@ class JpegCoder:
 
 
 class GreyCoder:
+    """Codes each tile of a raw grey frame as a quadtree of means, one depth for each level."""
+
     def __init__(self, width: int, height: int, loops: "Any") -> None:
         self.layout = Layout(width, height, 1, 1, [])
         if width % 8 or height % 8 or min(width, height) < 8 or self.layout.tiles > MAX_TILES:
@@ -108,9 +112,9 @@ class GreyCoder:
         slot.data[: len(frame)] = frame
         self._loops.average(slot.data, layout.columns, layout.tiles, slot.means)
 
-    def cut(self, slot: Slot, first: int, end: int, band: "tuple[int, int]", *pen: "Any") -> int:
+    def cut(self, slot: Slot, first: int, end: int, band: "tuple[int, int]", *cursor: "Any") -> int:
         source = slot.data, self.layout.columns, self._tree, slot.known
-        return int(self._loops.cut_trees(first, end, *band, *source, *pen))
+        return int(self._loops.cut_trees(first, end, *band, *source, *cursor))
 
 
 def _places(layout: Layout) -> "Numbers":

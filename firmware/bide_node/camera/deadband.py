@@ -1,4 +1,4 @@
-"""How far a tile's mean must move to be news: the setting, or more where the sensor is noisy."""
+"""How far a tile's mean must move to be sent: the setting, or more if the sensor is noisy."""
 
 from bide_node.camera.wire import Layout
 from bide_node.limits import const
@@ -15,16 +15,21 @@ _TIMES_QUIET_HALF = const(11)
 
 
 class Deadband:
+    """Estimates the sensor's noise from a sample of tiles, and sets the deadband above it."""
+
     def __init__(self, layout: Layout, least_grey_levels: int) -> None:
         self._least = 8 * least_grey_levels // layout.step
         self._most = 8 * _MOST_GREY_LEVELS // layout.step
-        # A prime stride spreads them over the rows and the columns.
+        # A prime stride spreads the sampled tiles over the rows and the columns.
         self._tiles = [index * 7919 % layout.tiles for index in range(_PROBES)]
         self._last: list[int] = []
         self._estimates: list[int] = []
 
     def after(self, means: "array[int]") -> int:
-        """Medians keep out what moves and a change of light. The first frame goes exactly."""
+        """Give this frame's deadband, which is 0 for the first.
+
+        Medians keep moving objects and changes of light out of the estimate.
+        """
         last, self._last = self._last, [means[tile] for tile in self._tiles]
         if not last:
             return 0

@@ -14,6 +14,8 @@ _AC = const(0x10)
 
 
 class Header:
+    """A JPEG's layout and tables, and where its scan starts."""
+
     def __init__(self, frame: memoryview) -> None:
         self.restart_groups = 0
         self.dc_tables: list[bytes] = []

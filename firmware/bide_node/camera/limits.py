@@ -1,4 +1,4 @@
-"""Every bound on a camera node."""
+"""A camera node's limits."""
 
 # Full HD has 32,400. The codes for a thumbnail's changes hold 16 bits.
 MAX_TILES = 32_767
@@ -12,5 +12,5 @@ PIECE_BYTES = 8192
 SLACK_BYTES = 384
 WAITING_REQUESTS = 32
 
-# A turn waits no longer, so that a watchdog can be fed between two.
+# The longest that `CameraNode.turn` waits, so that a watchdog can be fed between turns.
 TURN_MS = 1000

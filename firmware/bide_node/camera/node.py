@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 
 class CameraNode:
+    """Joins a camera, its agent and a connection to the broker. Call `turn` in a loop."""
+
     def __init__(self, name: str, broker: Broker, settings: "dict[str, Any]") -> None:
         if not 0 < len(name.encode()) <= MAX_TEXT_BYTES or "+" in name or "#" in name:
             raise ValueError(f"camera '{name}': a name takes 1 to 64 bytes, with no + or #")
@@ -33,7 +35,7 @@ class CameraNode:
         self._complaint = ""
 
     def turn(self) -> None:
-        """Nothing is captured or kept while the broker is away: old pictures are of no use."""
+        """Do a little work. Nothing is captured without a broker, as old pictures are useless."""
         if (wait_ms := self._retry_at_ms - self._clock.now_ms()) > 0:
             self._clock.sleep(min(wait_ms, TURN_MS))
             return
@@ -48,7 +50,7 @@ class CameraNode:
         except OSError as error:
             self._complain(f"lost its broker: {error}")
             self.close()
-            # The boot id is random, so a fleet that lost its broker does not return in step.
+            # The boot id is random, so cameras that lost their broker reconnect at different times.
             wait_ms = self._retry_ms + self._boot % self._retry_ms // 2
             self._retry_at_ms = self._clock.now_ms() + wait_ms
             self._retry_ms = min(2 * self._retry_ms, RETRY_LAST_MS)

@@ -1,7 +1,8 @@
 """The loops over every byte, block or tile, for interpreters that lack viper.
 
-Those that write take `out` and a `pen`: the bits written so far, a number that the loop keeps, and
-the bit at which to stop. They give the block or tile that they got to.
+A loop that writes takes `out` and a `cursor` of three numbers: the bits written so far, a value
+that the loop carries between calls, and the bit at which to stop. It returns the block or tile
+that it has reached.
 """
 
 from bide_node.camera.huffman import END_OF_BLOCK
@@ -63,40 +64,40 @@ def scan(at: int, entry: int, data: bytearray, tables: "Numbers", plan: "Numbers
         if not (entry and 0 <= plan[last] < 2 * MID_GREY):
             return False
         means[places[block]], starts[places[block]] = plan[last], at
-        at, position = _pass_over(data, tables, ac, at, 1, 64)
+        at, position = _skip_codes(data, tables, ac, at, 1, 64)
         if at > end or not (position == 64 or position > END_OF_BLOCK):
             return False
     return end - at < 8
 
 
 def changes(tile: int, means: "Numbers", known: "Numbers", end: int, deadband: int,
-            out: bytearray, pen: "Numbers") -> int:  # fmt: skip
-    """Write the means that are off by more than the deadband, and count them in the pen."""
-    pen[0] = pen[1] = last = 0
+            out: bytearray, cursor: "Numbers") -> int:  # fmt: skip
+    """Write the means that are off by more than the deadband, and count them in the cursor."""
+    cursor[0] = cursor[1] = last = 0
     follows = tile
-    while tile < end and pen[0] < pen[2]:
+    while tile < end and cursor[0] < cursor[2]:
         change = means[tile] - known[tile]
         if abs(change) > deadband:
-            _put_number(out, pen, tile - follows, SKIP_ORDER)
+            _put_number(out, cursor, tile - follows, SKIP_ORDER)
             guess = last if tile == follows else 0
-            _put_number(out, pen, zigzag(change - guess), DIFFERENCE_ORDER)
+            _put_number(out, cursor, zigzag(change - guess), DIFFERENCE_ORDER)
             known[tile], follows, last = means[tile], tile + 1, change
-            pen[1] += 1
+            cursor[1] += 1
         tile += 1
     return tile
 
 
 def cut_blocks(block: int, end: int, low: int, high: int, data: bytearray, tables: "Numbers",
                ac: int, starts: "Numbers", means: "Numbers", known: "Numbers",
-               out: bytearray, pen: "Numbers") -> int:  # fmt: skip
+               out: bytearray, cursor: "Numbers") -> int:  # fmt: skip
     """Copy the JPEG's own codes that begin at a coefficient from `low` to before `high`."""
-    while block < end and pen[0] < pen[2]:
-        _put_mean(out, pen, means[block], known[block] if low == 1 else 0, low)
-        first, position = _pass_over(data, tables, ac, starts[block], 1, low)
-        last, _ = _pass_over(data, tables, ac, first, position, high)
+    while block < end and cursor[0] < cursor[2]:
+        _put_mean(out, cursor, means[block], known[block] if low == 1 else 0, low)
+        first, position = _skip_codes(data, tables, ac, starts[block], 1, low)
+        last, _ = _skip_codes(data, tables, ac, first, position, high)
         for at in range(first, last, 16):
             length = min(16, last - at)
-            _put(out, pen, _take(data, at, length), length)
+            _put(out, cursor, _take(data, at, length), length)
         block += 1
     return block
 
@@ -111,17 +112,17 @@ def average(pixels: bytearray, columns: int, tiles: int, means: "Numbers") -> No
 
 def cut_trees(tile: int, end: int, low: int, high: int, pixels: bytearray, columns: int,
               tree: "Numbers", known: "Numbers", out: bytearray,
-              pen: "Numbers") -> int:  # fmt: skip
+              cursor: "Numbers") -> int:  # fmt: skip
     """Write nodes of each raw tile's quadtree of means. Those of node n are 4n + 1 to 4n + 4."""
     width = 8 * columns
-    while tile < end and pen[0] < pen[2]:
+    while tile < end and cursor[0] < cursor[2]:
         _grow(tree, 0, pixels, tile // columns * 8 * width + tile % columns * 8, width, 8)
-        _put_mean(out, pen, tree[0] - 128 + MID_GREY, known[tile], low)
+        _put_mean(out, cursor, tree[0] - 128 + MID_GREY, known[tile], low)
         for node in range(max(low, 1), high):
             guess, order = tree[node - 1 >> 2], DIFFERENCE_ORDER
             if not node & 3:
                 guess, order = 4 * guess - sum(tree[node - 3 : node]), REMAINDER_ORDER
-            _put_number(out, pen, zigzag(tree[node] - guess), order)
+            _put_number(out, cursor, zigzag(tree[node] - guess), order)
         tile += 1
     return tile
 
@@ -136,10 +137,10 @@ def _grow(tree: "Numbers", node: int, pixels: bytearray, at: int, width: int, si
     return total
 
 
-def _pass_over(
+def _skip_codes(
     data: bytearray, tables: "Numbers", ac: int, at: int, position: int, until: int
 ) -> "tuple[int, int]":
-    """Give the bit and the coefficient reached; for bits that are no code, coefficient 0."""
+    """Give the bit and the coefficient reached. The coefficient is 0 after an invalid code."""
     while position < until:
         byte = at >> 3
         bits = (data[byte] << 16 | data[byte + 1] << 8 | data[byte + 2]) >> 8 - (at & 7)
@@ -159,26 +160,26 @@ def _take(data: bytearray, at: int, length: int) -> int:
     return bits >> 24 - (at & 7) - length & (1 << length) - 1
 
 
-def _put(out: bytearray, pen: "Numbers", bits: int, length: int) -> None:
-    byte, used = pen[0] >> 3, pen[0] & 7
+def _put(out: bytearray, cursor: "Numbers", bits: int, length: int) -> None:
+    byte, used = cursor[0] >> 3, cursor[0] & 7
     bits = (out[byte] & 0xFF00 >> used) << 16 | bits << 24 - used - length
     out[byte], out[byte + 1], out[byte + 2] = bits >> 16, bits >> 8 & 255, bits & 255
-    pen[0] += length
+    cursor[0] += length
 
 
-def _put_number(out: bytearray, pen: "Numbers", number: int, order: int) -> None:
+def _put_number(out: bytearray, cursor: "Numbers", number: int, order: int) -> None:
     number += 1 << order
     length = order + 1
     while number >> length:
         length += 1
-    _put(out, pen, 0, length - 1 - order)
-    _put(out, pen, number, length)
+    _put(out, cursor, 0, length - 1 - order)
+    _put(out, cursor, number, length)
 
 
-def _put_mean(out: bytearray, pen: "Numbers", mean: int, known: int, low: int) -> None:
-    """From nothing, it follows on from the block before; from the thumbnail, it corrects that."""
+def _put_mean(out: bytearray, cursor: "Numbers", mean: int, known: int, low: int) -> None:
+    """Write a mean as a change: from the last block's at level 0, from the thumbnail's at 1."""
     if low == 0:
-        _put_number(out, pen, zigzag(mean - pen[1]), DIFFERENCE_ORDER)
-        pen[1] = mean
+        _put_number(out, cursor, zigzag(mean - cursor[1]), DIFFERENCE_ORDER)
+        cursor[1] = mean
     elif low == 1:
-        _put_number(out, pen, zigzag(mean - known), REMAINDER_ORDER)
+        _put_number(out, cursor, zigzag(mean - known), REMAINDER_ORDER)

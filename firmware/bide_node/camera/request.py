@@ -5,6 +5,8 @@ from bide_node.codec import Reader, malformed
 
 
 class Request:
+    """A decoded request, and how much of it has been served."""
+
     def __init__(self, reader: Reader, layout: Layout, levels: int, is_independent: bool) -> None:
         self.layout = layout
         self.number, self.frame = reader.number(), reader.number(1)
@@ -19,7 +21,7 @@ class Request:
             first = end + reader.number()
             end = first + reader.number(1)
             asked.append((first, end))
-        # The loops take it on trust that the blocks exist.
+        # The coding loops do not check that a block exists.
         if end > layout.tiles:
             raise malformed("it asks for tiles beyond the frame")
         band = 0 if is_independent else values[have], values[want]

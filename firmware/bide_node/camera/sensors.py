@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 class BoardCamera:
-    """Through micropython-camera-API, which must be built into the firmware."""
+    """A board's camera, read through micropython-camera-API, which must be in the firmware."""
 
     def __init__(self, settings: "dict[str, Any]") -> None:
         try:

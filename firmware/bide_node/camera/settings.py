@@ -32,7 +32,7 @@ _CHOICES = {"format": ("jpeg", "grey"), "division": ("additive", "independent")}
 
 
 def complete(given: "dict[str, Any]") -> "dict[str, Any]":
-    """Check them, and fill in the defaults."""
+    """Check the settings, and fill in the defaults."""
     settings: dict[str, Any] = dict(_DEFAULTS)
     for key, value in given.items():
         if problem := _problem(key, value):

@@ -120,12 +120,14 @@ def _put_signed(out, at: int, number: int, order: int) -> int:
 
 
 @micropython.viper
-def changes(tile: int, means: ptr16, known: ptr16, end: int, deadband: int, out, pen: ptr32) -> int:
+def changes(
+    tile: int, means: ptr16, known: ptr16, end: int, deadband: int, out, cursor: ptr32
+) -> int:
     at = 0
     count = 0
     follows = tile
     last = 0
-    while tile < end and at < pen[2]:
+    while tile < end and at < cursor[2]:
         change = means[tile] - known[tile]
         if change > deadband or 0 - change > deadband:
             at = int(_put_number(out, at, tile - follows, 0))
@@ -135,26 +137,26 @@ def changes(tile: int, means: ptr16, known: ptr16, end: int, deadband: int, out,
             last = change
             count += 1
         tile += 1
-    pen[0] = at
-    pen[1] = count
+    cursor[0] = at
+    cursor[1] = count
     return tile
 
 
 @micropython.viper
-def _put_mean(out, pen: ptr32, mean: int, known: int, low: int):
+def _put_mean(out, cursor: ptr32, mean: int, known: int, low: int):
     if low == 0:
-        pen[0] = int(_put_signed(out, pen[0], mean - pen[1], 2))
-        pen[1] = mean
+        cursor[0] = int(_put_signed(out, cursor[0], mean - cursor[1], 2))
+        cursor[1] = mean
     elif low == 1:
-        pen[0] = int(_put_signed(out, pen[0], mean - known, 0))
+        cursor[0] = int(_put_signed(out, cursor[0], mean - known, 0))
 
 
 @micropython.viper
 def cut_blocks(block: int, end: int, low: int, high: int, data: ptr8, tables: ptr16, ac: int,
-               starts: ptr32, means: ptr16, known: ptr16, out, pen) -> int:  # fmt: skip
-    written = ptr32(pen)
+               starts: ptr32, means: ptr16, known: ptr16, out, cursor) -> int:  # fmt: skip
+    written = ptr32(cursor)
     while block < end and written[0] < written[2]:
-        _put_mean(out, pen, means[block], known[block] if low == 1 else 0, low)
+        _put_mean(out, cursor, means[block], known[block] if low == 1 else 0, low)
         at = starts[block]
         first = at
         position = 1
@@ -193,8 +195,8 @@ def average(pixels: ptr8, columns: int, tiles: int, means: ptr16):
 
 @micropython.viper
 def cut_trees(tile: int, end: int, low: int, high: int, pixels: ptr8, columns: int, tree: ptr16,
-              known: ptr16, out, pen) -> int:  # fmt: skip
-    written = ptr32(pen)
+              known: ptr16, out, cursor) -> int:  # fmt: skip
+    written = ptr32(cursor)
     while tile < end and written[0] < written[2]:
         corner = tile // columns * columns * 64 + tile % columns * 8
         for leaf in range(64):
@@ -207,7 +209,7 @@ def cut_trees(tile: int, end: int, low: int, high: int, pixels: ptr8, columns: i
         for node in range(21):
             shift = 2 if node > 4 else 4 if node else 6
             tree[node] = tree[node] + (1 << shift - 1) >> shift
-        _put_mean(out, pen, tree[0] + 1920, known[tile], low)
+        _put_mean(out, cursor, tree[0] + 1920, known[tile], low)
         node = low if low else 1
         while node < high:
             guess = tree[node - 1 >> 2]

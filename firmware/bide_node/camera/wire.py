@@ -12,7 +12,7 @@ REQUEST, RESTART, CAPTURE = 10, 11, 12
 # Added to a tile's mean, which is counted from mid grey, so that it is never negative.
 MID_GREY = 2048
 FULL_DETAIL = 8
-# By the number of levels: the samples across a tile's 8 pixels at each, from level 0, nothing.
+# For each number of levels, the samples across a tile's 8 pixels at each level. Level 0 has none.
 DETAILS = {
     2: (0, 1, 8),
     3: (0, 1, 4, 8),
@@ -37,7 +37,7 @@ class Layout:
         self, width: int, height: int, across: int, down: int, planes: "list[tuple[bytes, bytes]]"
     ) -> None:
         self.width, self.height = width, height
-        # So many tiles share one block of each chroma plane.
+        # `across` times `down` tiles share one block of each chroma plane.
         self.across, self.down = across, down
         self.planes = planes
         self.columns = -(-width // (8 * across)) * across
@@ -50,7 +50,7 @@ class Layout:
         self.step = planes[0][0][0] if planes else 8
 
     def values_at(self, detail: int) -> int:
-        """How many of a block's coefficients, or of the nodes of a raw tile's quadtree, give it."""
+        """How many JPEG coefficients, or nodes of a raw tile's quadtree, this detail needs."""
         if not self.planes:
             return (4 * detail * detail - 1) // 3 if detail else 0
         return 64 if detail == FULL_DETAIL else detail * (detail + 1) // 2

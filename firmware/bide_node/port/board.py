@@ -10,19 +10,19 @@ if TYPE_CHECKING:
 
 
 def main(settings: "dict[str, Any]") -> None:
-    """Never returns. After an exception the console shows it, and the watchdog starts afresh."""
+    """Run the node for ever. After an exception, the watchdog restarts the board."""
     route = _route(settings)
     if "camera" in settings:
-        from bide_node.port import filming
+        from bide_node.port import camera_node
 
-        filming.run(settings, route)
+        camera_node.run(settings, route)
     timeout_ms = settings.get("watchdog_ms")
     feed = machine.WDT(timeout=timeout_ms).feed if timeout_ms else lambda: None
     if settings.get("sleep", "none") == "none":
-        from bide_node.port.station import Station
+        from bide_node.port.board_node import BoardNode
     else:
-        from bide_node.port.sleeper import Sleeper as Station
-    node = Station(settings, _sensors(settings["sensors"]), route, feed)
+        from bide_node.port.sleeping_node import SleepingNode as BoardNode
+    node = BoardNode(settings, _sensors(settings["sensors"]), route, feed)
     node.start()
     while True:
         node.tick()

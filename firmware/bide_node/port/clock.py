@@ -25,7 +25,7 @@ def unix_ms(board_ms: int, epoch_year: int) -> int:
 
 
 def wall_ms() -> int:
-    """The board's own clock, which runs through a deep sleep but which anyone may set."""
+    """Read the board's real-time clock. It runs through a deep sleep, but jumps when it is set."""
     return unix_ms(time.time_ns() // 1_000_000, time.gmtime(0)[0])
 
 
@@ -39,7 +39,7 @@ class Clock:
         self.set(wall_ms())
 
     def set(self, now_ms: int) -> None:
-        """To go on where an earlier boot left off."""
+        """Set the time, so as to go on from where an earlier boot left off."""
         self._now_ms = now_ms
         self._ticks = ticks_ms()
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     Connection = mqtt.Connection | serial.Connection
 
     class Route(Protocol):
-        """A Broker, Wifi or a serial Line. It gives None while it is still coming up."""
+        """A Broker, Wifi or a serial Line. `connect` gives None while it is still coming up."""
 
         def connect(self, name: str, now_ms: int) -> Connection | None: ...
 
@@ -25,6 +25,8 @@ _COMING_UP_MS = const(20)
 
 
 class Link:
+    """Carries the agent's messages to the gateway, and the gateway's answers back."""
+
     def __init__(self, name: str, agent: Agent, route: "Route", clock: Clock) -> None:
         self.messages = 0
         self.failures = 0
@@ -48,14 +50,13 @@ class Link:
                 return
 
     def deliver(self, budget_ms: int) -> bool:
-        """Try to empty the outbox within a budget, then hang up. Say whether it is empty."""
-        self.hurry()
+        """Try to empty the outbox within a budget, then disconnect. Say whether it is empty."""
+        self.reset_backoff()
         self.serve(self._clock.now_ms() + budget_ms, or_settled=True)
         self.close()
         return self._agent.settled()
 
-    def hurry(self) -> None:
-        """Forget earlier failures."""
+    def reset_backoff(self) -> None:
         self._retry_ms = RETRY_FIRST_MS
         self._retry_at_ms = 0
 
@@ -67,7 +68,7 @@ class Link:
     def _turn(self, now_ms: int, until_ms: int) -> None:
         agent, connection = self._agent, self._connection
         if agent.settled() and connection and connection.ready:
-            self.hurry()
+            self.reset_backoff()
         elif connection and not self._retry_at_ms:
             self._wait_before_retry(now_ms)
         elif now_ms >= self._retry_at_ms:
@@ -93,7 +94,7 @@ class Link:
                 self._wait_before_retry(now_ms)
 
     def _wait_before_retry(self, now_ms: int) -> None:
-        # The boot id is random, so a fleet that lost its broker does not return in step.
+        # The boot id is random, so a fleet that lost its broker does not reconnect all at once.
         self._retry_at_ms = now_ms + self._retry_ms + self._agent.boot % self._retry_ms // 2
         self._retry_ms = min(2 * self._retry_ms, RETRY_LAST_MS)
 

@@ -25,7 +25,7 @@ _PINGREQ = const(0xC0)
 _DISCONNECT = const(0xE0)
 _CLEAN_SESSION = const(0x02)
 _WITH_CREDENTIALS = const(0xC0)
-# Not every port names these. One that does may count otherwise: a Pico W has 64 for the second.
+# For ports whose socket module lacks these. The values differ: a Pico W's TCP_NODELAY is 64.
 _IPPROTO_TCP = const(6)
 _TCP_NODELAY = const(1)
 _TRY_AGAIN = (errno.EAGAIN, errno.EINPROGRESS)
@@ -34,7 +34,10 @@ _READ_BYTES = const(120)
 
 
 class Broker:
-    """The host is looked up here, once, because no port can put a deadline on a DNS query."""
+    """An MQTT broker's address and login, from which a node makes its connections.
+
+    The host is looked up here, once, because no port can put a deadline on a DNS query.
+    """
 
     def __init__(self, host: str, port: int = 1883, username: str = "", password: str = "") -> None:
         found: Any = socket.getaddrinfo(host, port, socket.AF_INET, socket.SOCK_STREAM)
@@ -126,7 +129,7 @@ class Connection:
         self._outgoing += bytes(head) + body
 
     def _send(self, data: bytes) -> int:
-        """MicroPython's TLS sockets are only streams, and CPython's sockets are none."""
+        """MicroPython's TLS sockets have only `write`, and CPython's sockets only `send`."""
         return (self._socket.write if self._is_secure else self._socket.send)(data) or 0
 
     def _receive(self) -> "list[bytes]":
@@ -150,7 +153,7 @@ class Connection:
         return payloads
 
     def _next_packet(self) -> "tuple[int, bytes] | None":
-        """Cut a whole packet from the buffer. One that is too long for a node is passed over."""
+        """Cut a whole packet from the buffer. One that is too long for a node is skipped."""
         while True:
             data = self._incoming[self._to_discard :]
             self._to_discard -= len(self._incoming) - len(data)

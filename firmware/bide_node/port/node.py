@@ -17,6 +17,8 @@ _INTRODUCTION_MS = const(3000)
 
 
 class Node:
+    """Joins sensors, an agent and a link. `run` is all that a program needs to call."""
+
     def __init__(
         self,
         name: str,

@@ -11,7 +11,10 @@ if TYPE_CHECKING:
 
 
 class Sensor:
-    """`read` returns a number, None, or a cached number with its age in milliseconds."""
+    """A channel, and the function that reads it.
+
+    `read` returns a number, None, or a cached number with its age in milliseconds.
+    """
 
     def __init__(
         self,

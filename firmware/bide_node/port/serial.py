@@ -15,7 +15,7 @@ UP, DOWN = 0xB1, 0xB2
 
 FLAG = b"\x7e"
 _ESCAPE = b"\x7d"
-# The escape must come first. The last five are what a console would act on, or rewrite.
+# The escape byte must be replaced first. A console would act on the last five, or rewrite them.
 ESCAPED = b"\x7d\x7e\x03\x0a\x0d\x11\x13"
 _READ_BYTES = const(120)
 _LONGEST_POLL_MS = const(10_000)
@@ -42,7 +42,7 @@ def read_address(packet: bytes) -> "tuple[int, bytes, bytes] | None":
 
 
 class Splitter:
-    """Cuts a stream at its flags, so that noise spoils only the packet that it falls in."""
+    """Splits a stream into packets at its flags, so that noise damages only one packet."""
 
     def __init__(self, most_bytes: int) -> None:
         self._most_escaped_bytes = 2 * most_bytes
@@ -62,7 +62,7 @@ def _unescape(piece: bytes) -> bytes:
 
 
 class Line:
-    """In place of a broker. `stream` can be polled and never blocks, like a machine.UART."""
+    """A serial line in place of a broker. `stream` must poll and never block, as a UART does."""
 
     def __init__(self, stream: "Any") -> None:
         self._stream = stream
@@ -72,7 +72,7 @@ class Line:
 
 
 class Connection:
-    """Closing it leaves the stream open, for the next."""
+    """A node's use of a line. Closing it leaves the stream open for the next connection."""
 
     def __init__(self, stream: "Any", name: str) -> None:
         self.ready = True

@@ -15,7 +15,10 @@ if TYPE_CHECKING:
 def wrapper(
     ca_file: str, server_name: str, not_before_s: int = 0, ntp_host: str = ""
 ) -> "Callable[[Any], Any]":
-    """Certificates have dates, so a clock that is before `not_before_s` is set first."""
+    """Give a function that wraps a socket in TLS.
+
+    A certificate's dates are checked, so a clock that is before `not_before_s` is set first.
+    """
     if (behind_s := not_before_s - wall_ms() // 1000) > 0:
         if ntp_host:
             import ntptime

@@ -9,11 +9,13 @@ if TYPE_CHECKING:
     from bide_node.port.mqtt import Broker, Connection
 
 _JOIN_MS = const(15_000)
-# A broker may move. But a look-up blocks, so most tries take the address that is known.
+# A broker's address may change, but a DNS look-up blocks, so most connections reuse the last one.
 _CONNECTIONS_PER_LOOKUP = const(8)
 
 
 class Wifi:
+    """Joins the network, looks the broker up, and connects to it."""
+
     def __init__(self, settings: "dict[str, Any]") -> None:
         self._settings = settings
         self._wlan: Any = None
@@ -30,8 +32,8 @@ class Wifi:
         return broker.connect(name, now_ms)
 
     def join(self, now_ms: int) -> "Broker | None":
-        """None while it is joining. Only the look-up of the broker's name ever waits."""
-        # Most wakes need neither.
+        """Give the broker, or None while still joining. Only the DNS look-up ever blocks."""
+        # Imported here, since most wakes from deep sleep do not use the radio.
         import network
 
         from bide_node.port import mqtt
@@ -63,6 +65,6 @@ class Wifi:
         wlan, self._wlan, self._give_up_ms = self._wlan, None, 0
         if wlan:
             wlan.active(False)
-            # A Pico W's radio draws power until this.
+            # A Pico W's radio draws power until it is deinitialised.
             if hasattr(wlan, "deinit"):
                 wlan.deinit()

@@ -40,7 +40,7 @@ def flash(
     ] = False,
 ) -> None:
     """Make a board a node: compile, copy what has changed, and wait for its first frame."""
-    from bide_tools.flash.admission import revoke_login
+    from bide_tools.flash.broker_access import revoke_login
     from bide_tools.flash.extra import require
     from bide_tools.flash.node_file import USUAL_FILE
     from bide_tools.flash.profiles import load_profile
@@ -48,7 +48,7 @@ def flash(
     if out and (port or image):
         raise UsageError("--out uses no board; leave out --port and --image")
     if board.lower() == _TELOSB:
-        from bide_tools.flash.telosb import flash_telosb
+        from bide_tools.flash.telosb.deploy import flash_telosb
 
         if image or revoke:
             raise UsageError("a TelosB has no use for --image or --revoke")

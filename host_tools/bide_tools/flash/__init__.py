@@ -1,1 +1,1 @@
-"""From a bare board to a running node."""
+"""`bide flash`: checks a node's file, compiles its firmware, and installs it on a board."""

@@ -10,23 +10,23 @@ import mpy_cross  # type: ignore[import-untyped]
 
 from bide.errors import UsageError
 from bide.service.secret_files import write_secret
-from bide_tools.flash.lean import lean
 from bide_tools.flash.modules import ENTRY, FIRMWARE, firmware_for
 from bide_tools.flash.node import Node
+from bide_tools.flash.strip import strip_for_board
 
 MAIN = "main.py"
-# Nothing but Bide's files is in it, so whatever a bundle lacks can go.
+# This folder holds only Bide's files, so any file in it that a new bundle lacks is removed.
 PACKAGE_FOLDER = "lib/bide_node"
-# By this, a main.py is known not to be the user's own.
+# A main.py that does not start with this is the user's, and is never overwritten.
 MARK = b"# Written by bide flash."
-# For a node with sensors. All of it goes into the heap, which Wi-Fi and TLS need too.
+# The most .mpy for a node with sensors. It is loaded into the heap, which Wi-Fi and TLS need too.
 BUDGET_BYTES = 32 * 1024
 
 Bundle = dict[str, bytes]
 
 
 def build(node: Node) -> Bundle:
-    """By their paths on the board."""
+    """Compile a node's files. The keys are their paths on the board."""
     bundle = {
         f"lib/{path.removesuffix('.py')}.mpy": compile_module(source, node.board.architecture)
         for path, source in sorted(firmware_for(node.settings, node.own_drivers).items())
@@ -35,9 +35,7 @@ def build(node: Node) -> Bundle:
     program = (
         f" Edit the node's TOML file instead.\nfrom {ENTRY} import main\n\nmain(\n{settings}\n)\n"
     )
-    return (
-        bundle | (node.admission.files if node.admission else {}) | {MAIN: MARK + program.encode()}
-    )
+    return bundle | (node.access.files if node.access else {}) | {MAIN: MARK + program.encode()}
 
 
 def mpy_bytes(bundle: Bundle) -> int:
@@ -58,7 +56,7 @@ def warn_of_size(node: Node, bundle: Bundle) -> None:
 
 
 def write_folder(bundle: Bundle, folder: Path) -> None:
-    """As the board's filesystem would hold it."""
+    """Write the bundle to a folder, laid out as on the board."""
     main = folder / MAIN
     try:
         if main.exists() and not main.read_bytes().startswith(MARK):
@@ -75,17 +73,18 @@ def write_folder(bundle: Bundle, folder: Path) -> None:
 
 def compile_module(source: Path, architecture: str) -> bytes:
     # A user's file keeps its asserts and line numbers. Bide's have to be small.
-    is_bides = source.is_relative_to(FIRMWARE / "bide_node")
-    level = "-O3" if is_bides else "-O0"
+    is_firmware = source.is_relative_to(FIRMWARE / "bide_node")
+    level = "-O3" if is_firmware else "-O0"
     with tempfile.TemporaryDirectory() as folder:
         compiled, copy = Path(folder, "compiled.mpy"), Path(folder, source.name)
-        copy.write_bytes(
-            lean(source.read_text("utf-8")).encode() if is_bides else source.read_bytes()
-        )
+        if is_firmware:
+            copy.write_text(strip_for_board(source.read_text("utf-8")), "utf-8")
+        else:
+            copy.write_bytes(source.read_bytes())
         options = level, f"-march={architecture}", "-s", source.name, "-o", compiled
         with mpy_cross.run(*options, "--", copy, stderr=subprocess.PIPE, text=True) as compiler:
-            complaint = " ".join(compiler.communicate()[1].split()[:200])
+            errors = " ".join(compiler.communicate()[1].split()[:200])
         if compiler.returncode:
-            cause = complaint.removeprefix("Traceback (most recent call last): ")
+            cause = errors.removeprefix("Traceback (most recent call last): ")
             raise UsageError(f"mpy-cross cannot compile {source}: {cause}")
         return compiled.read_bytes()

@@ -47,6 +47,8 @@ def _prune(folder):
 
 
 class Changes(NamedTuple):
+    """What a copy did to the board's files."""
+
     copied: list[str]
     removed: list[str]
     # The user's files that were in the way, and their new names.
@@ -95,7 +97,7 @@ def _verify(device: Device, files: Bundle) -> None:
 
 
 def _in_the_way(device: Device, bundle: Bundle) -> list[str]:
-    """A main.py that is not Bide's, and whatever `import` would find before the bundle's own."""
+    """Find a main.py that is not Bide's, and any module that would shadow one of the bundle's."""
     suspects = []
     for path in map(PurePosixPath, bundle):
         if path.parts[0] == "lib":

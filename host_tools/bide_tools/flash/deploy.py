@@ -1,4 +1,4 @@
-"""The steps of `bide flash`, in order. What can be refused is, before a board is changed."""
+"""The steps of `bide flash`, in order. Every check runs before the board is changed."""
 
 import sys
 from functools import partial
@@ -9,10 +9,10 @@ from rich.progress import track
 
 from bide.errors import UsageError
 from bide_tools.flash.bundle import Bundle, build, describe, warn_of_size
+from bide_tools.flash.compatibility import check_compatibility
 from bide_tools.flash.copying import Changes, copy_changes
 from bide_tools.flash.device import Device
 from bide_tools.flash.first_frame import check_login, restart_and_wait
-from bide_tools.flash.fitness import check_fitness
 from bide_tools.flash.image import read_image, write_image
 from bide_tools.flash.node import Node, load_node
 from bide_tools.flash.node_file import USUAL_FILE
@@ -34,27 +34,27 @@ def to_board(
         )
     warn_of_size(node, bundle)
     _warn_of_loopback(node)
-    admission = node.admission if wait_seconds else None
-    if admission:
-        check_login(admission)
+    access = node.access if wait_seconds else None
+    if access:
+        check_login(access)
     if micropython:
         print(write_image(micropython, port, board))
     with Device(port, has_reset_line=board.chip.startswith("esp")) as device:
-        for note in check_fitness(device, node, bundle):
+        for note in check_compatibility(device, node, bundle):
             print(note, file=sys.stderr)
         console = Console(stderr=True)
         bar = partial(track, console=console, transient=True, disable=not console.is_terminal)
         _report(copy_changes(device, bundle, partial(bar, description="Copying")), bundle)
-        if admission:
-            print(restart_and_wait(device, node, admission, wait_seconds))
+        if access:
+            print(restart_and_wait(device, node, access, wait_seconds))
         else:
             device.restart()
             print(f"Started {node.name}, without waiting for a frame.")
 
 
 def _warn_of_loopback(node: Node) -> None:
-    if node.admission and node.admission.address.is_loopback:
-        host = node.admission.address.host
+    if node.access and node.access.address.is_loopback:
+        host = node.access.address.host
         print(f"To a board, {host} is the board itself. Check [broker] url.", file=sys.stderr)
 
 

@@ -1,6 +1,6 @@
 """A board that runs MicroPython, driven through mpremote's transport.
 
-As a library, so that no secret is ever a process's argument or a temporary file.
+mpremote is used as a library, so that no secret is ever in a command line or a temporary file.
 """
 
 import errno
@@ -21,8 +21,8 @@ from bide_tools.flash.ports import why_unopenable
 
 PATIENCE_SECONDS = 20.0
 _BAUD = 115_200
-_KNOCK_SECONDS = 0.5
-_KNOCKS_BEFORE_RESET = 4
+_ATTEMPT_SECONDS = 0.5
+_ATTEMPTS_BEFORE_RESET = 4
 _REPLY_SECONDS = 10
 _CHUNK_BYTES = 512
 _MAX_LINE_BYTES = 1024
@@ -47,7 +47,10 @@ os.chdir("/")
 
 
 class Device:
-    """Entering stops the board's program. Leaving starts it again, whatever has happened."""
+    """A session with a board's REPL.
+
+    Entering stops the board's program. Leaving starts it again, whatever has happened.
+    """
 
     def __init__(self, port: str, has_reset_line: bool) -> None:
         self.port = port
@@ -71,23 +74,23 @@ class Device:
         self._close()
 
     def run(self, program: str) -> None:
-        with self._talking():
+        with self._translating_errors():
             self._transport.exec(program)
 
     def evaluate(self, expression: str) -> Any:
-        with self._talking():
+        with self._translating_errors():
             return self._transport.eval(expression)
 
     def write(self, path: str, content: bytes) -> None:
-        with self._talking():
+        with self._translating_errors():
             self._transport.fs_writefile(path, content, _CHUNK_BYTES)
 
     def restart(self) -> None:
         if self._is_stopped:
             self._is_stopped = False
-            with self._talking():
+            with self._translating_errors():
                 self._enter_repl(_REPLY_SECONDS)
-                # A board with its own USB would be gone before it had said that it understood.
+                # Without the pause, a board with native USB would vanish before it confirms.
                 self._transport.exec_raw_no_follow(
                     "import machine, time\ntime.sleep_ms(100)\nmachine.reset()"
                 )
@@ -100,7 +103,7 @@ class Device:
                 line.open()
             self._heard += line.read(line.in_waiting)
         except OSError:
-            # A board with its own USB loses its port for a moment when it resets.
+            # A board with native USB loses its port for a moment when it resets.
             line.close()
         *lines, rest = self._heard.replace(b"\x04", b"").split(b"\n")
         self._heard = rest[-_MAX_LINE_BYTES:]
@@ -108,7 +111,7 @@ class Device:
 
     def _open(self) -> None:
         try:
-            self._transport = SerialTransport(self.port, _BAUD, timeout=_KNOCK_SECONDS)
+            self._transport = SerialTransport(self.port, _BAUD, timeout=_ATTEMPT_SECONDS)
         except TransportError:
             raise UsageError(why_unopenable(self.port)) from None
 
@@ -119,37 +122,37 @@ class Device:
 
     def _interrupt(self) -> None:
         deadline = time.monotonic() + PATIENCE_SECONDS
-        knocks = 0
-        while not self._knock():
-            knocks += 1
+        attempts = 0
+        while not self._try_repl():
+            attempts += 1
             if time.monotonic() > deadline:
                 raise UsageError(
                     f"no MicroPython answers on {self.port}. Check --port; press RESET if the "
                     "node sleeps; for a bare board, give --image"
                 )
-            if knocks == _KNOCKS_BEFORE_RESET:
+            if attempts == _ATTEMPTS_BEFORE_RESET:
                 print("No answer yet. If the node sleeps, press its RESET button.", file=sys.stderr)
                 self._pulse_reset()
         self._is_stopped = True
 
     def _enter_repl(self, seconds: float) -> None:
-        self._transport.serial.timeout = _KNOCK_SECONDS
+        self._transport.serial.timeout = _ATTEMPT_SECONDS
         self._transport.enter_raw_repl(soft_reset=False, timeout_overall=seconds)
         self._transport.serial.timeout = _REPLY_SECONDS
 
-    def _knock(self) -> bool:
+    def _try_repl(self) -> bool:
         try:
             if not self._transport.serial.is_open:
                 self._transport.serial.open()
             with redirect_stdout(io.StringIO()):
-                self._enter_repl(_KNOCK_SECONDS)
-                # A slow board may still owe its prompts for earlier knocks.
+                self._enter_repl(_ATTEMPT_SECONDS)
+                # A slow board may still be sending prompts for earlier attempts. This reads them.
                 self._transport.exec("pass")
         except _GARBLED:
             return False
         except OSError:
             self._transport.serial.close()
-            time.sleep(_KNOCK_SECONDS)
+            time.sleep(_ATTEMPT_SECONDS)
             return False
         return True
 
@@ -161,11 +164,11 @@ class Device:
                 line.dtr, line.rts = False, True
                 time.sleep(0.1)
                 line.rts = False
-                time.sleep(_KNOCK_SECONDS)
+                time.sleep(_ATTEMPT_SECONDS)
                 line.dtr = line.rts = True
 
     @contextmanager
-    def _talking(self) -> Iterator[None]:
+    def _translating_errors(self) -> Iterator[None]:
         try:
             # mpremote prints what it did not expect, which may be a part of main.py.
             with redirect_stdout(io.StringIO()):

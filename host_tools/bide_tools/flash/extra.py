@@ -1,10 +1,10 @@
-"""The tools of the flash extra. Each is asked for only by the step that needs it."""
+"""The tools of the flash extra. Each is required only by the step that uses it."""
 
 from importlib.util import find_spec
 
 from bide.errors import UsageError
 
-# By module, as pip takes them.
+# Each module's requirement, as pip takes it.
 REQUIREMENTS = {
     "esptool": "esptool>=5",
     "mpremote": "mpremote==1.29.*",

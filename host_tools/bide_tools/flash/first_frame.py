@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from bide.errors import BideError, UsageError
 from bide.service.broker.logins import topics_of
 from bide_tools.doctor.probe import ProbeError, Visitor
-from bide_tools.flash.admission import Admission
+from bide_tools.flash.broker_access import BrokerAccess
 from bide_tools.flash.device import Device
 from bide_tools.flash.node import Node
 
@@ -18,10 +18,10 @@ GATEWAY_SECONDS = 5.0
 _TURN_SECONDS = 0.1
 
 
-def check_login(admission: Admission) -> None:
-    """A broker that is away is no reason to leave a board as it was. One that refuses is."""
-    broker = admission.from_here
-    deadline = time.monotonic() + (GATEWAY_SECONDS if admission.is_granted else 0)
+def check_login(access: BrokerAccess) -> None:
+    """Raise if the broker refuses the node's login. An unreachable broker is not an error."""
+    broker = access.from_here
+    deadline = time.monotonic() + (GATEWAY_SECONDS if access.is_granted else 0)
     while True:
         try:
             with Visitor(broker) as visitor:
@@ -38,7 +38,7 @@ def check_login(admission: Admission) -> None:
         if time.monotonic() >= deadline:
             advice = (
                 "Is the gateway that runs there the one in [broker] gateway?"
-                if admission.is_granted
+                if access.is_granted
                 else "Check [broker] username and password; or, if Bide runs that broker, "
                 'set gateway = "bide.toml" there to give the node a login of its own.'
             )
@@ -46,11 +46,14 @@ def check_login(admission: Admission) -> None:
         time.sleep(_TURN_SECONDS)
 
 
-def restart_and_wait(device: Device, node: Node, admission: Admission, seconds: float) -> str:
-    """Say what was heard. Meanwhile the board's console is passed on, as it names what is wrong."""
+def restart_and_wait(device: Device, node: Node, access: BrokerAccess, seconds: float) -> str:
+    """Restart the board, wait for its first frame, and return a line for the user.
+
+    The board's console is shown meanwhile, since it says why a node cannot connect.
+    """
     is_camera = "camera" in node.settings
     up, down = topics_of(node.name, is_camera)
-    with _listening(admission, up, down) as visitor:
+    with _listening(access, up, down) as visitor:
 
         def hears(topic: str, seconds: float) -> bool:
             deadline = time.monotonic() + seconds
@@ -77,15 +80,15 @@ def restart_and_wait(device: Device, node: Node, admission: Admission, seconds: 
 
 
 @contextmanager
-def _listening(admission: Admission, *topics: str) -> Iterator[Visitor]:
+def _listening(access: BrokerAccess, *topics: str) -> Iterator[Visitor]:
     try:
-        with Visitor(admission.from_here) as visitor:
+        with Visitor(access.from_here) as visitor:
             for topic in topics:
                 visitor.subscribe(topic)
             yield visitor
     except (OSError, ValueError, ProbeError) as error:
         raise BideError(
             f"the files are in place, but this machine cannot listen for the first frame at "
-            f"{admission.from_here.address}: {getattr(error, 'strerror', None) or error}. "
+            f"{access.from_here.address}: {getattr(error, 'strerror', None) or error}. "
             "Start the broker, or pass --wait 0"
         ) from None

@@ -6,10 +6,32 @@ from pathlib import Path
 from bide.errors import UsageError
 from bide.service.secret_files import write_secret
 from bide_tools.flash.bundle import build, describe, warn_of_size, write_folder
-from bide_tools.flash.example import example_for
 from bide_tools.flash.node import load_node
 from bide_tools.flash.node_file import USUAL_FILE
 from bide_tools.flash.profiles import Profile
+
+_EXAMPLE_HEAD = """\
+name = "example/1"
+{pace}
+
+[wifi]
+ssid = "your network"
+password = "your password"
+
+[broker]
+url = "mqtt://192.0.2.1:1883"  # the gateway's machine, as the node reaches it
+# gateway = "bide.toml"        # if Bide runs the broker, for a login of the node's own
+
+"""
+_EXAMPLE_SENSOR = """\
+[[sensors]]
+driver = "ds18b20"
+pin = 4
+"""
+_EXAMPLE_CAMERA = """\
+[camera]
+size = "VGA"
+"""
 
 
 def to_folder(board: Profile, config: Path | None, folder: Path) -> None:
@@ -24,11 +46,19 @@ def to_folder(board: Profile, config: Path | None, folder: Path) -> None:
 
 
 def _write_example(board: Profile, file: Path) -> None:
-    """One that is there may have been edited, and is used as it is."""
+    """Write an example node file. An existing one may have been edited, so it is kept."""
     try:
         if not file.exists():
             file.parent.mkdir(parents=True, exist_ok=True)
-            write_secret(file, example_for(board).encode())
+            write_secret(file, _example_for(board).encode())
             print(f"No --config, so using an example. Edit {file}.", file=sys.stderr)
     except OSError as error:
         raise UsageError(f"--out: cannot write {file}: {error.strerror}") from None
+
+
+def _example_for(board: Profile) -> str:
+    # A board whose camera takes all its analogue pins is most likely wanted as a camera.
+    if board.limits.camera and not board.pins.adc:
+        return _EXAMPLE_HEAD.format(pace='every = "500ms"') + _EXAMPLE_CAMERA
+    pace = f'every = "30s"\nsleep = "{board.limits.deepest_sleep}"'
+    return _EXAMPLE_HEAD.format(pace=pace) + _EXAMPLE_SENSOR

@@ -23,6 +23,8 @@ _APP_HEAD_BYTES = 256
 
 
 class Image(NamedTuple):
+    """A MicroPython image, with the flash addresses of its start and of its application."""
+
     offset: int
     content: bytes
     app_offset: int
@@ -33,7 +35,7 @@ class Image(NamedTuple):
 
 
 def read_image(file: Path, board: Profile) -> Image:
-    """A whole image, with bootloader and partition table, for this board's chip."""
+    """Read an image. It must have a bootloader and a partition table, and be for this chip."""
     from esptool.targets import CHIP_DEFS  # type: ignore[import-untyped]
 
     if board.chip not in CHIP_DEFS:
@@ -63,7 +65,7 @@ def read_image(file: Path, board: Profile) -> Image:
 
 
 def write_image(image: Image, port: str, board: Profile) -> str:
-    """Say what was done. A board that has MicroPython keeps its files."""
+    """Write the image, and return a line for the user. A MicroPython board keeps its files."""
     from esptool import cmds  # type: ignore[import-untyped]
     from esptool.util import FatalError  # type: ignore[import-untyped]
 
@@ -91,7 +93,7 @@ def _write(cmds: Any, loader: Any, image: Image) -> str:
     if loader.flash_md5sum(image.app_offset, len(image.app)) == digest:
         outcome = "The board has this image already."
     else:
-        # MicroPython would take what other firmware has left for a damaged filesystem.
+        # Other firmware's data must be erased, or MicroPython takes it for a damaged filesystem.
         is_bare = b"micropython" not in loader.read_flash(image.app_offset, _APP_HEAD_BYTES)
         cmds.write_flash(loader, [(image.offset, image.content)], erase_all=is_bare, compress=True)
         outcome = "Erased the flash, and wrote the image." if is_bare else "Wrote the image."

@@ -8,14 +8,18 @@ from typing import Any
 import bide_node
 from bide.errors import UsageError
 from bide_tools.flash.own_driver import parse
-from bide_tools.flash.sensors import DRIVER_PACKAGE, DRIVERS
+from bide_tools.flash.sensors import DRIVERS
+from bide_tools.flash.strip import is_host_only
 
 FIRMWARE = Path(bide_node.__file__).parents[1]
 ENTRY = "bide_node.port.board"
 
 
 def firmware_for(settings: Mapping[str, Any], own: Iterable[Path] = ()) -> dict[str, Path]:
-    """By their paths under /lib. `own` are a user's files, which may import others beside them."""
+    """Find a node's source files. The keys are their paths under /lib.
+
+    `own` are the user's drivers, which may import other files beside them.
+    """
     own_sources: dict[str, Path] = {}
     for file in own:
         for path, source in _follow(file.parent, [file.stem]).items():
@@ -30,8 +34,8 @@ def firmware_for(settings: Mapping[str, Any], own: Iterable[Path] = ()) -> dict[
 
 
 def whole_firmware() -> dict[str, Path]:
-    """All that any node can need."""
-    return _follow(FIRMWARE, [ENTRY, *(f"{DRIVER_PACKAGE}.{driver}" for driver in DRIVERS)])
+    """Find every source file that any node can need."""
+    return _follow(FIRMWARE, [ENTRY, *DRIVERS.values()])
 
 
 def _unused(settings: Mapping[str, Any]) -> set[str]:
@@ -41,20 +45,20 @@ def _unused(settings: Mapping[str, Any]) -> set[str]:
     needed = {
         "camera": is_camera,
         "traits": "traits" in settings,
-        "port.filming": is_camera,
-        "port.station": not is_camera,
+        "port.camera_node": is_camera,
+        "port.board_node": not is_camera,
         "port.mqtt": "broker" in settings,
         "port.wifi": "broker" in settings,
         "port.tls": "tls" in settings,
         "port.serial": "serial" in settings,
-        "port.keeper": bool(settings.get("spill")),
-        "port.sleeper": sleeps,
+        "port.flash_outbox": bool(settings.get("spill")),
+        "port.sleeping_node": sleeps,
     }
     return {f"bide_node.{name}" for name, is_needed in needed.items() if not is_needed}
 
 
 def _follow(root: Path, names: list[str], unused: Iterable[str] = ()) -> dict[str, Path]:
-    """Whatever is not under `root` is taken to be built in, or a name within a module."""
+    """Follow imports under `root`. Any other name is a built-in module, or a module's member."""
     found: dict[str, Path] = {}
     while names:
         name = names.pop()
@@ -78,5 +82,5 @@ def _imports(source: Path) -> Iterator[str]:
             if node.level or not node.module:
                 raise UsageError(f"{source}, line {node.lineno}: write this import's full name")
             yield from (node.module, *(f"{node.module}.{alias.name}" for alias in node.names))
-        elif not (isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"):
+        elif not is_host_only(node):
             nodes += ast.iter_child_nodes(node)

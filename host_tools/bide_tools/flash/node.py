@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 
 from bide.config.validation import load_toml
 from bide.errors import UsageError
-from bide_tools.flash.admission import Admission, admit
+from bide_tools.flash.broker_access import BrokerAccess, arrange_access
 from bide_tools.flash.node_file import NodeFile, Serial, duration_ms
 from bide_tools.flash.profiles import Profile, UartPins
 from bide_tools.flash.sensors import own_files, sensor_settings
@@ -18,36 +18,38 @@ _SPILL_FOLDER = "outbox"
 
 
 class Node(NamedTuple):
+    """A node whose file has been checked, ready to be compiled."""
+
     name: str
     board: Profile
     # For `bide_node.port.board.main`.
     settings: dict[str, Any]
     own_drivers: list[Path]
     # None on a serial line.
-    admission: Admission | None
+    access: BrokerAccess | None
 
 
 def load_node(path: Path, board: Profile) -> Node:
     file = load_toml(path, NodeFile)
     try:
-        settings = {"name": file.name} | _work(file, board)
+        settings = {"name": file.name} | _sampling_settings(file, board)
         if file.wifi:
             settings["wifi"] = asdict(file.wifi)
         _check_literal(settings)
         drivers = own_files(file.sensors, path.parent)
     except UsageError as error:
         raise UsageError(f"{path}: {error}") from None
-    admission = None
+    access = None
     if file.broker:
         try:
-            admission = admit(file.name, file.broker, path.parent, file.camera is not None)
+            access = arrange_access(file.name, file.broker, path.parent, file.camera is not None)
         except UsageError as error:
             raise UsageError(f"{path}: broker: {str(error).removeprefix('broker.')}") from None
-        settings |= admission.settings
-    return Node(file.name, board, settings, drivers, admission)
+        settings |= access.settings
+    return Node(file.name, board, settings, drivers, access)
 
 
-def _work(file: NodeFile, board: Profile) -> dict[str, Any]:
+def _sampling_settings(file: NodeFile, board: Profile) -> dict[str, Any]:
     watchdog = {"watchdog_ms": board.limits.watchdog_ms if file.watchdog else 0}
     if file.camera is not None:
         if not board.limits.camera:

@@ -52,7 +52,9 @@ class Broker(Struct, frozen=True):
         if self.gateway is not None and self.config.credentials:
             raise ValueError("gateway gives the node its own login; leave out the username")
         if self.config.uses_tls and not (self.ca_file or self.gateway):
-            raise ValueError("mqtts:// needs ca_file or gateway, since a board trusts nobody")
+            raise ValueError(
+                "mqtts:// needs ca_file or gateway, since a board has no root certificates"
+            )
         if self.ntp_host and not self.config.uses_tls:
             raise ValueError("ntp_host is only for the dates of certificates, with mqtts://")
 
@@ -71,6 +73,8 @@ class Serial(Struct, frozen=True):
 
 
 class NodeFile(Struct, frozen=True):
+    """The top-level keys and tables of a node's file."""
+
     name: str
     every: str | None = None
     sleep: object = "none"
@@ -80,7 +84,7 @@ class NodeFile(Struct, frozen=True):
     wifi: Wifi | None = None
     broker: Broker | None = None
     serial: Serial | None = None
-    # What their keys may be depends on the driver.
+    # Their keys depend on the driver, so `sensor_settings` checks them.
     sensors: tuple[dict[str, Any], ...] = ()
     camera: dict[str, Any] | None = None
     traits: dict[str, str | int | float] = {}

@@ -15,7 +15,7 @@ _PLUG_IN_SECONDS = 30
 
 
 def find_port(given: str | None) -> str:
-    """In a terminal it waits: a board with its own USB has no port while it sleeps."""
+    """Choose the port. In a terminal, wait for it: a board with native USB has none asleep."""
     deadline = time.monotonic() + (_PLUG_IN_SECONDS if sys.stdin and sys.stdin.isatty() else 0)
     if not _is_there(given) and time.monotonic() < deadline:
         print("Plug the board in, or press its RESET button.", file=sys.stderr)
@@ -40,7 +40,7 @@ def find_port(given: str | None) -> str:
 
 
 def why_unopenable(port: str) -> str:
-    """mpremote does not say."""
+    """Explain why a port cannot be opened, which mpremote's own error does not."""
     try:
         serial.Serial(port, exclusive=True).close()
     except OSError as error:

@@ -1,188 +1,79 @@
-"""A node file's [[sensors]] tables: a class for each driver, with its keys as fields."""
+"""A node file's [[sensors]] tables: checks each against its driver, and makes its settings."""
 
+import inspect
 import keyword
-import math
 import os
+import pkgutil
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from importlib import import_module
 from pathlib import Path
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, NamedTuple
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, defstruct
 from msgspec.structs import asdict
 
 from bide.config.validation import convert
 from bide.core.times import describe_duration
 from bide.errors import UsageError, suggest
-from bide_node.channel import MAX_DECIMALS
-from bide_tools.flash.channels import checked_channel
+from bide_node.channel import Channel
+from bide_node.port import drivers
+from bide_node.port.driver_spec import DriverSpec
+from bide_node.port.sensor import Sensor
 from bide_tools.flash.own_driver import check_driver
 from bide_tools.flash.wiring import Wiring
 
-DRIVER_PACKAGE = "bide_node.port.drivers"
-_FULL_SCALE_VOLTS = 3.3
-# TOML gives a line at the end of the file to the last table.
-_NODES_KEYS = ("every", "sleep", "radio_budget", "spill", "watchdog")
+# Bide's own drivers, from their names to their modules' full names.
+DRIVERS = {
+    each.name: f"{drivers.__name__}.{each.name}" for each in pkgutil.iter_modules(drivers.__path__)
+}
+# A user who adds one of these at the end of the file has put it in the last table.
+_NODE_KEYS = ("every", "sleep", "radio_budget", "spill", "watchdog")
 
 
-class _Driver(Struct, frozen=True, kw_only=True):
-    CHANNELS: ClassVar[tuple[str, ...]] = ()
-    LEAST_EVERY_MS: ClassVar[int] = 1
+class _Table(Struct, frozen=True, kw_only=True):
+    """The keys that every [[sensors]] table has."""
 
     driver: str
     # New names for the driver's channels.
     names: dict[str, str] = {}
 
-    @property
-    def module(self) -> str:
-        return f"{DRIVER_PACKAGE}.{self.driver}"
 
-    def channels(self) -> tuple[str, ...]:
-        return self.CHANNELS
-
-    def wire(self, wiring: Wiring) -> dict[str, Any]:
-        """Take its pins, and give the driver's arguments."""
-        return {key: value for key, value in asdict(self).items() if key not in ("driver", "names")}
-
-
-class _Ds18b20(_Driver, frozen=True):
-    CHANNELS = ("temperature",)
-    LEAST_EVERY_MS = 1000
-
-    pin: int
-    rom: str = ""
-
-    def wire(self, wiring: Wiring) -> dict[str, Any]:
-        if not re.fullmatch("([0-9a-fA-F]{16})?", self.rom):
-            raise UsageError("rom: expected 16 hex digits, like '28ff641e8216c3a1'")
-        wiring.digital(self.pin, "a 1-Wire bus", shared=True)
-        wiring.on_bus(self.pin, self.rom.lower(), "give each its own rom")
-        return super().wire(wiring) | {"rom": self.rom.lower()}
-
-
-class _Dht22(_Driver, frozen=True):
-    CHANNELS = ("temperature", "humidity")
-    LEAST_EVERY_MS = 2000
-
-    pin: int
-
-    def wire(self, wiring: Wiring) -> dict[str, Any]:
-        wiring.digital(self.pin, "a DHT22's line")
-        return super().wire(wiring)
-
-
-class _OnI2c(_Driver, frozen=True):
-    # The first is the usual one.
-    ADDRESSES: ClassVar[tuple[int, int]]
-
-    sda: int | None = None
-    scl: int | None = None
-    address: int | None = None
-
-    def wire(self, wiring: Wiring) -> dict[str, Any]:
-        sda = wiring.board.pins.sda if self.sda is None else self.sda
-        scl = wiring.board.pins.scl if self.scl is None else self.scl
-        address = self.ADDRESSES[0] if self.address is None else self.address
-        addresses = " or ".join(map(hex, self.ADDRESSES))
-        if address not in self.ADDRESSES:
-            raise UsageError(f"address: it is at {addresses}")
-        wiring.digital(sda, "I²C's data", shared=True)
-        wiring.digital(scl, "I²C's clock", shared=True)
-        wiring.on_bus(sda, hex(address), f"give each its own address, {addresses}")
-        return {"sda": sda, "scl": scl, "address": address}
-
-
-class _Sht3x(_OnI2c, frozen=True):
-    CHANNELS = ("temperature", "humidity")
-    ADDRESSES = (0x44, 0x45)
-
-
-class _Bme280(_OnI2c, frozen=True):
-    CHANNELS = ("temperature", "humidity", "pressure")
-    ADDRESSES = (0x76, 0x77)
-
-
-class _Adc(_Driver, frozen=True):
-    pin: int
-    name: str = "voltage"
-    unit: str = "V"
-    scale: float = 1
-    offset: float = 0
-    decimals: Annotated[int, Meta(ge=0, le=MAX_DECIMALS)] = 3
-
-    def channels(self) -> tuple[str, ...]:
-        return (self.name,)
-
-    def wire(self, wiring: Wiring) -> dict[str, Any]:
-        ends = self.offset, self.offset + _FULL_SCALE_VOLTS * self.scale
-        if not self.scale or not all(map(math.isfinite, ends)):
-            raise UsageError("scale and offset must be finite, and scale other than 0")
-        checked_channel(self.name, self.unit, self.decimals, min(ends), max(ends))
-        wiring.analogue(self.pin)
-        return super().wire(wiring)
-
-
-class _Battery(_Driver, frozen=True):
-    CHANNELS = ("battery",)
-
-    pin: int
-    divider: Annotated[float, Meta(ge=1, le=1000)] = 2
-
-    def wire(self, wiring: Wiring) -> dict[str, Any]:
-        wiring.analogue(self.pin)
-        return super().wire(wiring)
-
-
-class _Own(_Driver, frozen=True):
-    """A user's file. Its pins and channels are its own affair."""
+class _OwnTable(_Table, frozen=True):
+    """The table of a driver that the user wrote."""
 
     options: dict[str, Any] = {}
 
-    @property
-    def module(self) -> str:
-        return Path(self.driver).stem
 
-    def channels(self) -> tuple[str, ...]:
-        return tuple(self.names)
-
-    def wire(self, wiring: Wiring) -> dict[str, Any]:
-        if not re.fullmatch(r"[A-Za-z_]\w*", self.module, re.A) or keyword.iskeyword(self.module):
-            raise UsageError(f"driver: Python cannot import a file named {self.driver!r}")
-        return self.options
-
-
-DRIVERS: dict[str, type[_Driver]] = {
-    "ds18b20": _Ds18b20,
-    "dht22": _Dht22,
-    "sht3x": _Sht3x,
-    "bme280": _Bme280,
-    "adc": _Adc,
-    "battery": _Battery,
-}
+class _CheckedSensor(NamedTuple):
+    module: str
+    options: dict[str, Any]
+    names: dict[str, str]
+    channels: list[str]
+    min_every_ms: int = 1
 
 
 def sensor_settings(
     tables: Sequence[dict[str, Any]], wiring: Wiring, every_ms: int
 ) -> list[dict[str, Any]]:
+    """Check the tables and claim their pins. Give the firmware's "sensors" setting."""
     settings = []
     taken: set[str] = set()
     for number, table in enumerate(tables, 1):
         try:
-            if stray := next((key for key in table if key in _NODES_KEYS), None):
-                raise UsageError(f"{stray} is for the whole node; put it above the first table")
-            sensor = convert(table, _kind(table.get("driver")))
-            options = sensor.wire(wiring)
-            _name_channels(sensor, taken)
-            if every_ms < sensor.LEAST_EVERY_MS:
-                least = describe_duration(sensor.LEAST_EVERY_MS)
-                raise UsageError(f"a {sensor.driver} needs every to be at least {least}")
+            sensor = _check_table(table, wiring)
+            _claim_channel_names(sensor, taken)
+            if every_ms < sensor.min_every_ms:
+                least = describe_duration(sensor.min_every_ms)
+                raise UsageError(f"a {table['driver']} needs every to be at least {least}")
         except (UsageError, ValueError) as error:
             raise UsageError(f"sensors[{number}]: {error}") from None
-        settings.append({"module": sensor.module, "options": options, "names": sensor.names})
+        settings.append({"module": sensor.module, "options": sensor.options, "names": sensor.names})
     return settings
 
 
 def own_files(tables: Sequence[dict[str, Any]], folder: Path) -> list[Path]:
+    """Find and check the drivers that the user wrote."""
     files = []
     for number, table in enumerate(tables, 1):
         if table["driver"] not in DRIVERS:
@@ -194,22 +85,69 @@ def own_files(tables: Sequence[dict[str, Any]], folder: Path) -> list[Path]:
     return files
 
 
-def _kind(driver: object) -> type[_Driver]:
+def built_in_modules(driver_module: str) -> Sequence[str]:
+    """The modules that the board's MicroPython must have for this driver, if it is Bide's."""
+    if driver_module not in DRIVERS.values():
+        return ()
+    spec: type[DriverSpec] = import_module(driver_module).Spec
+    return spec.built_in_modules
+
+
+def check_printable(channel: Channel) -> Channel:
+    """Refuse a channel that the gateway would refuse."""
+    if not (channel.name + channel.unit).isprintable():
+        raise ValueError(f"channel {channel.name!r}: its name or unit has a control character")
+    return channel
+
+
+def _check_table(table: dict[str, Any], wiring: Wiring) -> _CheckedSensor:
+    if stray := next((key for key in table if key in _NODE_KEYS), None):
+        raise UsageError(f"{stray} is for the whole node; put it above the first table")
+    driver = table.get("driver")
     if not isinstance(driver, str):
         raise UsageError(f"driver: expected one of {', '.join(DRIVERS)}, or your own .py file")
     if driver.endswith(".py"):
-        return _Own
+        return _check_own(convert(table, _OwnTable))
     if driver not in DRIVERS:
         raise UsageError(f"driver: there is no {driver!r}; {suggest(driver, DRIVERS)}")
-    return DRIVERS[driver]
+    module = import_module(DRIVERS[driver])
+    spec: DriverSpec = module.Spec()
+    options = asdict(convert(spec.defaults(wiring) | table, _table_type(module.sensors, spec)))
+    del options["driver"]
+    names = options.pop("names")
+    spec.check(options, wiring)
+    channels = [check_printable(each).name for each in spec.channels]
+    return _CheckedSensor(module.__name__, options, names, channels, spec.min_every_ms)
 
 
-def _name_channels(sensor: _Driver, taken: set[str]) -> None:
-    channels = sensor.channels()
+def _table_type(sensors: Callable[..., list[Sensor]], spec: DriverSpec) -> type[Struct]:
+    """Make a table's schema from the names, types and defaults of a driver's arguments."""
+    fields: list[Any] = []
+    signature = inspect.signature(sensors, eval_str=True, locals={"Sensor": Sensor})
+    for name, argument in signature.parameters.items():
+        kind = argument.annotation
+        if name in spec.ranges:
+            lowest, highest = spec.ranges[name]
+            kind = Annotated[kind, Meta(ge=lowest, le=highest)]
+        is_required = argument.default is argument.empty
+        fields.append((name, kind) if is_required else (name, kind, argument.default))
+    return defstruct("Table", fields, bases=(_Table,), frozen=True)
+
+
+def _check_own(table: _OwnTable) -> _CheckedSensor:
+    """A user's driver is never run on the host, so its pins and channels are not known here."""
+    module = Path(table.driver).stem
+    if not re.fullmatch(r"[A-Za-z_]\w*", module, re.A) or keyword.iskeyword(module):
+        raise UsageError(f"driver: Python cannot import a file named {table.driver!r}")
+    return _CheckedSensor(module, table.options, table.names, list(table.names))
+
+
+def _claim_channel_names(sensor: _CheckedSensor, taken: set[str]) -> None:
+    channels = sensor.channels
     if unknown := next((each for each in sensor.names if each not in channels), None):
         raise UsageError(f"names: it has no channel {unknown!r}; {suggest(unknown, channels)}")
     for channel in channels:
-        name = checked_channel(sensor.names.get(channel, channel)).name
+        name = check_printable(Channel(sensor.names.get(channel, channel))).name
         if name.lower() in taken:
             raise UsageError(
                 f'another sensor gives {name!r} too; rename one with names.{channel} = "..."'

@@ -6,7 +6,7 @@ import pytest
 
 from bide.engine import Configure
 from bide.events import NodeFrame
-from bide_node.gateway_side import Delivery, decode, encode_config
+from bide_node.gateway_side import Delivery, append_command, decode, encode_config
 from bide_node.limits import MAX_FRAME_BYTES, SPILL_PAGES
 from bide_node.plan import decode_config
 from bide_node.port import serial
@@ -39,7 +39,7 @@ class Life:
         config = [each.payload for each in effects if isinstance(each, Configure)][-1]
         boot, acknowledged, plan = decode_config(config)
         if command := self._command(acknowledged):
-            config = encode_config(boot, acknowledged, command.append_to(plan)[1])
+            config = encode_config(boot, acknowledged, append_command(plan, command)[1])
         return serial.frame(serial.address(serial.DOWN, name, config))
 
     @property

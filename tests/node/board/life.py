@@ -50,7 +50,7 @@ sys.modules["time"] = BoardTime()
 import rig  # noqa: E402
 
 from bide_node.channel import Channel  # noqa: E402
-from bide_node.port import board, keeper, node  # noqa: E402
+from bide_node.port import board, flash_outbox, node  # noqa: E402
 from bide_node.port.sensor import Sensor  # noqa: E402
 
 
@@ -204,5 +204,5 @@ sys.modules["tape"] = Tape()
 node.os = Dice()
 while request := sys.stdin.readline():
     life = rig.board = Life(json.loads(request))
-    keeper.SPILL_PAGES = life.scenario["pages"]
+    flash_outbox.SPILL_PAGES = life.scenario["pages"]
     print("report", json.dumps(life.run()))

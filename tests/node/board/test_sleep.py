@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from bide_node.gateway_side import Command
+from bide_node.duty import Serve, Standby
 from bide_node.wire import unpack
 from support.engines import bounds
 
@@ -49,9 +49,9 @@ def test_a_node_that_reboots_between_readings_is_one_that_never_sleeps(live, que
 
 
 def test_commands_outlast_sleep_and_rests_are_slept_through(live):
-    paced, standby = Command(patience=200, safe_rest=3), Command(patience=200, safe_rest=3)
+    paced, standby = Serve(patience=200, safe_rest=3), Standby(patience=200, safe_rest=3)
     paced.rest, paced.bounds = 15, {0: 100}
-    standby.standby, standby.rest, standby.probes = True, 50, 2
+    standby.rest, standby.probes = 50, 2
     options = {
         "query": "SELECT TIME_AVG(x) FROM * [RANGE 20 MINUTES] GROUP BY source",
         "tape": walk(380, loss=0.1),

@@ -5,7 +5,7 @@ import struct
 from pathlib import Path
 from subprocess import PIPE, Popen
 
-from bide_tools.flash.telosb_build import link, write_sources
+from bide_tools.flash.telosb.build import link, write_sources
 
 BOOT = 0x7E0A7D11
 _STACK_TOP, _STACK_BYTES, _PAINT = 0x3900, 512, 0xA5

@@ -11,9 +11,9 @@ from bide.errors import BideError, UsageError
 from bide_tools.doctor import serial_ports
 from bide_tools.flash import device as device_module
 from bide_tools.flash.bundle import MARK
+from bide_tools.flash.compatibility import check_compatibility
 from bide_tools.flash.copying import copy_changes
 from bide_tools.flash.device import Device
-from bide_tools.flash.fitness import check_fitness
 from bide_tools.flash.node import Node
 from bide_tools.flash.ports import find_port
 from bide_tools.flash.profiles import load_profile
@@ -113,7 +113,7 @@ def test_a_full_flash(micropython, tmp_path):
 def test_a_board_that_cannot_run_the_bundle(board):
     def check(header=b"M\6\0", **settings):
         node = Node("n", load_profile("esp32"), settings, [], None)
-        return check_fitness(device, node, {"lib/a.mpy": header})
+        return check_compatibility(device, node, {"lib/a.mpy": header})
 
     with Device(board.port, False) as device:
         assert check(wifi={}) == []

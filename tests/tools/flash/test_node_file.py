@@ -108,7 +108,7 @@ def test_the_firmwares_settings(tmp_path):
         (PROBE + "[camera]", "cannot have sensors"),
         ("[camera]", "the ESP32 has none"),
         ("camera.quality = 0", "camera setting 'quality': expected 1 to 100"),
-        (sensors("pin = 4"), "sensors[1]: driver: expected one of ds18b20"),
+        (sensors("pin = 4"), "sensors[1]: driver: expected one of adc, battery, bme280"),
         (sensors("driver = 'dht11'"), "did you mean 'dht22'?"),
         (sensors("driver = 'dht22'"), "sensors[1]: lacks the key `pin`"),
         (sensors("driver = 'dht22', pin = 'D4'"), "pin: expected a whole number"),
@@ -206,7 +206,7 @@ def test_a_gateway_gives_a_login_and_its_certificate_but_no_key(tmp_path):
     node = load_node(file, ESP32)
     login = Logins(str(tmp_path / "bide.db")).read()["lab/7"]
     assert node.settings["broker"]["password"] == login.password != "swordfish"
-    (der,) = node.admission.files.values()
+    (der,) = node.access.files.values()
     assert (tmp_path / "bide.broker.pem").read_text().endswith(ssl.DER_cert_to_PEM_cert(der))
     assert load_node(file, ESP32) == node
     assert "Revoked the login of lab/7" in flash("--config", file, "--revoke").stdout

@@ -1,6 +1,10 @@
-"""Sensors. A driver is a module whose `sensors(**options)` gives a list of Sensor.
+"""The sensor drivers. Each module here is one, and its name is the `driver` in a node's file.
 
-It touches its device only when read, so that a loose wire costs readings and not the node.
+A driver has a function `sensors`, which takes the keys of its [[sensors]] table and returns a list
+of Sensor, and a class `Spec` (see bide_node.port.driver_spec). `bide flash` imports the module to
+read both, so `machine` and other modules of the board are imported inside `sensors`.
+
+A driver talks to its device only when it is read, so a loose wire cannot stop the node starting.
 """
 
 from bide_node.port.sensor import Sensor
@@ -13,7 +17,10 @@ if TYPE_CHECKING:
 
 
 def together(measure: "Callable[[], Sequence[float]]", *channels: "Channel") -> "list[Sensor]":
-    """Channels of one measurement, which the first of them takes. If it fails, all do."""
+    """Make a sensor for each value of one measurement. If the measurement fails, they all do.
+
+    Reading the first sensor takes the measurement, so read them in order.
+    """
     values: list[float] = []
 
     def first() -> float:

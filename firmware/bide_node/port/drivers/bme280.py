@@ -1,12 +1,10 @@
-"""A BME280 on I²C. The names t1 to h6 are the data sheet's, for the chip's own calibration."""
+"""A BME280 on I²C. t1 to h6 are the data sheet's names for the chip's calibration values."""
 
+import time
 from struct import unpack
-from time import sleep_ms
-
-from machine import Pin, SoftI2C
 
 from bide_node.channel import Channel
-from bide_node.limits import const
+from bide_node.limits import ON_HOST, const
 from bide_node.port.drivers import together
 
 TYPE_CHECKING = False
@@ -20,33 +18,38 @@ _HUMIDITY_CONTROL = const(0xF2)
 _CONTROL = const(0xF4)
 _DATA = const(0xF7)
 _BME280 = b"\x60"
-# One sample of each quantity, and then sleep: the chip does not warm itself.
+# The chip takes one sample of each quantity and then sleeps, so that it does not warm itself.
 _ONCE = b"\x01"
 _FORCED = b"\x25"
 _MEASURE_MS = const(12)
 
 
+def _channels() -> "tuple[Channel, ...]":
+    return (
+        Channel("temperature", "°C", 2, -40, 85),
+        Channel("humidity", "%", 2, 0, 100),
+        Channel("pressure", "hPa", 2, 300, 1100),
+    )
+
+
 def sensors(sda: int, scl: int, address: int = 0x76) -> "list[Sensor]":
+    from machine import Pin, SoftI2C
+
     bus = SoftI2C(Pin(scl), Pin(sda), freq=100_000)
 
     def read(register: int, length: int) -> bytes:
         return bytes(bus.readfrom_mem(address, register, length))
 
     def measure() -> "tuple[float, float, float]":
-        # A BMP280 is often sold as one, and would give nonsense for humidity.
+        # A BMP280 is often sold as a BME280, and would give nonsense for humidity.
         if read(_ID, 1) != _BME280:
             raise OSError("no BME280")
         bus.writeto_mem(address, _HUMIDITY_CONTROL, _ONCE)
         bus.writeto_mem(address, _CONTROL, _FORCED)
-        sleep_ms(_MEASURE_MS)
+        time.sleep_ms(_MEASURE_MS)
         return _compensate(read(_CALIBRATION, 26) + read(_HUMIDITY_CALIBRATION, 7), read(_DATA, 8))
 
-    return together(
-        measure,
-        Channel("temperature", "°C", 2, -40, 85),
-        Channel("humidity", "%", 2, 0, 100),
-        Channel("pressure", "hPa", 2, 300, 1100),
-    )
+    return together(measure, *_channels())
 
 
 def _compensate(calibration: bytes, data: bytes) -> "tuple[float, float, float]":
@@ -68,3 +71,11 @@ def _compensate(calibration: bytes, data: bytes) -> "tuple[float, float, float]"
     percent *= h2 / 2**16 * (1 + x * h6 / 2**26 * (1 + x * h3 / 2**26))
     percent *= 1 - percent * h1 / 2**19
     return fine / 5120, max(0, min(percent, 100)), pascals / 100
+
+
+if ON_HOST:
+    from bide_node.port.driver_spec import I2cSpec
+
+    class Spec(I2cSpec):
+        channels = _channels()
+        addresses = (0x76, 0x77)

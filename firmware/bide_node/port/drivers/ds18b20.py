@@ -1,14 +1,10 @@
 """A DS18B20 on a 1-Wire bus."""
 
+import time
 from binascii import unhexlify
-from time import sleep_ms
-
-from ds18x20 import DS18X20
-from machine import Pin
-from onewire import OneWire
 
 from bide_node.channel import Channel
-from bide_node.limits import const
+from bide_node.limits import ON_HOST, const
 from bide_node.port.sensor import Sensor
 
 TYPE_CHECKING = False
@@ -16,22 +12,46 @@ if TYPE_CHECKING:
     from typing import Any
 
 _CONVERSION_MS = const(750)
-# What a probe holds from power-on. A measured 85 °C has another seventh byte.
+# A probe reads 85 °C until its first conversion. Scratchpad byte 6 tells that from a real 85 °C.
 _UNMEASURED_CELSIUS = const(85)
 _UNMEASURED_BYTE = const(0x0C)
 
 
+def _channel() -> Channel:
+    return Channel("temperature", "°C", 2, -55, 125)
+
+
 def sensors(pin: int, rom: str = "") -> "list[Sensor]":
+    from ds18x20 import DS18X20
+    from machine import Pin
+    from onewire import OneWire
+
     bus: Any = DS18X20(OneWire(Pin(pin)))
 
     def read() -> "Any":
-        # With several probes and no `rom`, any choice could be the wrong one.
+        # With several probes and no `rom`, this fails rather than guess which one is meant.
         (address,) = [unhexlify(rom)] if rom else bus.scan()
         bus.convert_temp()
-        sleep_ms(_CONVERSION_MS)
+        time.sleep_ms(_CONVERSION_MS)
         celsius = bus.read_temp(address)
         if celsius == _UNMEASURED_CELSIUS and bus.read_scratch(address)[6] == _UNMEASURED_BYTE:
             raise OSError("no power")
         return celsius
 
-    return [Sensor(Channel("temperature", "°C", 2, -55, 125), read)]
+    return [Sensor(_channel(), read)]
+
+
+if ON_HOST:
+    from bide_node.port.driver_spec import DriverSpec, Options, Wiring
+
+    class Spec(DriverSpec):
+        channels = (_channel(),)
+        min_every_ms = 1000
+        built_in_modules = ("ds18x20",)
+
+        def check(self, options: Options, wiring: Wiring) -> None:
+            rom = options["rom"] = options["rom"].lower()
+            if len(rom) not in (0, 16) or not set(rom) <= set("0123456789abcdef"):
+                raise ValueError("rom: expected 16 hex digits, like '28ff641e8216c3a1'")
+            wiring.digital(options["pin"], "a 1-Wire bus", shared=True)
+            wiring.on_bus(options["pin"], rom, "give each its own rom")

@@ -1,11 +1,9 @@
 """An SHT30, SHT31 or SHT35 on I²C."""
 
-from time import sleep_ms
-
-from machine import Pin, SoftI2C
+import time
 
 from bide_node.channel import Channel
-from bide_node.limits import const
+from bide_node.limits import ON_HOST, const
 from bide_node.port.drivers import together
 
 TYPE_CHECKING = False
@@ -18,21 +16,26 @@ _MEASURE_MS = const(16)
 _CRC_POLYNOMIAL = const(0x131)
 
 
+def _channels() -> "tuple[Channel, ...]":
+    return Channel("temperature", "°C", 2, -40, 125), Channel("humidity", "%", 2, 0, 100)
+
+
 def sensors(sda: int, scl: int, address: int = 0x44) -> "list[Sensor]":
+    from machine import Pin, SoftI2C
+
     bus = SoftI2C(Pin(scl), Pin(sda), freq=100_000)
 
     def measure() -> "tuple[float, float]":
         bus.writeto(address, _MEASURE)
-        sleep_ms(_MEASURE_MS)
+        time.sleep_ms(_MEASURE_MS)
         data = bus.readfrom(address, 6)
-        return 175 * _share(data[:3]) - 45, 100 * _share(data[3:])
+        return 175 * _fraction(data[:3]) - 45, 100 * _fraction(data[3:])
 
-    temperature = Channel("temperature", "°C", 2, -40, 125)
-    return together(measure, temperature, Channel("humidity", "%", 2, 0, 100))
+    return together(measure, *_channels())
 
 
-def _share(word: bytes) -> float:
-    """Of full scale, from two bytes and their checksum."""
+def _fraction(word: bytes) -> float:
+    """Check two bytes against their checksum, and give them as a fraction of full scale."""
     crc = 0xFF
     for byte in word:
         crc ^= byte
@@ -41,3 +44,11 @@ def _share(word: bytes) -> float:
     if crc:
         raise OSError("checksum")
     return (word[0] << 8 | word[1]) / 0xFFFF
+
+
+if ON_HOST:
+    from bide_node.port.driver_spec import I2cSpec
+
+    class Spec(I2cSpec):
+        channels = _channels()
+        addresses = (0x44, 0x45)

@@ -10,8 +10,7 @@ from bide.query.expressions import Aggregate
 from bide.query.plan import Instant, Plan, Range, Since
 from bide.records import Source
 from bide.settings import ControlConfig
-from bide_node.duty import MAX_BOUND, ONE_MISS
-from bide_node.gateway_side import Command
+from bide_node.duty import MAX_BOUND, ONE_MISS, Serve, Standby
 from bide_node.limits import MAX_WINDOW_TICKS
 from bide_node.plan import Plan as NodePlan
 
@@ -21,11 +20,10 @@ _BOUND_SCALE = 16
 _CHECK_INS_A_PROBE = 10
 
 
-def standby(source: Source, config: ControlConfig, probes: bool) -> tuple[NodePlan, Command]:
+def standby(source: Source, config: ControlConfig, probes: bool) -> tuple[NodePlan, Standby]:
     plan = NodePlan([])
     plan.deadline_ticks = _ticks(source, parse_duration(config.check_in))
-    command = _command(source, plan, config)
-    command.standby = True
+    command = Standby(*_fallback(source, plan, config))
     # A source that no query has any use for has no figures to keep fresh.
     command.probes = min(config.probes, plan.deadline_ticks // 2) if probes and source.health else 0
     is_sound = not any(map(is_in_doubt, source.health.values()))
@@ -53,9 +51,9 @@ def serving(
     groups: Sequence[SelectionGroup],
     config: ControlConfig,
     may_rest: bool,
-) -> Command:
+) -> Serve:
     assert source.node
-    command = _command(source, plan, config)
+    command = Serve(*_fallback(source, plan, config))
     loss_limit = min(group.requirement.loss_limit for group in groups)
     command.loss_limit, command.loss_level = round(loss_limit * ONE_MISS), suspect_level(loss_limit)
     if any(group.fits[source.name].is_suspect and group.looks_ahead for group in groups):
@@ -97,11 +95,12 @@ def _can_be_paced(query: Plan) -> bool:
     )
 
 
-def _command(source: Source, plan: NodePlan, config: ControlConfig) -> Command:
+def _fallback(source: Source, plan: NodePlan, config: ControlConfig) -> tuple[int, int]:
+    """How many ticks a node waits for its gateway, and how long it may rest after that."""
     # A node that sleeps deeply may read an acknowledgement only as it sends the next frame.
     patience = min(2 * silence_ticks(plan) + _ticks(source, MINUTE_MS), 4 * MAX_WINDOW_TICKS)
     safe_ms = parse_duration(config.safe_interval) if config.safe_interval else 0
-    return Command(patience, _ticks(source, safe_ms) - 1)
+    return patience, _ticks(source, safe_ms) - 1
 
 
 def _ticks(source: Source, length_ms: int) -> int:

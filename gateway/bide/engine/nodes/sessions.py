@@ -14,11 +14,12 @@ from bide.query.plan import Plan
 from bide.records import NodeState, Sample, Source
 from bide.settings import Settings
 from bide_node.codec import WireError
+from bide_node.duty import Command, Standby
 from bide_node.gateway_side import (
     UNKNOWN_BOOT,
     Announcement,
-    Command,
     Delivery,
+    append_command,
     encode_config,
     encode_plan,
 )
@@ -82,8 +83,9 @@ class Nodes:
         duty_id, encoded = 0, encode_plan(plan)
         node.duty = "awake"
         if command:
-            duty_id, encoded = command.append_to(encoded)
-            node.duty = "standby" if command.standby else "paced" if command.rest else "awake"
+            duty_id, encoded = append_command(encoded, command)
+            is_standby = isinstance(command, Standby)
+            node.duty = "standby" if is_standby else "paced" if command.rest else "awake"
         # Until a command is confirmed, the node may be going by the one before.
         is_unconfirmed = duty_id != node.confirmed_id
         node.silence_ticks = max(silence_ticks(plan), node.silence_ticks * is_unconfirmed)

@@ -12,7 +12,7 @@ import bide_boards
 from bide.errors import BideError, UsageError
 from bide_node.agent import Agent
 from bide_node.codec import unseal
-from bide_tools.flash.telosb_config import Mote
+from bide_tools.flash.telosb.config import Mote
 
 _TARGET = ("--target=msp430", "-std=gnu99", "-Oz", "-ffreestanding", "-nostdlibinc")
 _LEAN = ("-ffunction-sections", "-fdata-sections", "-fomit-frame-pointer", "-Wall", "-Wextra")
@@ -21,7 +21,7 @@ _HOW_TO_GET = "on Debian or Ubuntu: sudo apt install clang lld; on macOS: brew i
 
 
 class MissingToolError(UsageError):
-    pass
+    """clang or lld is missing, or cannot build for the MSP430."""
 
 
 class Sizes(NamedTuple):
@@ -40,12 +40,12 @@ def write_sources(mote: Mote, folder: Path) -> None:
         copy.parent.mkdir(parents=True, exist_ok=True)
         copy.write_bytes(source.read_bytes())
     (folder / "bide_tables.h").write_text(_tables(mote), encoding="ascii")
-    # An image of other tables must not pass for one of these.
+    # An image that was built from earlier tables is now stale.
     (folder / _IMAGE).unlink(missing_ok=True)
 
 
 def build_image(folder: Path) -> Path:
-    """The bare image, in the ELF format that the bootloader tool reads."""
+    """Build the bare image, in the ELF format that the bootloader tool reads."""
     image = folder / _IMAGE
     link(folder, folder / "image" / "main.c", image)
     return image
@@ -64,7 +64,7 @@ def link(folder: Path, program: Path, elf: Path, options: Sequence[str] = ()) ->
 
 
 def sizes(elf: Path) -> Sizes:
-    """From its program headers: what is loaded, and what is only cleared."""
+    """Read from an ELF file's program headers how much flash and RAM it takes."""
     data = elf.read_bytes()
     start, length, count = struct.unpack_from("<28xI10xHH", data)
     segments = [struct.unpack_from("<16xII", data, start + at * length) for at in range(count)]

@@ -1,4 +1,4 @@
-"""An outbox that goes on in flash while the gateway is away, and writes nothing otherwise.
+"""An outbox that spills to flash while the gateway is unreachable, and writes nothing otherwise.
 
 File 0, the head, holds the frames that are in memory, with their boot id and numbers. Later frames
 wait in pages, which are files 1 and up. While there is a head, no frame is sent before the head
@@ -23,8 +23,11 @@ if TYPE_CHECKING:
 _HEAD = const(0)
 
 
-class Keeper(Outbox):
-    """Gives the agent the boot id of the frames that it finds."""
+class FlashOutbox(Outbox):
+    """Keeps undelivered frames through a long outage or a power cut.
+
+    If it finds frames from before a restart, the agent takes their boot id and goes on from them.
+    """
 
     def __init__(self, agent: "Agent", folder: str) -> None:
         super().__init__(len(agent.channels))
@@ -48,7 +51,7 @@ class Keeper(Outbox):
             self._clear()
 
     def end_tick(self) -> int:
-        """Where the newest frame ends."""
+        """The tick at which the newest frame ends."""
         for page in reversed(self._pages):
             if frames := self._page(page):
                 return _end(frames[-1])
@@ -67,6 +70,7 @@ class Keeper(Outbox):
             self._taken_tick = _end(self.frames[-1])
 
     def spill(self) -> None:
+        """Start keeping the frames in flash, until all have been delivered."""
         if self.frames and not self.spilled:
             self._write_head(self._numbered)
 
@@ -80,7 +84,7 @@ class Keeper(Outbox):
                 pages.append(pages[-1] + 1 if pages else 1)
             if self._write(pages[-1], frames, 0):
                 if len(pages) > SPILL_PAGES:
-                    self._turn_page()
+                    self._load_oldest_page()
                 return
         self._take(frame)
 
@@ -94,12 +98,12 @@ class Keeper(Outbox):
         super().acknowledge(seq)
         while self.spilled and not self.frames:
             if self._pages:
-                self._turn_page()
+                self._load_oldest_page()
             else:
                 self._clear()
 
     def _take(self, frame: "Frame") -> None:
-        """Into memory, where a full outbox merges. A power cut may leave a page that was taken."""
+        """Add a frame to memory, unless it is there: after a power cut a page may load twice."""
         if frame.first_tick >= self._taken_tick:
             self._taken_tick = frame.first_tick + frame.ticks
             super().add(frame)
@@ -108,7 +112,7 @@ class Keeper(Outbox):
         for packed in self._page(page):
             self._take(unpack(packed))
 
-    def _turn_page(self) -> None:
+    def _load_oldest_page(self) -> None:
         page = self._pages.pop(0)
         self._take_page(page)
         if not self.frames or self._write_head(self._numbered):
@@ -119,7 +123,7 @@ class Keeper(Outbox):
         return _parse(body)[2] if body else []
 
     def _read(self, page: int) -> "tuple[int, Reader | None]":
-        """Frames of other channels, or of another period, can no longer be sent."""
+        """Give a file's boot id and body. It has no body if damaged, or from other sensors."""
         try:
             with open(f"{self._folder}/{page}", "rb") as file:
                 _, boot, reader = unseal(file.read())
@@ -133,7 +137,7 @@ class Keeper(Outbox):
         return self.spilled
 
     def _write(self, page: int, frames: "list[bytes]", numbered: int) -> bool:
-        """If the flash is full or worn out, all that it holds is merged into memory."""
+        """Say whether it was written. If not, all frames in flash are merged into memory."""
         body = bytearray()
         self.dump(body, frames, numbered)
         sealed = seal(0, self._agent.boot, (self._layout,), body)

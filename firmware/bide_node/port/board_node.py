@@ -8,18 +8,20 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-    from bide_node.port.keeper import Keeper
+    from bide_node.port.flash_outbox import FlashOutbox
     from bide_node.port.sensor import Sensor
 
 # Long enough to join a network, or to be told why not.
 _INTRODUCTION_MS = const(20_000)
 _SPILL_AFTER_MS = const(3000)
 _FEED_EVERY_MS = const(1000)
-# A year. A clock that has only now been set has jumped further, from 2000 or a Pico's 2021.
+# A longer gap than a year is no power cut: the clock was set, from 2000 or from a Pico's 2021.
 _LONGEST_CUT_MS = 365 * 86_400_000
 
 
-class Station(Node):
+class BoardNode(Node):
+    """The node that `bide flash` installs. It stays awake; SleepingNode adds sleep."""
+
     def __init__(
         self,
         settings: "dict[str, Any]",
@@ -30,17 +32,17 @@ class Station(Node):
         every_ms = settings["every_ms"]
         super().__init__(settings["name"], sensors, every_ms, route, settings.get("traits"))
         self._feed = feed
-        self._keeper: Keeper | None = None
+        self._outbox: FlashOutbox | None = None
         self._settled_ms = 0
         if folder := settings.get("spill"):
-            from bide_node.port import keeper
+            from bide_node.port import flash_outbox
 
-            self.agent.outbox = self._keeper = keeper.Keeper(self.agent, folder)
+            self.agent.outbox = self._outbox = flash_outbox.FlashOutbox(self.agent, folder)
 
     def start(self) -> None:
         clock, every_ms = self._clock, self.agent.every_ms
-        end_ms = self._keeper.end_tick() * every_ms if self._keeper else 0
-        # A clock that has lost power, or has been set, says nothing of the waiting frames' age.
+        end_ms = self._outbox.end_tick() * every_ms if self._outbox else 0
+        # If the clock was reset or set, the waiting frames' age is unknown. Go on from their end.
         if end_ms and not -every_ms <= clock.now_ms() - end_ms < _LONGEST_CUT_MS:
             clock.set(end_ms)
         self.introduce(_INTRODUCTION_MS)
@@ -53,8 +55,8 @@ class Station(Node):
             now_ms = self._clock.now_ms()
             if not agent.outbox.frames:
                 self._settled_ms = now_ms
-            elif self._keeper and now_ms - self._settled_ms >= _SPILL_AFTER_MS:
-                self._keeper.spill()
+            elif self._outbox and now_ms - self._settled_ms >= _SPILL_AFTER_MS:
+                self._outbox.spill()
             if now_ms >= until_ms or (or_settled and agent.settled()):
                 return
 

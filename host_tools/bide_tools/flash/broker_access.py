@@ -1,4 +1,4 @@
-"""How a node gets in: its login, and the one certificate that it trusts."""
+"""How a node connects to its broker: its login, and the one certificate that it trusts."""
 
 import os
 import re
@@ -23,19 +23,21 @@ _DAY_SECONDS = 86_400
 _CERTIFICATE = re.compile(f"{ssl.PEM_HEADER}.*?{ssl.PEM_FOOTER}", re.DOTALL)
 
 
-class Admission(NamedTuple):
+class BrokerAccess(NamedTuple):
+    """All that a node needs to reach its broker, and that this machine needs to test its login."""
+
     address: Address
     # The firmware's "broker" and "tls" settings, and the files that they name.
     settings: dict[str, Any]
     files: dict[str, bytes]
     # How this machine reaches the same broker with the same login.
     from_here: BrokerConfig
-    # Whether that login is the node's own, which the gateway may still have to take up.
+    # Whether the login was made for this node. A running gateway takes a moment to accept it.
     is_granted: bool
 
 
-def admit(name: str, broker: Broker, folder: Path, camera: bool) -> Admission:
-    """With `gateway`, this gives the node its login, unless it has one."""
+def arrange_access(name: str, broker: Broker, folder: Path, camera: bool) -> BrokerAccess:
+    """If [broker] names a `gateway`, this also creates the node's login there, unless it exists."""
     config = from_here = broker.config.within(folder)
     gateway = None if broker.gateway is None else _load_gateway(folder, broker.gateway)
     settings: dict[str, Any] = {}
@@ -54,11 +56,11 @@ def admit(name: str, broker: Broker, folder: Path, camera: bool) -> Admission:
         url = f"mqtt://{gateway.broker.address.from_here}"
         from_here = BrokerConfig(url, username=username, password=password)
     settings["broker"] = config.address._asdict() | {"username": username, "password": password}
-    return Admission(config.address, settings, files, from_here, is_granted)
+    return BrokerAccess(config.address, settings, files, from_here, is_granted)
 
 
 def revoke_login(path: Path) -> str:
-    """Of the node in this file, whose name it gives."""
+    """Revoke the login of the node in this file, and return the node's name."""
     file = load_toml(path, NodeFile)
     if not file.broker or file.broker.gateway is None:
         raise UsageError(f"--revoke: {path} has no [broker] gateway that gave it a login")
@@ -107,7 +109,7 @@ def _trust(config: BrokerConfig, gateway: Config | None) -> tuple[dict[str, Any]
 
 
 def _only_certificate(file: Path) -> bytes:
-    """As DER, which every build of MicroPython reads. A key in the same file stays behind."""
+    """Give the file's certificate as DER, which every MicroPython reads. Any key is left out."""
     try:
         found = _CERTIFICATE.findall(file.read_text("ascii", "replace"))
     except OSError as error:

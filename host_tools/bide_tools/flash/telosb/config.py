@@ -13,7 +13,7 @@ from bide.errors import UsageError, suggest
 from bide.inputs.serial.conversions import CONVERSIONS
 from bide_node.channel import Channel
 from bide_node.limits import MAX_EVERY_MS, MAX_TEXT_BYTES
-from bide_tools.flash.channels import checked_channel
+from bide_tools.flash.sensors import check_printable
 
 EXAMPLE = """\
 name = "telosb/1"
@@ -72,6 +72,8 @@ class _File(Struct, frozen=True):
 
 
 class Mote(NamedTuple):
+    """A mote whose file has been checked, ready to be built."""
+
     name: str
     every_ms: int
     channels: list[Channel]
@@ -81,7 +83,7 @@ class Mote(NamedTuple):
 
     @property
     def batch_bytes(self) -> int:
-        """One batch can grow while the one before awaits its acknowledgement."""
+        """Half of the outbox, so that a batch can grow while the last awaits acknowledgement."""
         return min(self.outbox_bytes // 2 - HEAD_BYTES, 1024)
 
 
@@ -140,7 +142,9 @@ def _channel(name: str, source: str | OwnChannel) -> Channel:
     if not abs(source.low) + abs(source.high) < float("inf") or source.low >= source.high:
         raise UsageError(f"channels.{name}: low and high must be finite, and low the lower")
     try:
-        channel = checked_channel(name, source.unit, source.decimals, source.low, source.high)
+        channel = check_printable(
+            Channel(name, source.unit, source.decimals, source.low, source.high)
+        )
     except (ValueError, OverflowError) as error:
         raise UsageError(str(error)) from None
     if channel.high - channel.low > _MAX_STEPS:

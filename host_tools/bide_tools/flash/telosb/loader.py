@@ -21,7 +21,7 @@ _MSP430F161X = 0xF16C
 def load(image: Path, port: str) -> None:
     """Erase, write, read back and reset. The bootloader is in ROM, so this can always be redone.
 
-    The package's command for this board fails in 0.10.0, so its library is called.
+    python-msp430-tools 0.10.0 has a command for this board, but it fails, so the library is used.
     """
     require("msp430")
     from msp430 import memory  # type: ignore[import-untyped]

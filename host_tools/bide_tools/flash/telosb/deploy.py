@@ -1,4 +1,4 @@
-"""The steps of `bide flash --board telosb`. What can be refused is, before a mote is erased."""
+"""The steps of `bide flash --board telosb`. Every check runs before the mote is erased."""
 
 import json
 import sys
@@ -15,9 +15,9 @@ from bide.inputs.serial.config import SerialConfig
 from bide.inputs.serial.reader import LineReader
 from bide_tools.flash.node_file import USUAL_FILE
 from bide_tools.flash.ports import find_port
-from bide_tools.flash.telosb_build import MissingToolError, build_image, sizes, write_sources
-from bide_tools.flash.telosb_config import EXAMPLE, Mote, load_mote, parse_mote
-from bide_tools.flash.telosb_loader import load
+from bide_tools.flash.telosb.build import MissingToolError, build_image, sizes, write_sources
+from bide_tools.flash.telosb.config import EXAMPLE, Mote, load_mote, parse_mote
+from bide_tools.flash.telosb.loader import load
 
 _IMAGE_BAUD = 4800
 _READ_SECONDS = 0.1

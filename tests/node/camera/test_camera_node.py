@@ -46,9 +46,9 @@ broker = mqtt.Broker("127.0.0.1", int(sys.argv[1]))
 clock.ticks_ms, clock.sleep_ms = lambda: now_ms, wait
 real_poll, mqtt.Connection.poll = mqtt.Connection.poll, poll
 sys.modules["machine"] = machine
-from bide_node.port import filming
+from bide_node.port import camera_node
 camera = {"files": sys.argv[2], "every_ms": 3_600_000}
-filming.run({"name": "door", "watchdog_ms": 8000, "camera": camera}, Wifi())
+camera_node.run({"name": "door", "watchdog_ms": 8000, "camera": camera}, Wifi())
 """
 
 

@@ -1,4 +1,4 @@
-"""Whether the board at hand can run a bundle. Asked before anything on it is changed."""
+"""Checks that the connected board can run a bundle, before anything on it is changed."""
 
 import re
 
@@ -7,7 +7,7 @@ from bide.errors import UsageError
 from bide_tools.flash.bundle import Bundle
 from bide_tools.flash.device import Device
 from bide_tools.flash.node import Node
-from bide_tools.flash.sensors import DRIVER_PACKAGE
+from bide_tools.flash.sensors import built_in_modules
 
 _TESTED_VERSION = (1, 29)
 _CHIP = re.compile(r"esp32(?:[cshp]\d)?|esp8266|rp\d{4}")
@@ -20,7 +20,7 @@ def _has(name):
 """
 
 
-def check_fitness(device: Device, node: Node, bundle: Bundle) -> list[str]:
+def check_compatibility(device: Device, node: Node, bundle: Bundle) -> list[str]:
     """Raise for what cannot work, and give notes on what may not work well."""
     version, machine, mpy = device.evaluate(
         "(tuple(sys.implementation.version[:2]), getattr(sys.implementation, '_machine', ''),"
@@ -42,7 +42,7 @@ def check_fitness(device: Device, node: Node, bundle: Bundle) -> list[str]:
             + install
         )
     device.run(_HAS_MODULE)
-    for module in _built_in_modules(node):
+    for module in _needed_modules(node):
         if not device.evaluate(f"_has({module!r})"):
             advice = f"install a build that has it, such as that at {board.micropython}"
             raise UsageError(f"the board's MicroPython has no {module} module; {advice}")
@@ -56,17 +56,17 @@ def check_fitness(device: Device, node: Node, bundle: Bundle) -> list[str]:
     return notes
 
 
-def _built_in_modules(node: Node) -> list[str]:
-    drivers = {sensor["module"] for sensor in node.settings.get("sensors", ())}
+def _needed_modules(node: Node) -> list[str]:
     needs = {
         "network": "wifi" in node.settings,
         "tls": "tls" in node.settings,
         "ntptime": bool(node.settings.get("tls", {}).get("ntp_host")),
-        "ds18x20": f"{DRIVER_PACKAGE}.ds18b20" in drivers,
-        "dht": f"{DRIVER_PACKAGE}.dht22" in drivers,
         "camera": "camera" in node.settings and not node.settings["camera"].get("files"),
     }
-    return [module for module, is_needed in needs.items() if is_needed]
+    modules = [module for module, is_needed in needs.items() if is_needed]
+    for sensor in node.settings.get("sensors", ()):
+        modules += built_in_modules(sensor["module"])
+    return modules
 
 
 def _dotted(version: tuple[int, int]) -> str:

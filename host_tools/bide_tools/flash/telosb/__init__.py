@@ -1,0 +1,1 @@
+"""Builds the C core for a TelosB mote, and loads it."""
