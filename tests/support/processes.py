@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 
 import paho.mqtt.client as mqtt
 
-from bide.service.mqtt import send_at_once
+from bide.service.broker.client import send_at_once
 from support.forks import Fork
 
 BIDE = [sys.executable, "-m", "bide_tools"]

@@ -11,32 +11,20 @@ from bide.config import Config, StoreConfig
 from bide.config.addresses import Address
 from bide.config.broker import BrokerConfig
 from bide.records import Source
+from bide.service.broker import client as mqtt_client
 from bide.service.broker.logins import Logins
 from bide.service.broker.mosquitto import Mosquitto
 from bide.service.store.writer import Store
 from bide.service.tls import TlsListener
 from bide.vision.config import CamerasConfig
 from bide_tools.doctor import broker as broker_checks
-from bide_tools.doctor import cameras, clock, probe, security, serial_ports, store
+from bide_tools.doctor import cameras, clock, security, serial_ports, store
 from bide_tools.doctor.checkup import check_up
 from support.certificates import Authority
 from support.processes import bide, eventually, free_port
+from support.relay import MosquittoWith, Relay
 
 NOW_MS = 1_800_000_000_000
-
-
-class MosquittoWith(Mosquitto):
-    """As it is when installed, but for these settings."""
-
-    def __init__(self, *settings):
-        super().__init__(Address("127.0.0.1", 0))
-        self._settings = settings
-
-    def _configure(self):
-        super()._configure()
-        file = self._folder / "mosquitto.conf"
-        lines = [line for line in file.read_text().splitlines() if "max_queued" not in line]
-        file.write_text("\n".join([*lines, *self._settings, ""]))
 
 
 def told(findings):
@@ -89,7 +77,7 @@ def test_the_queue_of_a_mosquitto_as_installed_is_measured():
 
 def test_a_broker_that_sends_few_at_once(monkeypatch):
     # Mosquitto lets a client's Receive Maximum override its own setting, so ask it for few.
-    monkeypatch.setattr(probe, "QUEUED_MESSAGES", 20)
+    monkeypatch.setattr(mqtt_client, "QUEUED_MESSAGES", 20)
     with MosquittoWith("max_queued_messages 100", "set_tcp_nodelay true") as mosquitto:
         assert "warn: it sends only 20 messages before" in about(mosquitto.address)
 
@@ -113,6 +101,21 @@ def test_access_rules_that_bar_the_probe(tmp_path):
         assert "skip: its limits could not be measured: it refused" in about(mosquitto.address)
 
 
+def test_a_broker_that_speaks_only_3_1_1():
+    with MosquittoWith("set_tcp_nodelay true") as mosquitto, Relay(mosquitto, "refuse") as relay:
+        report = about(relay.address)
+    assert "accepts Bide, but only with MQTT 3.1.1. Bide works, but" in report
+    assert "warn: it keeps 1,000 messages" in report
+    assert "warn: it sends only 20 messages before" in report
+
+
+def test_the_probe_keeps_within_a_small_receive_maximum():
+    settings = "max_inflight_messages 5", "set_tcp_nodelay true"
+    with MosquittoWith(*settings) as mosquitto, Relay(mosquitto) as relay:
+        assert "it keeps 1,000 messages" in about(relay.address)
+    assert relay.most_in_flight <= 5
+
+
 def test_credentials():
     with Mosquitto(Address("127.0.0.1", 0), ("me", "hunter2")) as mosquitto:
         assert "ok: it keeps at least 3,000" in about(mosquitto.address, "me:hunter2@")
@@ -130,17 +133,19 @@ def test_credentials():
 )
 def test_something_else_on_the_port(answer, finding):
     def serve():
-        with server.accept()[0] as connection:
-            connection.recv(1000)
-            connection.sendall(answer)
+        # Once for MQTT 5, and once for 3.1.1.
+        for _ in range(2):
+            with server.accept()[0] as connection:
+                connection.recv(1000)
+                connection.sendall(answer)
 
     with socket.create_server(("127.0.0.1", 0)) as server:
-        threading.Thread(target=serve).start()
+        threading.Thread(target=serve, daemon=True).start()
         assert finding in about(Address(*server.getsockname()))
 
 
 def test_a_silent_broker(monkeypatch):
-    monkeypatch.setattr(probe, "PATIENCE_SECONDS", 0.2)
+    monkeypatch.setattr(mqtt_client, "ANSWER_SECONDS", 0.2)
     with socket.create_server(("127.0.0.1", 0)) as server:
         assert "it did not answer" in about(Address(*server.getsockname()))
 

@@ -1,7 +1,12 @@
 """MQTT topic filters."""
 
-import re
 from collections.abc import Iterable
+from typing import Generic, TypeVar
+
+from paho.mqtt.client import topic_matches_sub
+from paho.mqtt.matcher import MQTTMatcher
+
+_T = TypeVar("_T")
 
 
 def check_filter(topic_filter: str) -> None:
@@ -29,22 +34,42 @@ def captures(pattern: list[str], levels: list[str]) -> list[str] | None:
     return captured if len(pattern) == len(levels) else None
 
 
-class Filters:
-    """Several filters, tried at once."""
-
-    def __init__(self, filters: Iterable[str]) -> None:
-        either = "|".join(f"({_expression(each)})" for each in filters)
-        self._match = re.compile(either or "(?!)", re.DOTALL).fullmatch
-
-    def first(self, topic: str) -> int | None:
-        """The index of the first that matches."""
-        match = self._match(topic)
-        return match.lastindex - 1 if match and match.lastindex else None
+def covers(wide: str, narrow: str) -> bool:
+    """Whether the filter `wide` matches every topic that the filter `narrow` matches."""
+    if narrow == "#" or (narrow.endswith("#") and not wide.endswith("#")):
+        return wide == narrow
+    return topic_matches_sub(wide, narrow.removesuffix("/#"))
 
 
-def _expression(topic_filter: str) -> str:
-    levels = ["[^/]*+" if level == "+" else re.escape(level) for level in topic_filter.split("/")]
-    not_system = r"(?!\$)" if topic_filter.startswith(("+", "#")) else ""
-    if topic_filter.endswith("#"):
-        return not_system + ("/".join(levels[:-1]) + "(?:/.*)?" if len(levels) > 1 else ".*")
-    return not_system + "/".join(levels)
+def overlap(one: str, other: str) -> bool:
+    """Whether some topic could match both filters."""
+    levels, other_levels = one.split("/"), other.split("/")
+    for pair in zip(levels, other_levels, strict=False):
+        if "#" in pair:
+            return True
+        if "+" not in pair and pair[0] != pair[1]:
+            return False
+    return levels[len(other_levels) :] + other_levels[len(levels) :] in ([], ["#"])
+
+
+class FilterTable(Generic[_T]):
+    """Topic filters, each with a value that can be looked up by topic."""
+
+    def __init__(self, entries: Iterable[tuple[str, _T]]) -> None:
+        self._values: list[_T] = []
+        positions: dict[str, list[int]] = {}
+        for topic_filter, value in entries:
+            positions.setdefault(topic_filter, []).append(len(self._values))
+            self._values.append(value)
+        self._matcher = MQTTMatcher()  # type: ignore[no-untyped-call]
+        for topic_filter, found in positions.items():
+            self._matcher[topic_filter] = found
+
+    def matching(self, topic: str) -> list[_T]:
+        """The values of all matching filters, in the order in which they were given."""
+        matches = self._matcher.iter_match(topic)  # type: ignore[no-untyped-call]
+        positions = [position for found in matches for position in found]
+        return [self._values[position] for position in sorted(positions)] if positions else []
+
+    def first(self, topic: str) -> _T | None:
+        return next(iter(self.matching(topic)), None)

@@ -1,8 +1,9 @@
-"""Has HiGHS better the controller's plan, on a thread of its own."""
+"""Improves the controller's assignment with the HiGHS solver, on a separate thread."""
 
 import threading
+from collections.abc import Sequence
 
-from bide.engine import Improve
+from bide.engine import Effect, Improve
 from bide.events import Proposal
 from bide.service.inlet import Host, Inlet
 
@@ -10,7 +11,7 @@ _SOLVER_SECONDS = 10
 
 
 class Optimiser(Inlet):
-    """One plan is solved at a time, and of those that come up meanwhile only the last."""
+    """Solves one problem at a time. Of those that arrive meanwhile, only the newest is kept."""
 
     def __init__(self, host: Host) -> None:
         self._host = host
@@ -18,8 +19,10 @@ class Optimiser(Inlet):
         self._thread: threading.Thread | None = None
         self._proposals = 0
 
-    def take(self, plan: Improve) -> None:
-        self._waiting = plan
+    def on_commit(self, effects: Sequence[Effect]) -> None:
+        for each in effects:
+            if isinstance(each, Improve):
+                self._waiting = each
 
     def on_second(self, now_ms: int) -> None:
         if self._waiting and not (self._thread and self._thread.is_alive()):

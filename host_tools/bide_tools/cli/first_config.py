@@ -15,7 +15,7 @@ from bide.errors import BideError
 from bide.events import Description
 from bide.inputs.names import first_average
 from bide.inputs.survey import Finding, Survey
-from bide.service.mqtt import make_client
+from bide.service.broker.client import HungUpError, connect
 
 _ANSWER_SECONDS = 10
 _LISTED_SOURCES = 12
@@ -62,12 +62,8 @@ topic = "sensors/+"\
 def overhear(broker: BrokerConfig, listen_ms: int) -> Survey:
     """Subscribe to everything, until the time is up or the user interrupts."""
     survey = Survey()
-    # The broker's answers: to the connection, and then to the subscription.
+    # The broker's answer to the subscription.
     answers: list[ReasonCode] = []
-
-    def connected(client: Client, _: object, flags: object, reason: ReasonCode, __: object) -> None:
-        answers.append(reason)
-        client.subscribe("#")
 
     def heard(client: Client, _: object, message: MQTTMessage) -> None:
         now_ms = time.time_ns() // 1_000_000
@@ -75,7 +71,7 @@ def overhear(broker: BrokerConfig, listen_ms: int) -> Survey:
 
     def listen(seconds: float, until_subscribed: bool = False) -> None:
         deadline = time.monotonic() + seconds
-        while time.monotonic() < deadline and not (until_subscribed and len(answers) == 2):
+        while time.monotonic() < deadline and not (until_subscribed and answers):
             failed = client.loop(0.1)
             if refusal := next((answer for answer in answers if answer.is_failure), None):
                 raise BideError(
@@ -84,20 +80,25 @@ def overhear(broker: BrokerConfig, listen_ms: int) -> Survey:
             if failed:
                 raise BideError(f"the broker at {broker.address} closed the connection")
 
-    client = make_client(broker)
-    client.on_connect = connected
-    client.on_subscribe = lambda client, _, mid, reasons, __: answers.extend(reasons)
-    client.on_message = heard
+    def prepare(client: Client) -> None:
+        client.on_subscribe = lambda client, _, mid, reasons, __: answers.extend(reasons)
+        client.on_message = heard
+
     try:
-        client.connect(*broker.address.from_here)
+        client, verdict, _ = connect(broker, prepare)
+    except HungUpError:
+        raise BideError(f"the broker at {broker.address} closed the connection") from None
     except (OSError, UnicodeError) as error:
         raise BideError(
             f"cannot reach a broker at {broker.address}: {error}; check --broker"
         ) from None
+    if verdict.is_failure:
+        raise BideError(f"the broker at {broker.address} refused: {verdict}; check --username")
     try:
+        client.subscribe("#")
         listen(_ANSWER_SECONDS, until_subscribed=True)
-        if len(answers) < 2:
-            raise BideError(f"{broker.address} does not answer as an MQTT 5 broker; check --broker")
+        if not answers:
+            raise BideError(f"the broker at {broker.address} does not answer a subscription")
         with suppress(KeyboardInterrupt):
             listen(listen_ms / SECOND_MS)
     finally:

@@ -10,6 +10,7 @@ from bide.config.addresses import Address
 from bide.config.broker import BrokerConfig
 from bide.core.limits import EVENTS_PER_COMMIT
 from bide.errors import BideError, UsageError
+from bide.service.broker.client import WEAKER_OVER_V311, HungUpError
 from bide.service.broker.mosquitto import listen_on
 from bide.service.programs import installed_mosquitto
 from bide_tools.doctor.finding import Finding, Level
@@ -17,11 +18,11 @@ from bide_tools.doctor.probe import PROBE_MESSAGES, ProbeError, Visitor, measure
 
 _LOGIN_ADVICE = "Check [broker] username and password against the broker's password file."
 _ADVICE_BY_REFUSAL = {
-    "Unsupported protocol version": "Bide needs MQTT 5, which Mosquitto has from version 1.6.",
+    "Unsupported protocol version": "Bide needs MQTT 5 or 3.1.1.",
     "Bad user name or password": _LOGIN_ADVICE,
     "Not authorized": _LOGIN_ADVICE,
 }
-# A property of the CONNACK that is 0 if the feature is lacking, and the setting that restores it.
+# CONNACK properties that are 0 if a feature is off: the feature, and Mosquitto's setting for it.
 _FEATURES = {
     "MaximumQoS": ("QoS 1", "max_qos 2"),
     "RetainAvailable": ("retained messages", "retain_available true"),
@@ -49,18 +50,22 @@ def check(broker: BrokerConfig, gateway_runs: bool) -> Iterator[Finding]:
         return
     try:
         with Visitor(broker) as visitor:
-            verdict, offer = visitor.verdict, visitor.offer
+            verdict, offer, is_v5 = visitor.verdict, visitor.offer, visitor.is_v5
     except UsageError as error:
         yield Finding(Level.FAIL, str(error))
         return
     except (OSError, ValueError, ProbeError) as error:
         yield _unreachable(broker, error)
         return
-    if verdict is not None and verdict.is_failure:
+    if verdict.is_failure:
         advice = _ADVICE_BY_REFUSAL.get(str(verdict), "The broker's log will say why.")
         yield Finding(Level.FAIL, f"{broker.address} refuses Bide: {verdict}", advice)
         return
-    yield Finding(Level.OK, f"{broker.address} accepts Bide, with MQTT 5")
+    if is_v5:
+        yield Finding(Level.OK, f"{broker.address} accepts Bide, with MQTT 5")
+    else:
+        text = f"{broker.address} accepts Bide, but only with MQTT 3.1.1"
+        yield Finding(Level.WARN, text, f"Bide works, but {WEAKER_OVER_V311}.")
     lacking = list(_check_offer(offer))
     yield from lacking or _check_limits(broker)
 
@@ -78,7 +83,7 @@ def _unreachable(broker: BrokerConfig, error: Exception) -> Finding:
         advice = "Check the host's name in [broker] url."
     elif isinstance(error, ssl.SSLCertVerificationError):
         advice = "If a private authority signed its certificate, set [broker] ca_file to its own."
-    elif isinstance(error, ssl.SSLError | ProbeError | ConnectionResetError):
+    elif isinstance(error, ssl.SSLError | HungUpError | TimeoutError | ConnectionResetError):
         advice = "Check the port, and that [broker] url has mqtts:// for TLS and mqtt:// otherwise."
     else:
         advice = "Start the broker. Mosquitto needs a `listener` line to be reached from elsewhere."

@@ -6,19 +6,16 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple, Self
 
-from paho.mqtt.client import MQTTMessage
-from paho.mqtt.packettypes import PacketTypes
-from paho.mqtt.properties import Properties
+from paho.mqtt.client import Client, MQTTMessage
 from paho.mqtt.reasoncodes import ReasonCode
 
 from bide.config.broker import BrokerConfig
-from bide.core.limits import QUEUED_MESSAGES
 from bide.service.broker.access import PROBE_TOPIC
-from bide.service.mqtt import make_client
+from bide.service.broker.client import DEFAULT_IN_FLIGHT, connect
 
 PROBE_MESSAGES = 3000
 PATIENCE_SECONDS = 10
-# Should the doctor be killed, the broker forgets its session after this.
+# If the doctor is killed, an MQTT 5 broker forgets its session after this long.
 _SESSION_SECONDS = 60
 
 
@@ -27,37 +24,31 @@ class ProbeError(Exception):
 
 
 class Limits(NamedTuple):
-    """Each is at most PROBE_MESSAGES."""
+    """A broker's measured limits. Neither can exceed PROBE_MESSAGES."""
 
     in_flight: int
     queued: int
 
 
 class Visitor:
-    """One connection, driven from the calling thread. `verdict` and `offer` are its CONNACK."""
+    """A short-lived connection, driven from the calling thread.
+
+    `verdict` and `offer` are the reason code and the properties of the broker's CONNACK.
+    """
 
     def __init__(self, broker: BrokerConfig, client_id: str = "", *, resume: bool = False) -> None:
-        self.verdict: ReasonCode | None = None
-        self.offer: Properties | None = None
-        self._arrived: list[MQTTMessage] = []
         self._broker = broker
-        self._resume = resume
+        self._client_id = client_id or _new_id()
+        self._session_seconds = _SESSION_SECONDS if resume else 0
+        self._arrived: list[MQTTMessage] = []
         self._answers: list[ReasonCode] = []
-        self._client = client = make_client(broker, client_id or _new_id(), manual_ack=True)
-        client.connect_timeout = PATIENCE_SECONDS
-        client.on_connect = self._connected
-        client.on_message = lambda _, __, message: self._arrived.append(message)
-        client.on_publish = lambda _, __, ___, reason, ____: self._answers.append(reason)
-        client.on_subscribe = lambda _, __, ___, reasons, ____: self._answers.extend(reasons)
 
     def __enter__(self) -> Self:
-        # As the gateway asks, so that the broker treats both alike.
-        properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
-        properties.ReceiveMaximum = QUEUED_MESSAGES
-        properties.SessionExpiryInterval = _SESSION_SECONDS if self._resume else 0
-        host, port = self._broker.address.from_here
-        self._client.connect(host, port, clean_start=not self._resume, properties=properties)
-        self._wait_until(lambda: self.verdict is not None)
+        handshake = connect(
+            self._broker, self._prepare, self._client_id, session_seconds=self._session_seconds
+        )
+        self._client, self.verdict, self.offer = handshake
+        self.is_v5 = handshake.is_v5
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -68,9 +59,12 @@ class Visitor:
         self._await_answers(1)
 
     def publish(self, topic: str, count: int) -> None:
-        for _ in range(count):
-            self._client.publish(topic, b"probe", qos=1)
-        self._await_answers(count)
+        most_in_flight = getattr(self.offer, "ReceiveMaximum", DEFAULT_IN_FLIGHT)
+        for first in range(0, count, most_in_flight):
+            batch = min(most_in_flight, count - first)
+            for _ in range(batch):
+                self._client.publish(topic, b"probe", qos=1)
+            self._await_answers(batch)
 
     def receive(self, topic: str) -> int:
         """Count what the broker sends before any of it is acknowledged, and acknowledge it."""
@@ -85,15 +79,18 @@ class Visitor:
         return count
 
     def has_heard(self, topic: str, seconds: float) -> bool:
-        """Wait this long at most for more. What the broker had retained does not count."""
+        """Wait up to `seconds` for a message on the topic. Retained messages do not count."""
         if self._client.loop(seconds):
             raise ProbeError("it hung up")
         return any(each.topic == topic and not each.retain for each in self._arrived)
 
-    def _connected(
-        self, _: object, __: object, ___: object, verdict: ReasonCode, offer: Properties | None
-    ) -> None:
-        self.verdict, self.offer = verdict, offer
+    def _prepare(self, client: Client) -> None:
+        client.manual_ack_set(True)
+        # `publish` keeps within the broker's Receive Maximum instead.
+        client.max_inflight_messages = 0
+        client.on_message = lambda _, __, message: self._arrived.append(message)
+        client.on_publish = lambda _, __, ___, reason, ____: self._answers.append(reason)
+        client.on_subscribe = lambda _, __, ___, reasons, ____: self._answers.extend(reasons)
 
     def _await_answers(self, count: int) -> None:
         self._wait_until(lambda: len(self._answers) >= count)
@@ -111,7 +108,7 @@ class Visitor:
 
 
 def measure_limits(broker: BrokerConfig) -> Limits:
-    """Leave a session, send it messages, and see how many it gets back, and how many at once."""
+    """Send messages to an absent subscriber. Count how many it then gets, and how many at once."""
     client_id = _new_id()
     topic = PROBE_TOPIC + client_id
     try:
@@ -123,6 +120,9 @@ def measure_limits(broker: BrokerConfig) -> Limits:
             in_flight = queued = subscriber.receive(topic)
             while more := subscriber.receive(topic):
                 queued += more
+        if not queued:
+            # A 3.1.1 broker acknowledges even a message that it refuses.
+            raise ProbeError("no message on the probe's topic came back")
         return Limits(in_flight, queued)
     finally:
         # A clean start ends the session.

@@ -33,7 +33,7 @@ def check_login(access: BrokerAccess) -> None:
             ) from None
         except (OSError, ValueError, ProbeError):
             return
-        if verdict is None or not verdict.is_failure:
+        if not verdict.is_failure:
             return
         if time.monotonic() >= deadline:
             advice = (

@@ -3,8 +3,7 @@
 from collections import Counter
 
 from bide.core import limits
-from bide.service.inbox import BROKER_BACKLOG, TOPIC_BACKLOG, TOPIC_RATE, Inbox
-from bide.service.mqtt_packets import Message
+from bide.service.inbox import BROKER_BACKLOG, TOPIC_BACKLOG, TOPIC_RATE, Inbox, Message
 
 TAKEN_A_STEP, STEP_MS = 500, 100
 

@@ -13,10 +13,10 @@ import pytest
 from bide.errors import BideError
 from bide.inputs.limits import MAX_FIELDS, MAX_PAYLOAD_BYTES, MAX_SAMPLES
 from bide.service.inbox import BROKER_BACKLOG, TOPIC_BACKLOG
-from bide.service.mqtt_packets import encode_publish
 from bide_tools.bench.processes import memory_mib
 from bide_tools.client import ApiClient
 from support.processes import bide, eventually
+from support.relay import encode_publish
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="prlimit and /proc are Linux's")
 
@@ -45,9 +45,7 @@ def pour(address, messages):
         answers.read(answers.read(2)[1])
         for first in range(0, len(messages), 1000):
             batch = enumerate(messages[first : first + 1000], 1)
-            packets = [
-                encode_publish(topic, body, number, False) for number, (topic, body) in batch
-            ]
+            packets = [encode_publish(topic, body, number) for number, (topic, body) in batch]
             link.sendall(b"".join(packets))
             for _ in packets:
                 answers.read(answers.read(2)[1])
@@ -71,7 +69,7 @@ def test_each_limit_is_named_and_none_takes_memory(gateway, broker):
     running, api = capped(gateway, spare_mib=48)
     before_mib = memory_mib(running.process.pid)
     payloads = {
-        "too large": bytes(100 << 20),
+        "too large": bytes(1 << 20),
         "nested too deeply": b"[" * 100 + b"]" * 100,
         "malformed JSON": b"[" * MAX_PAYLOAD_BYTES,
         "too many fields": json.dumps({f"f{n}": n for n in range(MAX_FIELDS + 1)}).encode(),
@@ -79,6 +77,8 @@ def test_each_limit_is_named_and_none_takes_memory(gateway, broker):
         "name too long": json.dumps({"t" * 60_000: 1}).encode(),
     }
     messages = [("sensors/bad", payload) for payload in payloads.values()]
+    # The broker discards this one, since it is over the gateway's Maximum Packet Size.
+    messages.insert(0, ("sensors/bad", bytes(100 << 20)))
     pour(broker.address, [*messages, ("bide/up/n", bytes(1 << 20)), ("sensors/good", b'{"t":1}')])
     eventually(lambda: readings(api, "good"))
     assert api.status().dropped == dict.fromkeys([*payloads, "oversized frame"], 1)

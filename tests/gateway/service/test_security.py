@@ -13,10 +13,11 @@ from bide.config import load_config
 from bide.config.addresses import Address
 from bide.config.broker import BrokerConfig
 from bide.errors import UsageError
+from bide.service.broker.client import make_client
 from bide.service.broker.logins import Logins
 from bide.service.broker.mosquitto import Mosquitto
 from bide.service.inbox import Inbox
-from bide.service.mqtt import Connection, make_client
+from bide.service.mqtt import Connection
 from bide.service.tls import OWN_NAME, TlsListener, own_certificate, tls_listener
 from support.certificates import Authority
 from support.processes import GatewayProcess, eventually, free_port
@@ -215,8 +216,6 @@ def test_the_gateway_verifies_its_broker(tmp_path, caplog, issued, trusted, sche
         ca_file = trusted and f"{trusted}.crt"
         config = BrokerConfig(f"{scheme}://{broker.tls.address}", "", *OWNER, ca_file)
         connection = Connection(config.within(tmp_path), "gateway", Inbox(int), lambda: None)
-        # Or else stopping waits out paho's pause between two attempts.
-        connection._client.reconnect_delay_set(0.05, 0.05)
         connection.start(["bide/up/#"])
         eventually(lambda: caplog.text)
         connection.stop()

@@ -1,7 +1,5 @@
 """Where the parcels of other sites come in, and are answered."""
 
-from collections.abc import Callable
-
 from bide.events import SiteParcel
 from bide.forwarding.limits import MAX_PARCEL_BYTES
 from bide.forwarding.messages import DOWN_TOPIC, UP_TOPIC, Answer, encode
@@ -11,10 +9,9 @@ from bide.service.inlet import Host, Inlet
 class SitesInlet(Inlet):
     subscriptions = (UP_TOPIC + "+",)
 
-    def __init__(self, host: Host, after_commit: Callable[[Callable[[], object]], None]) -> None:
+    def __init__(self, host: Host) -> None:
         self._host = host
         self._sites = host.engine.sites
-        self._after_commit = after_commit
         self._told: dict[str, Answer] = {}
 
     def on_message(self, topic: str, payload: bytes, now_ms: int, retained: bool) -> None:
@@ -36,4 +33,4 @@ class SitesInlet(Inlet):
     def _answer(self, site: str, answer: Answer) -> None:
         # While the broker is away these would only pile up; the site asks again.
         if (connection := self._host.connection).is_connected:
-            self._after_commit(lambda: connection.publish(DOWN_TOPIC + site, encode(answer)))
+            self._host.after_commit(lambda: connection.publish(DOWN_TOPIC + site, encode(answer)))

@@ -50,6 +50,7 @@ def take_snapshot(
     overflowed = {"queue full": gateway.overflowed} if gateway.overflowed else {}
     counters = [each.counters() for each in gateway.outputs]
     counters += [each.counters() for each in gateway.inlets]
+    counters.append(gateway.connection.counters())
     return Snapshot(
         config=gateway.config,
         settings=engine.settings,
