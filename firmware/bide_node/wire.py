@@ -1,4 +1,7 @@
-"""What a node sends: its announcement, and a frame for each window. See docs/protocol.md."""
+"""What a node sends: its announcement, and a frame for each window.
+
+See docs/reference/protocol.md.
+"""
 
 from bide_node.batch import read_batch
 from bide_node.channel import REASONS, Channel

@@ -52,7 +52,7 @@ def test_a_wrong_file_is_refused(toml, complaint):
 
 
 def test_the_manuals_files_load():
-    page = (Path(__file__).parents[2] / "docs" / "telosb.md").read_text("utf-8")
+    page = (Path(__file__).parents[2] / "docs" / "reference" / "telosb.md").read_text("utf-8")
     bare, own = re.findall(r"```toml node.toml\n(.*?)```", page, re.DOTALL)
     assert bare == EXAMPLE
     assert parse_mote(own).inputs is None

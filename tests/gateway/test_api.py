@@ -157,7 +157,7 @@ def test_importing_is_light_and_pandas_is_optional():
 
 
 def test_the_examples_in_the_manual():
-    page = Path(__file__).parents[2] / "docs" / "python.md"
+    page = Path(__file__).parents[2] / "docs" / "reference" / "python.md"
     failed, attempted = doctest.testfile(str(page), module_relative=False, encoding="utf-8")
     assert attempted > 10
     assert not failed

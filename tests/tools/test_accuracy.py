@@ -1,4 +1,4 @@
-"""The promises of docs/reproduction.md, held through the whole engine on the public data."""
+"""The promises of docs/reproductions/stopping.md, through the whole engine on public data."""
 
 from functools import cache
 

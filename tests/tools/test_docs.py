@@ -12,7 +12,7 @@ from support import firmware
 from support.processes import eventually
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def blocks(language, pages=PAGES):
@@ -35,7 +35,7 @@ def test_configurations_load(toml, tmp_path):
     assert load_config(tmp_path / "bide.toml").settings(live=True)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text("utf-8"))
     assert [each for each in targets if not (page.parent / each).exists()] == []
@@ -43,7 +43,7 @@ def test_links(page):
 
 def test_the_example_node_is_answered(micropython, gateway, broker, client):
     gateway('[queries]\nq = "SELECT AVG(temperature) FROM * [ENOUGH 2 READINGS] GROUP BY source"')
-    (program,) = blocks("python", [ROOT / "docs" / "nodes.md"])
+    (program,) = blocks("python", [ROOT / "docs" / "reference" / "nodes.md"])
     command = [micropython, "-c", program.replace("1883", str(broker.address.port))]
     with subprocess.Popen(command, env=firmware.environment()) as node:
         try:

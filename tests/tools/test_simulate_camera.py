@@ -87,7 +87,10 @@ def test_a_picture_that_cannot_be_saved(tmp_path):
 @pytest.mark.full
 @pytest.mark.timeout(900)
 def test_hog_finds_people_again_at_a_tenth_of_the_bytes(data, micropython, tmp_path, monkeypatch):
-    """The figures in docs/cameras.md. Viper sends the same bytes as the plain loops, and sooner."""
+    """The figures in docs/reference/cameras.md.
+
+    Viper sends the same bytes as the plain loops, and sooner.
+    """
     frames = read_video(data / "video" / "vtest.avi", VGA)[0]
     with pair_on(micropython, "viper", {}) as joined:
         monkeypatch.setattr("bide_tools.simulate.camera.Pair", lambda *_: joined)

@@ -1,4 +1,4 @@
-/* Messages on the line, framed as docs/serial.md says: sent, sent again, and acknowledged. */
+/* Sends, resends and acknowledges messages, framed as docs/reference/serial.md says. */
 
 #define VERSION 1
 #define UP 0xB1

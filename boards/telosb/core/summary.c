@@ -1,4 +1,4 @@
-/* One channel's readings in constant space. docs/protocol.md defines the sums.
+/* One channel's readings in constant space. docs/reference/protocol.md defines the sums.
  *
  * Values count from the channel's lower bound and take 16 bits. With that, no sum overflows within
  * MAX_FRAME_TICKS, and a summary is at most MAX_SUMMARY_BYTES long.

@@ -1,4 +1,7 @@
-"""A camera node: thumbnails go out unasked, and finer tiles on request. See docs/cameras.md."""
+"""A camera node: thumbnails go out unasked, and finer tiles on request.
+
+See docs/reference/cameras.md.
+"""
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

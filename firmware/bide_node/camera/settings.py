@@ -1,4 +1,4 @@
-"""A camera node's settings. docs/cameras.md describes them."""
+"""A camera node's settings. docs/reference/cameras.md describes them."""
 
 from bide_node.camera.limits import MAX_RING_FRAMES
 from bide_node.camera.wire import DETAILS, MAX_GREY_LEVELS

@@ -1,4 +1,4 @@
-"""What both sides know of a camera's messages. See docs/cameras.md."""
+"""What both sides know of a camera's messages. See docs/reference/cameras.md."""
 
 from bide_node.camera.limits import MAX_TILES
 from bide_node.codec import Reader, malformed, put

@@ -1,4 +1,7 @@
-"""What a board's main.py calls. `bide flash` has checked the settings; see docs/boards.md."""
+"""What a board's main.py calls.
+
+`bide flash` has checked the settings; see docs/reference/boards.md.
+"""
 
 import machine
 

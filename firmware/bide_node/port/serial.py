@@ -1,4 +1,4 @@
-"""Messages on a serial line, for the node and the gateway alike. See docs/serial.md."""
+"""Messages on a serial line, for the node and the gateway alike. See docs/reference/serial.md."""
 
 import errno
 import select

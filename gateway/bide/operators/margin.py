@@ -1,6 +1,6 @@
 """Averages over time, and their distance to the same average with nothing missing.
 
-The signal is taken for a random walk. docs/trust.md has the reasoning and the measured coverage.
+The signal is taken for a random walk. docs/reference/trust.md has the reasoning.
 """
 
 import math

@@ -102,7 +102,7 @@ def dim(picture):
     ],
 )
 def test_how_weak_it_is(condition, change, least_share_known, signer, trio, tmp_path):
-    """The figures of docs/faces.md. The threshold was set on the clips' first halves."""
+    """The figures of docs/reference/faces.md. The threshold was set on the clips' first halves."""
     columns = {"left": slice(0, 160), "middle": slice(160, 290), "right": slice(290, 460)}
     clips = {name: [each[:, part].copy() for each in trio] for name, part in columns.items()}
     clips["signer"] = signer[::3]

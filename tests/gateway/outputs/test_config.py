@@ -53,7 +53,9 @@ def test_a_mistake_names_its_place_and_no_secret(tmp_path, toml, message):
 
 
 def test_the_examples_in_the_manual_load(tmp_path):
-    page = (Path(__file__).parents[3] / "docs" / "outputs.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[3] / "docs" / "reference" / "outputs.md").read_text(
+        encoding="utf-8"
+    )
     (tmp_path / "bide.toml").write_text("".join(re.findall(r"```toml\n(.*?)```", page, re.DOTALL)))
     outputs = load_config(tmp_path / "bide.toml").outputs
     assert outputs.homeassistant == HomeAssistantConfig()

@@ -14,7 +14,7 @@ from support.engines import Live
 DOCS = Path(__file__).parents[3] / "docs"
 EXAMPLES = [
     re.findall(r"'[^']*'|[\w.]+|\S+?", query)
-    for page in sorted(DOCS.glob("*.md"))
+    for page in sorted(DOCS.rglob("*.md"))
     for block in re.findall(r"^```sql\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
     for query in re.split(r"\n(?=\S)", re.sub(r"--.*", "", block).strip())
 ]

@@ -1,4 +1,4 @@
-"""Measures the figures of docs/store.md, on Linux.
+"""Measures the figures of docs/reference/store.md, on Linux.
 
 PYTHONPATH=tests python tests/gateway/store/costs.py
 """

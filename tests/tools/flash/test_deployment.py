@@ -118,7 +118,7 @@ def test_a_clock_that_was_never_set_is_given_a_date_for_certificates(micropython
 
 
 def test_the_manuals_own_driver(micropython, tmp_path, gateway, broker):
-    manual = (FIRMWARE.parent / "docs" / "boards.md").read_text("utf-8")
+    manual = (FIRMWARE.parent / "docs" / "reference" / "boards.md").read_text("utf-8")
     (tmp_path / "soil.py").write_text(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1])
     own = "sensors = [{ driver = 'soil.py', options.pin = 34, names.soil = 'battery' }]\n"
     url = f"broker.url = 'mqtt://{broker.address}'\n"

@@ -228,7 +228,7 @@ def test_a_private_authority(tmp_path):
 def test_the_manuals_node_files(tmp_path):
     (tmp_path / "bide.toml").write_text(GATEWAY.replace("127.0.0.1", "0.0.0.0"))
     Authority(tmp_path)
-    pages = (Path(__file__).parents[3] / "docs").glob("*.md")
+    pages = (Path(__file__).parents[3] / "docs").rglob("*.md")
     manual = "".join(page.read_text("utf-8") for page in pages)
     blocks = re.findall(r"^```toml node\n(.*?)^```", manual, re.MULTILINE | re.DOTALL)
     assert blocks

@@ -1,4 +1,7 @@
-"""From the counts that a TelosB's sensors give to physical units. Sources: docs/serial.md."""
+"""From the counts that a TelosB's sensors give to physical units.
+
+Sources: docs/reference/serial.md.
+"""
 
 import math
 from collections.abc import Mapping

@@ -35,7 +35,7 @@ _FIRST_BIN_OF_PIXEL = (_BAND[:, None] * _CELLS + _BAND) * _BINS
 
 
 class Classical:
-    # Midway between the same person and others, on the clips that docs/faces.md describes.
+    # Midway between the same person and others, on the clips named in docs/reference/faces.md.
     min_similarity = 0.6
 
     def __init__(self) -> None:

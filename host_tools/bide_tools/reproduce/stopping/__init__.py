@@ -1,1 +1,4 @@
-"""Anagnostopoulos and Kolomvatsos (2016), on when to close a window. See docs/reproduction.md."""
+"""Anagnostopoulos and Kolomvatsos (2016), on when to close a window.
+
+See docs/reproductions/stopping.md.
+"""
