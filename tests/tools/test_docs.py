@@ -43,7 +43,7 @@ def test_links(page):
 
 def test_the_example_node_is_answered(micropython, gateway, broker, client):
     gateway('[queries]\nq = "SELECT AVG(temperature) FROM * [ENOUGH 2 READINGS] GROUP BY source"')
-    (program,) = blocks("python", [ROOT / "docs" / "reference" / "nodes.md"])
+    (program,) = blocks("python", [ROOT / "docs" / "guides" / "own-node.md"])
     command = [micropython, "-c", program.replace("1883", str(broker.address.port))]
     with subprocess.Popen(command, env=firmware.environment()) as node:
         try:
