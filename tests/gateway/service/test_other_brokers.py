@@ -4,7 +4,7 @@ import urllib.request
 
 import pytest
 
-from bide_tools.client.api import ApiClient
+from bide_tools.client import ApiClient
 from support.processes import Client, GatewayProcess, bide, eventually
 from support.relay import MosquittoWith, Relay
 
