@@ -98,7 +98,16 @@ def test_a_restricted_broker(setting, finding):
 def test_access_rules_that_bar_the_probe(tmp_path):
     (tmp_path / "acl").write_text("topic readwrite bide/#\n")
     with MosquittoWith(f"acl_file {tmp_path / 'acl'}") as mosquitto:
-        assert "skip: its limits could not be measured: it refused" in about(mosquitto.address)
+        report = about(mosquitto.address)
+    assert "skip: its limits could not be measured: it refused" in report
+    assert "ok: its access rules let Bide publish" in report
+
+
+@pytest.mark.parametrize("v5", ["pass", "refuse"])
+def test_read_only_access_rules(tmp_path, v5):
+    (tmp_path / "acl").write_text("topic read #\n")
+    with MosquittoWith(f"acl_file {tmp_path / 'acl'}") as mosquitto, Relay(mosquitto, v5) as relay:
+        assert "warn: Bide may not publish on bide/doctor" in about(relay.address)
 
 
 def test_a_broker_that_speaks_only_3_1_1():

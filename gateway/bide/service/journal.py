@@ -39,7 +39,7 @@ class JournalledEngine:
 
     @property
     def can_wait(self) -> bool:
-        """Whether putting off the commit would hold back no result, and no answer to a node."""
+        """Whether the commit can be put off without delaying a result or an answer to a node."""
         return not self._effects and self._store.can_wait
 
     def step(self, now_ms: int, event: Event) -> None:
@@ -57,9 +57,9 @@ class JournalledEngine:
 
 
 def replay_journal(reader: StoreReader) -> Iterator[Result]:
-    """Every result of the runs that wrote this store, revisions included, worked out again.
+    """Compute again every result of the runs that wrote this store, revisions included.
 
-    Raises UsageError if the start of the journal has been pruned: later results rest on it.
+    Raises UsageError if the start of the journal has been pruned, since later results depend on it.
     """
     with Store(None) as scratch:
         engine = None

@@ -20,7 +20,7 @@ _NAME = re.compile(r"\d{10}\.json")
 
 
 class Opening(msgspec.Struct, frozen=True):
-    """Stands in for a beginning that was pruned: the gateway as it was when the export began."""
+    """The gateway's state when the export began. It replaces a pruned start of the journal."""
 
     settings: Settings
     sources: list[Source]
@@ -31,13 +31,13 @@ class JournalFile(msgspec.Struct, frozen=True, omit_defaults=True):
 
     version: Literal[1]
     gateway: str
-    # The prefix of its sources' names, if any.
+    # The prefix of this gateway's source names, if any.
     site: str
-    # From 1, with no gaps.
+    # Files are numbered from 1, with no gaps.
     number: int
     # The position in the journal of the last event.
     until: int
-    # Each in MessagePack, which unlike JSON keeps a NaN, with the time at which it was taken.
+    # Each event with its time of arrival. Events are MessagePack, because JSON has no NaN.
     events: list[tuple[int, bytes]]
     opening: Opening | None = None
 
@@ -57,7 +57,7 @@ def read_file(path: Path) -> JournalFile:
 
 
 def export_journal(store: StoreReader, folder: Path, site: str, settings: Settings) -> list[Path]:
-    """Write what the folder lacks. Its last file says where to go on, and must stay."""
+    """Write the events that the folder lacks. Its last file tells where to resume."""
     gateway = store.note("client_id") or ""
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -105,7 +105,7 @@ def _batches(events: Iterator[tuple[int, bytes]]) -> Iterator[list[tuple[int, by
 
 
 def _write(path: Path, file: JournalFile) -> Path:
-    # Flink passes over names that start with a dot.
+    # Flink ignores names that start with a dot.
     draft = path.with_name(".draft")
     with draft.open("wb") as output:
         output.write(msgspec.json.encode(file) + b"\n")

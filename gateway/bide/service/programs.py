@@ -49,7 +49,7 @@ def find_micropython() -> Path:
 
 
 def start_child(command: Sequence[str | Path], output: IO[bytes]) -> subprocess.Popen[bytes]:
-    """Ctrl-C does not reach the child, which is stopped in its turn. On Linux it dies with us."""
+    """Start a child that Ctrl-C does not reach. On Linux it ends when this process does."""
     prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
     return subprocess.Popen(
         command,

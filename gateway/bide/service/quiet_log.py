@@ -1,4 +1,4 @@
-"""Warnings that a faulty device could otherwise fill the disk with."""
+"""Rate-limited warnings, so that a faulty device cannot fill the disk with its log lines."""
 
 import logging
 import time

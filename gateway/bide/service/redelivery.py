@@ -1,4 +1,4 @@
-"""Sees to it that a result which was stored reaches the broker, though the gateway may crash."""
+"""Makes sure that each stored result reaches the broker, even across a crash."""
 
 from collections import deque
 
@@ -9,17 +9,19 @@ from bide.service.store.writer import Store
 
 
 class Redelivery:
+    """Sends the outbox again at a start, and removes results once the broker accepts them."""
+
     def __init__(self, store: Store, connection: Connection) -> None:
-        """Make it before the gateway starts, so that the results go out in their order."""
+        """Create this before the gateway starts, so that old results go out before new ones."""
         self._store, self._outbox, self._connection = store, store.outbox, connection
-        # The outbox is delivered up to the second once the broker has this many messages.
+        # Pairs of a message number and the outbox position that is delivered with that message.
         self._awaited: deque[tuple[int, int]] = deque(maxlen=QUEUED_MESSAGES)
         self._noted = 0
         self._outbox.is_used = True
         ResultsTopic(connection).send(self._outbox.waiting())
 
     def turn(self) -> None:
-        """Call it when all that is in the outbox has been handed to the connection."""
+        """Call this once the whole outbox has been handed to the connection."""
         sent, acknowledged = self._connection.progress()
         if self._outbox.last > self._noted:
             self._noted = self._outbox.last
@@ -28,7 +30,7 @@ class Redelivery:
             self._outbox.delivered = self._awaited.popleft()[1]
 
     def finish(self) -> None:
-        """After a clean stop, nothing is sent twice."""
+        """Record what was delivered, so that nothing is sent twice after a clean stop."""
         self.turn()
         self._outbox.remove_delivered()
         self._store.commit()

@@ -28,6 +28,8 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Service:
+    """A gateway, with its own broker if it runs one, and the work done between its turns."""
+
     gateway: Gateway
     own_broker: Mosquitto | None
     redelivery: Redelivery
@@ -77,7 +79,7 @@ def open_service(config: Config) -> Iterator[Service]:
 
 
 def _commit_the_rest(gateway: Gateway) -> None:
-    """A call is answered after a commit, however long `commit_every` is."""
+    """Force a last commit. A call is answered only after one, whatever `commit_every` is."""
     committed = gateway.call(lambda: None)
     while not committed.done():
         gateway.turn()

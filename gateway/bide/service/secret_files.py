@@ -27,7 +27,7 @@ def write_secret(path: Path, content: bytes) -> None:
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """Keeps other processes from changing this folder's secrets meanwhile."""
+    """Lock a folder, so that no other Bide process changes its files meanwhile."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX)

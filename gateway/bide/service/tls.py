@@ -1,4 +1,4 @@
-"""Certificates: whom the gateway trusts, and what its own broker shows."""
+"""TLS: the authorities that the gateway trusts, and the certificate of its own broker."""
 
 import ssl
 from datetime import UTC, datetime
@@ -12,7 +12,7 @@ from bide.service.secret_files import locked, write_secret
 
 # Nodes trust this one certificate by this name, so the gateway's address is free to change.
 OWN_NAME = "bide-broker"
-# A board that has just been powered has no idea of the date.
+# A board does not know the date after power-on, so the certificate is valid at any date.
 _VALID_FROM = datetime(1970, 1, 1, tzinfo=UTC)
 _VALID_UNTIL = datetime(9999, 12, 31, 23, 59, 59, tzinfo=UTC)
 
@@ -34,7 +34,7 @@ def client_context(ca_file: str | None) -> ssl.SSLContext:
 
 
 def tls_listener(broker: BrokerConfig, store: str) -> TlsListener | None:
-    """With the configured certificate, or else with Bide's own, which is made on first use."""
+    """Use the configured certificate, or else Bide's own, which is made on first use."""
     if not broker.tls_address:
         return None
     if broker.certificate_file is not None and broker.key_file is not None:
@@ -46,7 +46,7 @@ def tls_listener(broker: BrokerConfig, store: str) -> TlsListener | None:
 
 
 def own_certificate(store: str) -> Path:
-    """One PEM file with the key and the certificate, so that neither is ever there alone."""
+    """The key and the certificate share one PEM file, so a crash cannot leave only one."""
     path = Path(store).with_suffix(".broker.pem")
     try:
         with locked(path.parent):
@@ -58,10 +58,10 @@ def own_certificate(store: str) -> Path:
 
 
 def check_pair(certificate: Path, key: Path) -> None:
-    """Mosquitto's own complaints do not say which file is wrong, or how."""
+    """Check the files here, because Mosquitto's errors do not say which is wrong, or how."""
 
     def refuse_passphrase() -> str:
-        raise UsageError(f"{key} has a passphrase, which a broker has nobody to ask for")
+        raise UsageError(f"{key} has a passphrase, which the broker cannot ask for; remove it")
 
     for file in (certificate, key):
         try:
@@ -82,7 +82,7 @@ def _self_signed() -> bytes:
     from cryptography.hazmat.primitives.asymmetric import ec
     from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
-    # P-256 makes for the shortest handshake that every board's mbedTLS can do.
+    # P-256 gives the shortest handshake that every board's mbedTLS supports.
     key = ec.generate_private_key(ec.SECP256R1())
     name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, OWN_NAME)])
     serial = x509.random_serial_number()

@@ -11,15 +11,17 @@ from bide.service.gateway import Gateway
 from bide.service.store.retention import Retention
 from bide.service.store.writer import Store
 
-# By then the clock has been set, and the nodes have emptied their outboxes.
+# Pruning starts this long after the gateway, once the clock is set and backlogs have arrived.
 SETTLING_MS = 5 * MINUTE_MS
 _CAP_CHECK_MS = MINUTE_MS
 _SLICE_MS = 20
-# Under a load that never lets up, pruning must still outrun it.
+# Pruning gives way to a busy gateway, but must still keep up with a constant load.
 _BUSY_TURNS_A_SLICE = 2
 
 
 class Upkeep:
+    """Decides when to prune: by age every hour, and by size every minute."""
+
     def __init__(self, gateway: Gateway, store: Store) -> None:
         config = gateway.config.store
         disk_bytes = shutil.disk_usage(Path(config.path).parent).total
@@ -30,7 +32,7 @@ class Upkeep:
         self._messages = self._busy_turns = 0
 
     def turn(self) -> None:
-        """Call it once a turn's answers have gone out."""
+        """Call this after each turn of the gateway, once its answers have been sent."""
         clock = self._gateway.clock
         self._steps = self._steps or self._due(clock.instant_ms())
         if self._gives_way() or not self._steps:

@@ -6,7 +6,7 @@ _LEAST_STEP_MS = 2000
 
 
 class WallClock:
-    """Instants come from a clock that cannot step, and become times when they are used."""
+    """An *instant* is a reading of the monotonic clock. `time_ms` converts it to Unix time."""
 
     def __init__(self) -> None:
         self._offset_ms = self._measure_offset()
@@ -17,13 +17,13 @@ class WallClock:
         return time.monotonic_ns() // 1_000_000
 
     def time_ms(self, instant_ms: int | None = None) -> int:
-        """Never earlier than the last answer, unless the clock has stepped."""
+        """The time never goes backwards between calls, unless the clock has stepped."""
         time_ms = (self.instant_ms() if instant_ms is None else instant_ms) + self._offset_ms
         self._latest_ms = max(self._latest_ms, time_ms)
         return self._latest_ms
 
     def follow(self) -> int:
-        """Follow the system's clock; give how far it has stepped, or 0 if it has only drifted."""
+        """Follow the system's clock. Returns how far it stepped, or 0 if it only drifted."""
         before_ms, self._offset_ms = self._offset_ms, self._measure_offset()
         step_ms = self._offset_ms - before_ms
         if abs(step_ms) < _LEAST_STEP_MS:

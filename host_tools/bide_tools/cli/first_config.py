@@ -1,6 +1,7 @@
 """Listens to a broker, and writes a first, commented configuration for what it heard."""
 
 import json
+import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -15,7 +16,7 @@ from bide.errors import BideError
 from bide.events import Description
 from bide.inputs.names import first_average
 from bide.inputs.survey import Finding, Survey
-from bide.service.broker.client import HungUpError, connect
+from bide.service.broker.client import WEAKER_OVER_V311, HungUpError, connect
 
 _ANSWER_SECONDS = 10
 _LISTED_SOURCES = 12
@@ -85,15 +86,19 @@ def overhear(broker: BrokerConfig, listen_ms: int) -> Survey:
         client.on_message = heard
 
     try:
-        client, verdict, _ = connect(broker, prepare)
+        handshake = connect(broker, prepare)
     except HungUpError:
         raise BideError(f"the broker at {broker.address} closed the connection") from None
     except (OSError, UnicodeError) as error:
         raise BideError(
             f"cannot reach a broker at {broker.address}: {error}; check --broker"
         ) from None
+    client, verdict = handshake.client, handshake.reason
     if verdict.is_failure:
         raise BideError(f"the broker at {broker.address} refused: {verdict}; check --username")
+    if not handshake.is_v5:
+        text = f"This broker speaks only MQTT 3.1.1. Bide works, but {WEAKER_OVER_V311}."
+        print(text, file=sys.stderr)
     try:
         client.subscribe("#")
         listen(_ANSWER_SECONDS, until_subscribed=True)

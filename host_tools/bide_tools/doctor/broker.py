@@ -14,7 +14,14 @@ from bide.service.broker.client import WEAKER_OVER_V311, HungUpError
 from bide.service.broker.mosquitto import listen_on
 from bide.service.programs import installed_mosquitto
 from bide_tools.doctor.finding import Finding, Level
-from bide_tools.doctor.probe import PROBE_MESSAGES, ProbeError, Visitor, measure_limits
+from bide_tools.doctor.probe import (
+    PROBE_MESSAGES,
+    WRITE_TOPIC,
+    ProbeError,
+    Visitor,
+    check_write_access,
+    measure_limits,
+)
 
 _LOGIN_ADVICE = "Check [broker] username and password against the broker's password file."
 _ADVICE_BY_REFUSAL = {
@@ -106,6 +113,8 @@ def _check_limits(broker: BrokerConfig) -> Iterator[Finding]:
     except (OSError, ProbeError) as error:
         advice = "Make sure that it queues enough for a gateway that is away (max_queued_messages)."
         yield Finding(Level.SKIP, f"its limits could not be measured: {error}", advice)
+        # The usual cause is access rules, and those may bar the gateway's own topics too.
+        yield _check_write_access(broker)
         return
     if queued < PROBE_MESSAGES:
         text = f"it keeps {queued:,} messages for a gateway that is away, and drops the rest"
@@ -117,6 +126,18 @@ def _check_limits(broker: BrokerConfig) -> Iterator[Finding]:
         yield Finding(Level.WARN, text, _set(f"max_inflight_messages {EVENTS_PER_COMMIT}"))
     elif in_flight:
         yield Finding(Level.OK, f"it sends at least {in_flight:,} messages at once")
+
+
+def _check_write_access(broker: BrokerConfig) -> Finding:
+    try:
+        check_write_access(broker)
+    except (OSError, ProbeError) as error:
+        advice = (
+            "Results and nodes' configurations need to be published under bide/."
+            " In Mosquitto's acl_file, give Bide's user `topic readwrite bide/#`."
+        )
+        return Finding(Level.WARN, f"Bide may not publish on {WRITE_TOPIC}: {error}", advice)
+    return Finding(Level.OK, "its access rules let Bide publish under bide/")
 
 
 def _set(setting: str) -> str:

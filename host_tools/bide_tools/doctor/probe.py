@@ -15,6 +15,7 @@ from bide.service.broker.client import DEFAULT_IN_FLIGHT, connect
 
 PROBE_MESSAGES = 3000
 PATIENCE_SECONDS = 10
+WRITE_TOPIC = "bide/doctor"
 # If the doctor is killed, an MQTT 5 broker forgets its session after this long.
 _SESSION_SECONDS = 60
 
@@ -58,12 +59,12 @@ class Visitor:
         self._client.subscribe(topic, qos=1)
         self._await_answers(1)
 
-    def publish(self, topic: str, count: int) -> None:
+    def publish(self, topic: str, count: int, payload: bytes = b"probe") -> None:
         most_in_flight = getattr(self.offer, "ReceiveMaximum", DEFAULT_IN_FLIGHT)
         for first in range(0, count, most_in_flight):
             batch = min(most_in_flight, count - first)
             for _ in range(batch):
-                self._client.publish(topic, b"probe", qos=1)
+                self._client.publish(topic, payload, qos=1)
             self._await_answers(batch)
 
     def receive(self, topic: str) -> int:
@@ -128,6 +129,18 @@ def measure_limits(broker: BrokerConfig) -> Limits:
         # A clean start ends the session.
         with suppress(OSError, ProbeError), Visitor(broker, client_id):
             pass
+
+
+def check_write_access(broker: BrokerConfig) -> None:
+    """Raises ProbeError unless an empty message on WRITE_TOPIC gets through."""
+    with Visitor(broker) as visitor:
+        visitor.publish(WRITE_TOPIC, 1, b"")
+        if not visitor.is_v5:
+            # A 3.1.1 broker cannot refuse a message, so see whether one comes back.
+            visitor.subscribe(WRITE_TOPIC)
+            visitor.publish(WRITE_TOPIC, 1, b"")
+            if not visitor.receive(WRITE_TOPIC):
+                raise ProbeError("the message did not come back")
 
 
 def _new_id() -> str:

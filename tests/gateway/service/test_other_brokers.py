@@ -106,4 +106,5 @@ def test_init_over_3_1_1(tmp_path, broker, client):
     with Relay(broker, "refuse") as relay:
         done = bide("init", config, "--broker", f"mqtt://{relay.address}", "--listen", "1s")
     assert done.returncode == 0, done.stderr
+    assert "speaks only MQTT 3.1.1. Bide works, but the broker cannot report" in done.stderr
     assert "AVG(temperature)" in config.read_text()

@@ -1,4 +1,4 @@
-"""Who may use Bide's own broker, and for what, as Mosquitto's password and ACL files say it."""
+"""Writes the password file and the ACL file for Bide's own Mosquitto."""
 
 import base64
 import hashlib
@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from bide.service.broker.logins import Login, topics_of
 
-# No wildcard matches a topic that starts with $, so nobody else's queue fills with the doctor's.
+# No wildcard matches a topic that starts with $, so the doctor's messages reach nobody else.
 PROBE_TOPIC = "$bide/probe/"
 # What mosquitto_passwd writes: PBKDF2 with SHA-512, which is scheme 7.
 _SALT_BYTES = 12

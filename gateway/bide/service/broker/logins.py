@@ -1,4 +1,4 @@
-"""Each node's own login to the broker that Bide runs, and the topics that it opens."""
+"""Each node's own login to the broker that Bide runs, and the topics that it may use."""
 
 import secrets
 from collections.abc import Iterator
@@ -20,12 +20,12 @@ from bide_node.wire import DOWN_TOPIC, UP_TOPIC
 _CAMERA_UP_TOPIC = "bide/camera/up/"
 _CAMERA_DOWN_TOPIC = "bide/camera/down/"
 _PASSWORD_BYTES = 18
-# A site's login is for all sources under its name. No node's name can end so.
+# This suffix marks a site's login. A node's name cannot contain it.
 _SITE_SUFFIX = "/#"
 
 
 def check_node_name(name: str) -> None:
-    """A name is the end of a topic, and of a line in the broker's access rules."""
+    """The name must be safe at the end of a topic, and of a line in the broker's ACL file."""
     fits = 0 < len(name.encode()) <= MAX_TEXT_BYTES and name.isprintable()
     if not fits or name != name.strip() or "+" in name or "#" in name:
         raise ValueError(
@@ -35,7 +35,7 @@ def check_node_name(name: str) -> None:
 
 
 def topics_of(name: str, camera: bool) -> tuple[str, str]:
-    """The one on which a node speaks, and the one on which it is answered."""
+    """The topic on which a node or site publishes, and the one on which it is answered."""
     if (site := name.removesuffix(_SITE_SUFFIX)) != name:
         return messages.UP_TOPIC + site, messages.DOWN_TOPIC + site
     up, down = (_CAMERA_UP_TOPIC, _CAMERA_DOWN_TOPIC) if camera else (UP_TOPIC, DOWN_TOPIC)
@@ -72,16 +72,16 @@ class _Stored(msgspec.Struct):
 
 
 class Logins:
-    """A file beside the store, which `bide flash` writes and the gateway follows.
+    """The logins file beside the store. `bide flash` writes it, and the gateway watches it.
 
-    It holds the passwords themselves, so that flashing a node again changes nothing on it.
+    It holds the passwords themselves, so that a node keeps its own when it is flashed again.
     """
 
     def __init__(self, store: str) -> None:
         self.path = Path(store).with_suffix(".logins.json")
 
     def stamp(self) -> object:
-        """Differs after any change to the file."""
+        """A value that changes whenever the file does."""
         try:
             status = self.path.stat()
         except OSError:
@@ -100,7 +100,7 @@ class Logins:
         return {login.name: login for login in stored.nodes}
 
     def grant(self, name: str, camera: bool = False) -> Login:
-        """A node that has a password keeps it."""
+        """Add a login, or return the existing one with its password unchanged."""
         with self._editing() as logins:
             known = logins.get(name)
             password = known.password if known else secrets.token_urlsafe(_PASSWORD_BYTES)

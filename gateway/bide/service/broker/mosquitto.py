@@ -22,7 +22,7 @@ from bide.service.tls import TlsListener
 log = logging.getLogger(__name__)
 
 _START_SECONDS = 10
-# Its default of 1,000 drops messages while the gateway restarts.
+# Mosquitto's default of 1,000 drops messages while the gateway restarts.
 _MAX_QUEUED_MESSAGES = 100_000
 _ACCESS_FILES = ("password_file", "acl_file")
 
@@ -101,7 +101,7 @@ class Mosquitto:
         stop_child(self._child)
 
     def follow_logins(self) -> None:
-        """Take up a change of the logins. Nobody is disconnected but those who have lost theirs."""
+        """Reload the logins if they changed. Only clients that lost theirs are disconnected."""
         if self._credentials and self._logins and self._logins.stamp() != self._logins_stamp:
             try:
                 self._write_access(self._credentials)
@@ -120,7 +120,7 @@ class Mosquitto:
             f"allow_anonymous {'false' if self._credentials else 'true'}",
         ]
         if os.geteuid() == 0:
-            # It would become a user that cannot read its own folder.
+            # Otherwise Mosquitto switches to a user that cannot read this folder.
             lines.append("user root")
         if self._credentials:
             self._write_access(self._credentials)

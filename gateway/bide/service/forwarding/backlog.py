@@ -1,4 +1,4 @@
-"""What a site's store holds that the gateway above has not committed."""
+"""The samples in a site's store that the upstream gateway has not yet committed."""
 
 import logging
 import secrets
@@ -21,24 +21,24 @@ _NOTE = "forwarding"
 
 
 class _Move(msgspec.Struct):
-    """A step of the clock stored samples anew, some of which may have gone up already."""
+    """Samples that a clock step stored again, under new ids. Some may have been sent before."""
 
     after_id: int
     until_id: int
     by_ms: int
-    # Those that first arrived by then had. Only the next answer can tell.
+    # Samples that first arrived by this time were sent. It is None until the next answer.
     sent_ms: int | None = None
 
 
 class _Kept(msgspec.Struct):
     store_id: int
-    # Samples up to this one went up under an earlier id.
+    # Samples up to this one were sent under an earlier store id.
     floor_id: int = 0
     moves: list[_Move] = []
 
 
 class Backlog:
-    """Only the gateway above knows how far the site has got; nothing here is a second record."""
+    """Picks the samples for the next batch, from the position in the upstream's last answer."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -59,7 +59,7 @@ class Backlog:
         return max(0, self._store.last_sample_id() - int(self._store.note(FORWARDED_NOTE) or 0))
 
     def note_fate(self, has_arrived: bool) -> None:
-        """Of the last parcel."""
+        """Make batches larger if the last one arrived, and smaller if it did not."""
         most = self._most_samples * 5 // 4 if has_arrived else self._most_samples // 2
         self._most_samples = min(max(most, LEAST_PARCEL_SAMPLES), PARCEL_SAMPLES)
 
@@ -88,7 +88,7 @@ class Backlog:
 
     @property
     def is_settled(self) -> bool:
-        """If not, `next_stretch` must wait for another answer."""
+        """Whether the position is known. If not, `next_stretch` must wait for an answer."""
         moves = self._kept.moves
         return self._position is not None and all(move.sent_ms is not None for move in moves)
 
@@ -99,7 +99,7 @@ class Backlog:
         size = 0
         rows = arrivals_after(self._store, max(after, self._kept.floor_id))
         for count, (row_id, received_ms, text) in enumerate(rows):
-            # A node's frame goes up in one piece, unless it is far beyond the bound.
+            # The samples of one frame stay in one batch, unless that would double its size.
             slack = 1 if received_ms != until[1] else 2
             if count >= slack * self._most_samples or size >= slack * PARCEL_BYTES:
                 return Stretch(after, until, samples, has_more=True)

@@ -1,4 +1,4 @@
-"""Where the parcels of other sites come in, and are answered."""
+"""Receives the messages of the sites that forward to this gateway, and answers them."""
 
 from bide.events import SiteParcel
 from bide.forwarding.limits import MAX_PARCEL_BYTES
@@ -21,7 +21,7 @@ class SitesInlet(Inlet):
             self._answer(site, answer)
 
     def on_connect(self) -> None:
-        """News makes each site send at once, which windows may be waiting for."""
+        """Tell every site the queries again. That makes it send at once what windows wait for."""
         self._told.clear()
 
     def on_second(self, now_ms: int) -> None:

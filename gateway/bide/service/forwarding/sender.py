@@ -1,4 +1,4 @@
-"""A site's side of the conversation: one parcel at a time, each from where the last answer said."""
+"""A site's side of forwarding: one batch at a time, each starting where the last answer says."""
 
 import logging
 import secrets
@@ -31,7 +31,7 @@ _NOTE = "upstream"
 
 
 class Sender:
-    """It has no clock or socket. What `next_message` gives must be sent only after a commit."""
+    """Decides what to send and when, with no I/O. Send each message only after a commit."""
 
     def __init__(
         self,
@@ -49,14 +49,14 @@ class Sender:
             engine.sources, engine.settings.grace_ms, config.every_ms, config.readings
         )
         self._quiet = QuietLog(log)
-        # An answer to an earlier run must not pass for one to this.
+        # A random start keeps an answer to an earlier run from matching a message of this one.
         self._number = secrets.randbits(48)
         self._unanswered: SiteBatch | None = None
         self._is_answered = False
         self._sent_ms = self._due_ms = 0
 
     def start(self, now_ms: int) -> None:
-        """Nodes go on serving the queries above while that gateway cannot be reached."""
+        """Restore the upstream's queries, so that nodes serve them even while it is away."""
         note = self._store.note(_NOTE)
         stored = msgspec.json.decode(note, type=Upstream) if note else Upstream("")
         if not (stored.site == self._site and self._follow(stored, now_ms)):

@@ -14,7 +14,7 @@ from bide.service.store.schema import connect
 
 
 def back_up(store: Path, copy: Path, overwrite: bool = False) -> None:
-    """The copy gets its name only when it is whole and on disk."""
+    """The copy is renamed into place only once it is complete and on disk."""
     with closing(connect(store, write=False)) as connection:
         _check_place(store, copy, overwrite)
         with tempfile.TemporaryDirectory(prefix=f".{copy.name}-", dir=copy.parent) as folder:
@@ -42,7 +42,7 @@ def _check_place(store: Path, copy: Path, overwrite: bool) -> None:
         raise UsageError(f"{copy} belongs to a gateway's store; name another file")
     if copy.exists() and not overwrite:
         raise UsageError(f"{copy} exists; name another file, or add --force to replace it")
-    # SQLite would apply it to the copy.
+    # SQLite would apply a leftover write-ahead log to the copy.
     if (log := Path(f"{copy}-wal")).exists():
         raise UsageError(f"{log} is left from an earlier store; remove it, or name another file")
 

@@ -11,7 +11,7 @@ import msgspec
 from bide.records import Cursor, Source
 from bide.service.store.failures import checked
 
-# Rows are folded once they are this many times the size of what they last came to.
+# The rows are folded once they are this many times the size of the last fold's result.
 _FOLD_RATIO = 8
 _LEAST_FOLD_BYTES = 256 << 10
 _MOST_FOLD_BYTES = 32 << 20
@@ -20,7 +20,7 @@ _to_json = msgspec.json.Encoder().encode
 
 
 class Changed(msgspec.Struct, array_like=True):
-    """As JSON, by name; cursors by query and scope."""
+    """The JSON of sources by name, and of cursors by query and scope."""
 
     sources: dict[str, bytes] = {}
     cursors: dict[tuple[str, str], bytes] = {}

@@ -13,7 +13,7 @@ from bide.errors import BideError, UsageError
 _T = TypeVar("_T")
 
 RESTORE_ADVICE = "Restore a backup, or move the file aside to start afresh"
-# With less than this left, a failure to write is put down to the disk being full.
+# With less than this left, a failure to write is reported as a full disk.
 _NO_ROOM_BYTES = 1 << 20
 
 
@@ -34,7 +34,7 @@ def checked(decode: Callable[[bytes | str], _T] | Callable[[bytes], _T]) -> Call
 
 
 def explain(error: sqlite3.Error, path: Path | str | None) -> BideError:
-    """Exit status 1 where trying again may help, and 2 where the file is at fault."""
+    """Make an error for the user: status 1 if a retry may help, 2 if the file is at fault."""
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF
     is_garbled = isinstance(error, DamageError) or "Could not decode" in str(error)
     if code == sqlite3.SQLITE_CORRUPT or is_garbled:

@@ -1,4 +1,4 @@
-"""How far a store has been pruned, and so which windows can no longer be worked out again."""
+"""How far a store has been pruned, and so which windows can no longer be recomputed."""
 
 import sqlite3
 

@@ -1,4 +1,4 @@
-"""One gateway to a store. The system frees the lock however the gateway ends."""
+"""Lets only one gateway use a store. The system frees the lock however the gateway ends."""
 
 import errno
 import fcntl
@@ -10,7 +10,7 @@ from bide.errors import BideError, UsageError
 
 
 def lock(path: Path) -> BinaryIO:
-    """Held until what this gives is closed."""
+    """The lock is held until the returned file is closed."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         held = _lock_file(path).open("ab")

@@ -13,7 +13,7 @@ _decode = checked(msgspec.msgpack.Decoder(list[str]).decode)
 
 
 class Outbox:
-    """Positions count results. Nothing is kept until it `is_used`."""
+    """A position is a count of results. Nothing is added until `is_used` is set."""
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self.is_used = False
@@ -28,7 +28,7 @@ class Outbox:
             self._connection.execute("INSERT INTO outbox VALUES (?, ?)", (self.last, packed))
 
     def remove_delivered(self) -> None:
-        """And, while the broker is away, those that no queue would have room for."""
+        """Also removes the oldest results if more are waiting than the send queue can hold."""
         if (until := max(self.delivered, self.last - QUEUED_MESSAGES)) > self._removed:
             self._connection.execute("DELETE FROM outbox WHERE id <= ?", (until,))
             self._removed = until

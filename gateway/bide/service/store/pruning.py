@@ -1,6 +1,6 @@
 """Removes the oldest rows of a store. Each function yields between small steps.
 
-Tables are gone through in the order in which they were written, so that pages are freed whole.
+Rows are removed in the order in which they were written, so that whole pages become free.
 """
 
 from collections.abc import Iterator
@@ -14,21 +14,21 @@ STEP_ROWS = 1000
 
 
 class Needs(NamedTuple):
-    """What must stay of the readings, however old."""
+    """Which readings must be kept, however old they are."""
 
-    # By log, where its open windows begin.
+    # For each log, the time at which its earliest open window begins.
     open_since_ms: dict[str, int]
-    # Before the horizon: this many of each source, and the latest of each of its fields.
+    # Each source keeps this many old samples, and the latest value of each of its fields.
     last_samples: int
     fields: dict[str, set[str]]
     after_id: int
 
 
 def prune_journal(store: Store, before_ms: int, now_ms: int) -> Iterator[None]:
-    """The last row stays, since positions count on from it."""
+    """The last row is kept, because the next position is counted from it."""
     after, last = store.journal_span()
     while True:
-        # A row has at least one event, so this is a step's worth.
+        # A row has at least one event, so this selects at most STEP_ROWS + 1 rows.
         rows = store.connection.execute(
             "SELECT id, now_ms FROM journal WHERE id >= ?1 AND id < ?2"
             " AND id <= ?3 + (SELECT min(id) FROM journal WHERE id >= ?1) ORDER BY id",
@@ -45,7 +45,7 @@ def prune_journal(store: Store, before_ms: int, now_ms: int) -> Iterator[None]:
 
 
 def prune_readings(store: Store, before_ms: int, now_ms: int, needs: Needs) -> Iterator[None]:
-    """Those that both arrived and were taken before this time, unless they are needed."""
+    """Remove the readings that were taken and received before this time, unless needed."""
     before_ms = min(before_ms, needs.open_since_ms.get("", before_ms))
     needed_from_ms: dict[tuple[str, str], int] = {}
     # The newest row stays, so that its id is not given out again.
@@ -99,7 +99,7 @@ def prune_results(store: Store, before_ms: int, now_ms: int) -> Iterator[None]:
 def _old_rows(
     store: Store, table: str, columns: str, before_ms: int, now_ms: int
 ) -> Iterator[list[Any]]:
-    """In batches, by the time in the first column, until a whole one is recent. Some are empty."""
+    """Batches of the rows whose first column is too old. Stops at a wholly recent batch."""
     after_id = 0
     while True:
         rows = store.connection.execute(
@@ -113,7 +113,7 @@ def _old_rows(
 
 
 def _needed_from(store: Store, log: str, source: str, horizon_ms: int, needs: Needs) -> int:
-    """A window may look back to a value that has not changed for months."""
+    """The earliest time to keep. A window may look back to a value that is months old."""
     unseen, time_ms = set(needs.fields.get(source, ())), horizon_ms
     earlier = store.samples(log).before(source, horizon_ms)
     most = max(needs.last_samples, LOOK_BACK_SAMPLES)
@@ -144,7 +144,7 @@ def _prune_index(store: Store, before_ms: int) -> Iterator[None]:
 
 
 def _next_source(store: Store, log: str, source: str) -> tuple[str, str] | None:
-    """In two lookups, since SQLite would step through every entry of this source."""
+    """Uses two lookups, because with one SQLite would scan every entry of this source."""
     select = "SELECT query, source FROM by_source WHERE {} ORDER BY query, source LIMIT 1"
     found: tuple[str, str] | None = (
         store.connection.execute(

@@ -29,7 +29,7 @@ class StoreReader:
     @classmethod
     def open(cls, path: Path) -> Self:
         connection = connect(path, write=False)
-        # All that one reader sees is of one moment.
+        # One transaction gives the reader a consistent snapshot.
         connection.execute("BEGIN")
         return cls(connection)
 
@@ -43,7 +43,7 @@ class StoreReader:
         return self._connection.execute(sql, values)
 
     def all_results(self, query: str | None = None) -> Iterator[Result]:
-        """The latest revision of each, by the end of its window."""
+        """The latest revision of each result, ordered by the end of its window."""
         rows = self._read(
             "SELECT result FROM results WHERE query = coalesce(?, query) ORDER BY end_ms, id",
             (query,),
@@ -51,7 +51,7 @@ class StoreReader:
         return (decode_result(text) for (text,) in rows)
 
     def latest_results(self, query: str, count: int, since_ms: int = 0) -> list[Result]:
-        """Oldest first."""
+        """A query's latest results, oldest first."""
         rows = self._read(
             "SELECT result FROM results WHERE query = ? AND end_ms >= ?"
             " ORDER BY end_ms DESC LIMIT ?",
@@ -77,7 +77,7 @@ class StoreReader:
         return (decode_sample(text) for (text,) in rows)
 
     def decisions(self, count: int, query: str | None = None) -> list[Decision]:
-        """The controller's latest, oldest first."""
+        """The controller's latest decisions, oldest first."""
         rows = self._read(
             "SELECT decision FROM decisions WHERE query IS coalesce(?, query)"
             " ORDER BY id DESC LIMIT ?",
@@ -106,7 +106,7 @@ class StoreReader:
         return int(used)
 
     def journal_span(self) -> tuple[int, int]:
-        """The positions of the last event that was pruned, and of the last of all; or 0."""
+        """The positions of the last pruned event and of the newest event. 0 means none."""
         first = self._connection.execute("SELECT id - count FROM journal ORDER BY id LIMIT 1")
         last = self._connection.execute("SELECT max(id) FROM journal")
         return (first.fetchone() or (0,))[0], last.fetchone()[0] or 0

@@ -52,9 +52,9 @@ class Readings:
     def find(
         self, condition: str, values: tuple[str | int, ...], order: Literal["ASC", "DESC"] = "ASC"
     ) -> sqlite3.Cursor:
-        """The time, id, time of arrival, identity and JSON of each, by time and then id."""
+        """Each match's time, id, time of arrival, identity and JSON, ordered by time and id."""
         self._index_recent()
-        # The join passes over entries whose readings have been removed.
+        # The join skips index entries whose readings have been removed.
         halves = (
             "SELECT entry.time_ms, entry.id, received_ms, identity, sample"
             f" FROM (SELECT time_ms, id FROM {index} WHERE {condition}) AS entry"

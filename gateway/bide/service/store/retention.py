@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 _EARLIEST_MS = 1_767_225_600_000
 _CAP_TARGET = 0.9
 _CAP_STEP = 0.9
-# What rules and LAST windows go over at a start, for each reading that they count.
+# At a start, rules and LAST windows read this many samples for each reading that they count.
 _SAMPLES_TO_RESUME = 20
 
 
@@ -97,7 +97,7 @@ class Retention:
         open_since_ms: dict[str, int] = {}
         for name, plan in plans.items():
             reach_ms, longest_ms = _extent_ms(plan, tick_ms)
-            # A cursor that has long stood still is that of a group which is no more.
+            # A cursor that has long stood still belongs to a group that no longer exists.
             stale_ms = today_ms - longest_ms - patience_ms
             cursors = self._store.cursors(name).values()
             live_ms = (each.time_ms for each in cursors if each.time_ms >= stale_ms)

@@ -9,7 +9,7 @@ from bide.service.store.failures import DamageError, explain
 _APPLICATION_ID = int.from_bytes(b"BIDE")
 _CACHE_KIB = 4096
 _IDLE_LOG_BYTES = 16 << 20
-# Reading more from an SD card would hold a start up. Damage then shows where it is met.
+# Checking a larger file would delay the start. Its damage is reported when it is read.
 _LARGEST_CHECKED_BYTES = 32 << 20
 
 BY_SOURCE = """(
@@ -103,7 +103,7 @@ def check_pages(connection: sqlite3.Connection) -> None:
 
 
 def mark(connection: sqlite3.Connection, name: str) -> int:
-    """How far the store has got with something; at first, 0."""
+    """Read a named progress marker. One that was never set is 0."""
     row = connection.execute("SELECT value FROM marks WHERE name = ?", (name,)).fetchone()
     return row[0] if row else 0
 

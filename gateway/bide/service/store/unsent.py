@@ -6,7 +6,7 @@ from bide.service.store.writer import Store
 
 
 def arrivals_after(store: Store, after_id: int) -> Iterator[tuple[int, int, str]]:
-    """The id, time of arrival and JSON of each."""
+    """The id, time of arrival and JSON of each sample after `after_id`."""
     readings = store._readings
     readings.write()
     return readings.connection.execute(

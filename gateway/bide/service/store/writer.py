@@ -48,7 +48,7 @@ class Store(StoreReader, History):
             self._readings = Readings(self.connection)
             self._close = stack.pop_all().close
         self._execute = self.connection.execute
-        # Since the last commit: one of the windows that could not be revised.
+        # A window that could not be revised since the last commit, if there was one.
         self.unrevised: ClosedWindow | None = None
         self._events: list[tuple[int, bytes]] = []
         self._windows: list[tuple[str, str, int, int, str]] = []
@@ -77,12 +77,12 @@ class Store(StoreReader, History):
             self._execute("INSERT OR REPLACE INTO engagements VALUES (?, ?)", (query, _json(state)))
         self._control_states.clear()
         if self._connection.in_transaction:
-            # It is not worth a commit of its own.
+            # Trimming the outbox is not worth a commit of its own.
             self.outbox.remove_delivered()
         self._connection.commit()
 
     def roll_back(self) -> None:
-        """As a crash would."""
+        """Discard everything since the last commit, as a crash would."""
         self._connection.rollback()
         for unwritten in (self._events, self._windows, self._results, self._control_states):
             unwritten.clear()
