@@ -11,7 +11,6 @@ _NEEDS_NO_IMPORT = ("const", *_HOST_FLAGS)
 
 
 def strip_for_board(source: str) -> str:
-
     return ast.unparse(_Stripper().visit(ast.parse(source)))
 
 
@@ -34,7 +33,12 @@ class _Stripper(ast.NodeTransformer):
     def visit_Assign(self, node: ast.Assign) -> ast.AST:
         if ast.unparse(node) == "TYPE_CHECKING = False":
             return ast.Pass()
-        return self.generic_visit(node)
+        self.generic_visit(node)
+        if isinstance(node.value, ast.Tuple) and len(node.value.elts) > 1:
+            # `ast.unparse` would add brackets. MicroPython compiles `a, b = x, y` without making
+            # a tuple only if there are none.
+            node.value = ast.Name(", ".join(map(ast.unparse, node.value.elts)))
+        return node
 
     def visit_ImportFrom(self, node: ast.ImportFrom) -> ast.AST:
         if node.module not in _CONSTANT_MODULES:

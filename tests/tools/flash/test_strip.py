@@ -50,3 +50,7 @@ def test_a_drivers_spec_is_for_the_host_alone(name):
     assert b"sensors" in compiled
     assert b"Spec" not in compiled
     assert "bide_node/port/driver_spec.py" not in whole_firmware()
+
+
+def test_a_swap_keeps_the_form_that_allocates_nothing():
+    assert strip_for_board("a, b = b, a if a else 1") == "a, b = b, a if a else 1"
