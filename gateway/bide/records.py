@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Literal
 
+import msgspec
 from msgspec import Struct
 
 from bide.core.control_records import Health
@@ -10,6 +11,8 @@ from bide.core.times import MINUTE_MS, to_ms
 from bide.core.traits import Traits
 
 ClosedBy = Literal["enough", "deadline", "clock", "end"]
+Duty = Literal["awake", "paced", "standby"]
+SourceState = Literal["online", "asleep", "lost"]
 Point = tuple[int, float]
 
 UNKNOWN_PERIOD_MS = MINUTE_MS
@@ -159,77 +162,124 @@ class Cursor(Struct, frozen=True, omit_defaults=True):
     opened_ms: int | None = None
 
 
-class NodeState(Struct):
-    boot: int
-    acknowledged: int
-    # Field name and decimals, in the node's order.
-    channels: list[tuple[str, int]]
-    # Frames have come for every tick before this.
+class SourceWatermark(Struct):
+    """How far the data of a source that sends in batches is complete. Windows wait for it.
+
+    Only the part that takes the source's data moves it: `engine.nodes` for a node, `Sites` for a
+    site's source, and the controller's slots for a virtual source.
+    """
+
+    # Every reading from before this time has arrived.
     complete_ms: int
-    # The next frame should have come by then.
+    # The next batch should have arrived by this time.
     due_ms: int = 0
-    clock_offset_ms: int = 0
-    summarises: bool = False
-    # How far earlier boots got, in case their frames turn up again.
-    past_boots: list[tuple[int, int]] = []
-    takes_commands: bool = False
-    # The last command, its id, and the id in the last frame. The id of no command is 0.
-    duty: Literal["awake", "paced", "standby"] = "awake"
-    duty_id: int = 0
-    confirmed_id: int = 0
-    # From when it is told to stand by until it confirms another command.
-    may_rest: bool = False
-    # The longest that it may go without a frame, under any plan that it may still be following.
-    silence_ticks: int = 0
+    # For a node of another site, its `complete_ms` and `due_ms` at that site.
+    at_site: tuple[int, int] | None = None
+
+    def step_clock(self, by_ms: int) -> None:
+        self.complete_ms += min(0, by_ms)
+        self.due_ms += by_ms
 
 
-class Site(Struct):
-    """A gateway that forwards to this one. All of its sources share this."""
+class SourceCounters(Struct):
+    """What a source has sent, and when. `SourceRegistry` writes these, for every real source."""
 
-    name: str
-    # By the id of its store: the last sample that was taken, and when that arrived there.
-    positions: dict[int, tuple[int, int]] = {}
-    parcels: int = 0
-    # Its own time in the last parcel, and when the next should have come.
-    clock_ms: int = 0
-    due_ms: int = 0
-
-
-class Source(Struct):
-    name: str
-    every_ms: int | None = None
-    on_change: bool = False
-    units: dict[str, str] = {}
-    tags: dict[str, str] = {}
-    # Those of the tags that come from the input, and not from the settings.
-    own_tags: dict[str, str] = {}
-    node: NodeState | None = None
     online: bool = True
+    # The times of its earliest sample, and of its newest usable one.
     first_ms: int | None = None
     last_ms: int | None = None
+    # When its last message arrived.
     heard_ms: int | None = None
+    # The estimated share of ticks with a usable reading.
     beta: float | None = None
+    # The newest usable value of each field.
     latest: dict[str, float] = {}
     messages: int = 0
     # Ticks with a usable value: what a node that sends every reading would have sent.
     usable_ticks: int = 0
     readings: int = 0
     duplicates: int = 0
+    # By reason.
     rejections: dict[str, int] = {}
+
+
+class NodeState(Struct):
+    """The gateway's session with one of its own nodes, which lasts until the node reboots."""
+
+    boot: int
+    acknowledged: int
+    # Field name and decimals, in the node's order.
+    channels: list[tuple[str, int]]
+    # The same object as the source's `watermark`.
+    watermark: SourceWatermark
+    clock_offset_ms: int = 0
+    summarises: bool = False
+    # The last acknowledged frame of each earlier boot, in case its frames turn up again.
+    past_boots: list[tuple[int, int]] = []
+    takes_commands: bool = False
+    # The last command, its id, and the id in the last frame. Id 0 means no command.
+    duty: Duty = "awake"
+    duty_id: int = 0
+    confirmed_id: int = 0
+    # True from when it is told to stand by until it confirms another command.
+    may_rest: bool = False
+    # The longest that it may go without a frame, under any plan that it may still be following.
+    silence_ticks: int = 0
+
+    @property
+    def complete_ms(self) -> int:
+        return self.watermark.complete_ms
+
+    @property
+    def due_ms(self) -> int:
+        return self.watermark.due_ms
+
+
+class Site(Struct):
+    """A gateway that forwards to this one. All of its sources share one of these."""
+
+    name: str
+    # By the id of the site's store: the last sample that was taken, and when it arrived there.
+    positions: dict[int, tuple[int, int]] = {}
+    # The number of batches that have moved a position on.
+    parcels: int = 0
+    # The site's own time in its last batch, and when the next batch should have arrived.
+    clock_ms: int = 0
+    due_ms: int = 0
+
+
+class Source(Struct):
+    """A device, a node or a site's source: what it is, and the state that is kept about it.
+
+    `SourceRegistry` writes the description and the counters. Everyone else reads the counters
+    through the properties below. `core.stored_source` has the form in which it is stored.
+    """
+
+    name: str
+    every_ms: int | None = None
+    on_change: bool = False
+    units: dict[str, str] = {}
+    # With the configuration applied. The `own_` ones are what the source itself gave.
+    tags: dict[str, str] = {}
     traits: Traits = Traits()
+    own_tags: dict[str, str] = {}
     own_traits: Traits = Traits()
     pinned: bool = False
-    # By the names of the fields, with commas between them.
-    health: dict[str, Health] = {}
     site: Site | None = None
-    # For a node of another site, its `complete_ms` and `due_ms` there.
-    frames: tuple[int, int] | None = None
+
+    counters: SourceCounters = msgspec.field(default_factory=SourceCounters)
+    # None for a device, whose readings arrive one at a time and are not waited for.
+    watermark: SourceWatermark | None = None
+    # Only for a node of this gateway. `engine.nodes` writes it.
+    node: NodeState | None = None
+    # By the names of the fields, with commas between them. The controller writes it.
+    health: dict[str, Health] = {}
 
     @property
     def tick_ms(self) -> int:
         return self.every_ms or UNKNOWN_PERIOD_MS
 
-    def state(self, now_ms: int, grace_ms: int) -> Literal["online", "asleep", "lost"]:
+    def state(self, now_ms: int, grace_ms: int) -> SourceState:
         """A node is asleep between frames; any source is lost once it is overdue."""
         if self.site:
             if now_ms > self.site.due_ms + grace_ms:
@@ -237,18 +287,69 @@ class Source(Struct):
             now_ms = min(now_ms, self.site.clock_ms)
             if self.frames:
                 return "asleep" if now_ms <= self.frames[1] + grace_ms else "lost"
-        elif self.node:
-            return "asleep" if now_ms <= self.node.due_ms + grace_ms else "lost"
+        elif self.watermark:
+            return "asleep" if now_ms <= self.watermark.due_ms + grace_ms else "lost"
         if not self.online:
             return "lost"
         if self.on_change or self.every_ms is None or self.heard_ms is None:
             return "online"
         return "online" if now_ms <= self.heard_ms + 3 * self.every_ms + grace_ms else "lost"
 
+    @property
+    def frames(self) -> tuple[int, int] | None:
+        return self.watermark.at_site if self.watermark else None
+
+    @property
+    def online(self) -> bool:
+        return self.counters.online
+
+    @property
+    def first_ms(self) -> int | None:
+        return self.counters.first_ms
+
+    @property
+    def last_ms(self) -> int | None:
+        return self.counters.last_ms
+
+    @property
+    def heard_ms(self) -> int | None:
+        return self.counters.heard_ms
+
+    @property
+    def beta(self) -> float | None:
+        return self.counters.beta
+
+    @property
+    def latest(self) -> dict[str, float]:
+        return self.counters.latest
+
+    @property
+    def messages(self) -> int:
+        return self.counters.messages
+
+    @property
+    def usable_ticks(self) -> int:
+        return self.counters.usable_ticks
+
+    @property
+    def readings(self) -> int:
+        return self.counters.readings
+
+    @property
+    def duplicates(self) -> int:
+        return self.counters.duplicates
+
+    @property
+    def rejections(self) -> dict[str, int]:
+        return self.counters.rejections
+
 
 class VirtualSource(Source):
-    """What a controlled query's windows take for a source: a seat that sources fill in turn."""
+    """What the windows of a controlled query read: a slot that real sources fill in turn.
 
-    # Nothing is expected of it from then on.
+    The controller's slots write all of it. It is never stored.
+    """
+
+    # No reading is expected from this time on.
     released_ms: int | None = None
     error_limit: float | None = None

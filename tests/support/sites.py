@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import pytest
 
 from bide.config.forward import ForwardConfig
+from bide.engine import AnswerSite
 from bide.events import Description, SiteParcel
-from bide.forwarding.messages import decode_parcel, encode
+from bide.forwarding.messages import decode_parcel
 from bide.service.forwarding.sender import Sender
 from support.engines import Live, at
 
@@ -36,18 +37,17 @@ class Link:
         self.start()
 
     def talk(self):
-        sites = self.above.engine.sites
-        if (news := sites.news(self.name)) != self._told and self.passes():
-            self._told = news
-            self.sender.receive(encode(news), self.site.now_ms)
+        for news in self.above.engine.site_news():
+            if news.site == self.name and news != self._told and self.passes():
+                self._told = news
+                self.sender.receive(news.payload, self.site.now_ms)
         while message := self.sender.next_message(self.site.now_ms):
             self.site.store.commit()
             self.parcels.append(message)
             if self.passes():
-                self.above.step(SiteParcel(self.name, message))
-                answer = sites.answers.pop(self.name, None)
-                if answer and self.passes():
-                    self.sender.receive(encode(answer), self.site.now_ms)
+                for effect in self.above.step(SiteParcel(self.name, message)):
+                    if isinstance(effect, AnswerSite) and self.passes():
+                        self.sender.receive(effect.payload, self.site.now_ms)
 
     @property
     def samples(self):

@@ -10,7 +10,7 @@ import pytest
 from bide.config import Config, StoreConfig
 from bide.config.addresses import Address
 from bide.config.broker import BrokerConfig
-from bide.records import Source
+from bide.records import Source, SourceCounters
 from bide.service.broker import client as mqtt_client
 from bide.service.broker.logins import Logins
 from bide.service.broker.mosquitto import Mosquitto
@@ -169,7 +169,7 @@ def test_the_port_of_a_broker_that_bide_would_run():
 @pytest.fixture
 def stored(tmp_path):
     with Store(tmp_path / "bide.db") as writer:
-        writer.save_source(Source("lab", heard_ms=2 * NOW_MS))
+        writer.save_source(Source("lab", counters=SourceCounters(heard_ms=2 * NOW_MS)))
         for _ in range(100):
             writer.save_event(0, bytes(1000))
         writer.commit()

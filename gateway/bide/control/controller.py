@@ -151,7 +151,7 @@ class Controller:
         for group in (each for each in groups if each.involves(name)):
             self._hand_over(group)
             group.fill_slots(source, samples, now_ms)
-        if source.node:
+        if source.watermark:
             # A node's command also depends on its health, which each frame may change.
             self._to_reconfigure.append(name)
 
@@ -215,7 +215,7 @@ class Controller:
         return query
 
     def _is_held_awake(self, source: Source) -> bool:
-        if source.node is None:
+        if source.watermark is None:
             return source.pinned
         return source.pinned or self.is_listened_to(source.name) or self._is_read_anyway(source)
 

@@ -7,6 +7,7 @@ classes remember nothing, which serves input that comes in order; the store over
 from collections.abc import Callable, Iterable, Sequence
 
 from bide.core.control_records import ControlState, Decision
+from bide.core.stored_source import StoredSource
 from bide.records import ClosedWindow, Cursor, Result, Sample, Source
 
 
@@ -69,7 +70,7 @@ class History:
     def save_decision(self, decision: Decision) -> None:
         pass
 
-    def sources(self) -> Iterable[Source]:
+    def sources(self) -> Iterable[StoredSource]:
         return ()
 
     def queries(self) -> dict[str, str]:

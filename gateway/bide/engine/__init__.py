@@ -1,6 +1,16 @@
 """step(now, event) -> effects, with no clock, I/O or threads of its own."""
 
 from bide.engine.core import Engine
-from bide.engine.effects import Configure, Dropped, Effect, Improve
+from bide.engine.effects import AnswerSite, Configure, Dropped, Effect, Improve, Warn
+from bide.engine.view import EngineView
 
-__all__ = ["Configure", "Dropped", "Effect", "Engine", "Improve"]
+__all__ = [
+    "AnswerSite",
+    "Configure",
+    "Dropped",
+    "Effect",
+    "Engine",
+    "EngineView",
+    "Improve",
+    "Warn",
+]

@@ -1,40 +1,41 @@
-"""When the gateway's clock is set, readings that no window has closed over move with it."""
+"""When the gateway's clock is set, samples that no closed window has used move with it."""
 
 from collections.abc import Iterable
 from functools import partial
 
 from msgspec.structs import replace
 
+from bide.engine.sources import SourceRegistry
 from bide.records import Sample, Source, VirtualSource
-from bide.windows.group import WindowGroup
+from bide.windows.group import ClockChange, WindowGroup
 
 
 def move_open_samples(
-    scopes: Iterable[WindowGroup], by_ms: int, after_id: int
+    groups: Iterable[WindowGroup], registry: SourceRegistry, change: ClockChange
 ) -> dict[tuple[str, str], int]:
-    """Gives where the moved ones now begin, by their log and source.
+    """Returns the time at which the moved samples now begin, by their log and source.
 
-    `after_id` leaves out what an earlier run stored, under a clock of its own.
+    Samples up to `change.after_id` stay, because they were stored under an earlier clock.
     """
     latest: dict[tuple[str, str], tuple[int, Source, WindowGroup]] = {}
-    for scope in scopes:
-        if (closed_ms := scope.closed_until_ms) is not None:
-            for source in scope.sources:
-                key = scope.context.log_name, source.name
+    for group in groups:
+        if (closed_ms := group.closed_until_ms) is not None:
+            for source in group.sources:
+                key = group.context.log_name, source.name
                 if key not in latest or latest[key][0] < closed_ms:
-                    latest[key] = closed_ms, source, scope
+                    latest[key] = closed_ms, source, group
     starts_ms = {}
-    for key, (closed_ms, source, scope) in latest.items():
-        move = partial(_moved, source, by_ms)
-        start_ms = scope.context.samples.move(source.name, closed_ms, after_id, move)
+    for key, (closed_ms, source, group) in latest.items():
+        move = partial(_moved, source, change.by_ms)
+        start_ms = group.context.samples.move(source.name, closed_ms, change.after_id, move)
         if start_ms is not None:
             starts_ms[key] = start_ms
-            source.first_ms = min(source.first_ms or start_ms, start_ms)
+            registry.note_moved_samples(source, start_ms)
     return starts_ms
 
 
 def _moved(source: Source, by_ms: int, sample: Sample, received_ms: int) -> Sample | None:
-    """Another site, or a device that tells its own time, did not go by the gateway's clock."""
+    """None if the time came from another site's clock or the device's own, not the gateway's."""
     if source.site:
         return None
     if sample.time_ms != received_ms and not (source.node or isinstance(source, VirtualSource)):

@@ -1,5 +1,7 @@
 """What the engine asks its driver to do, once the step has been committed."""
 
+from collections import Counter
+
 from msgspec import Struct
 
 from bide.control.assignment.problem import Assignment, Problem
@@ -13,8 +15,23 @@ class Configure(Struct, frozen=True):
     payload: bytes
 
 
+class AnswerSite(Struct, frozen=True):
+    """Send this to a site that forwards to this gateway."""
+
+    site: str
+    payload: bytes
+
+
 class Dropped(Struct, frozen=True):
-    """A message was refused; it is counted, and worth a line in the log."""
+    """A message, or a part of one, was refused. It is counted, and worth a line in the log."""
+
+    source: str
+    reason: str
+    detail: str
+
+
+class Warn(Struct, frozen=True):
+    """Log a problem with a source or a site whose message was still accepted."""
 
     source: str
     reason: str
@@ -22,10 +39,36 @@ class Dropped(Struct, frozen=True):
 
 
 class Improve(Struct, frozen=True):
-    """A solver may better this plan, and answer with a Proposal."""
+    """A solver may look for a better assignment, and answer with a Proposal event."""
 
     problem: Problem
     assignment: Assignment
 
 
-Effect = Result | Configure | Dropped | Improve
+Effect = Result | Configure | AnswerSite | Dropped | Warn | Improve
+
+
+class Effects:
+    """Collects the effects of one step. It is the only way out of the engine for its parts."""
+
+    def __init__(self) -> None:
+        self.pending: list[Effect] = []
+        # Faults in the input since the engine started, by reason.
+        self.faults: Counter[str] = Counter()
+
+    def add(self, effect: Effect) -> None:
+        self.pending.append(effect)
+
+    def drop(self, source: str, reason: str, detail: str) -> None:
+        """Report and count input that was refused."""
+        self.faults[reason] += 1
+        self.add(Dropped(source, reason, detail))
+
+    def warn(self, source: str, reason: str, detail: str) -> None:
+        """Report and count a fault in input that was accepted."""
+        self.faults[reason] += 1
+        self.add(Warn(source, reason, detail))
+
+    def take(self) -> list[Effect]:
+        effects, self.pending = self.pending, []
+        return effects

@@ -1,29 +1,120 @@
-"""The running queries: which of their scopes a sample goes to, and when each is due."""
+"""The running queries: which of their window groups a sample goes to, and when each is due."""
 
-from collections.abc import Iterable, Sequence
+import json
+from collections.abc import Iterable, Mapping, Sequence
+
+from msgspec.structs import replace
 
 from bide.control.handover.slots import SlotFeed
+from bide.core.history import History
 from bide.core.rows import Series
 from bide.core.timers import Timers
-from bide.engine.effects import Dropped, Effect
-from bide.engine.running import RunningQuery
-from bide.query.plan import Plan
-from bide.records import Sample, Source
+from bide.core.times import parse_zone
+from bide.engine.effects import Effects, Warn
+from bide.events import Upstream
+from bide.forwarding.needs import Needs
+from bide.query.plan import Enough, Instant, Last, Plan
+from bide.records import Cursor, Sample, Source, VirtualSource
+from bide.settings import Settings
+from bide.windows.clock import ClockWindows
 from bide.windows.context import Context
+from bide.windows.count import CountWindows
+from bide.windows.enough import EnoughWindows
 from bide.windows.group import ClockChange, WindowGroup
+from bide.windows.instant import InstantRule
 from bide.windows.memory import Budget
 
 
-class Queries:
-    """Results are appended to `effects`."""
+class RunningQuery:
+    """One query: which sources it reads, and which of them share a window group."""
 
-    def __init__(self, effects: list[Effect]) -> None:
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        # By the group's key, and by the name of each source in it.
+        self.groups: dict[str, WindowGroup] = {}
+        self.group_of: dict[str, WindowGroup] = {}
+
+    @property
+    def is_timed(self) -> bool:
+        return not isinstance(self.context.plan.window, Last | Instant)
+
+    def resume(self, now_ms: int, old_cursors: dict[str, Cursor], old_plan: Plan | None) -> None:
+        """Go on from the history. The old cursors and plan are from before a revision, if any."""
+        context = self.context
+        cursors = context.history.cursors(context.name)
+        for key, group in self.groups.items():
+            cursor, old = cursors.get(key), old_cursors.get(key)
+            if not cursor and old and (cursor := self._carried_over(old, old_plan)):
+                context.history.save_cursor(context.name, key, cursor)
+            group.resume(now_ms, cursor)
+        for sample in context.samples.last_arrivals(2 * context.settings.grace_ms):
+            if reader := self.group_of.get(sample.source):
+                reader.recheck(sample, now_ms)
+
+    def takes(self, source: Source) -> bool:
+        plan = self.context.plan
+        # A controlled query reads only the virtual sources that the controller gives it.
+        is_read = isinstance(source, VirtualSource) if plan.selection else plan.reads(source)
+        # Windows expect nothing of a device that has been described but has sent no reading.
+        return is_read and bool(source.first_ms is not None or source.watermark or plan.require_all)
+
+    def admit(self, source: Source, now_ms: int) -> WindowGroup:
+        """Take in a source that is new or has changed."""
+        key = self._key(source)
+        if key not in self.groups:
+            self.groups[key] = self._make_group(key, now_ms)
+        group = self.group_of[source.name] = self.groups[key]
+        group.join(source)
+        return group
+
+    def _carried_over(self, old: Cursor, old_plan: Plan | None) -> Cursor | None:
+        """A revised query's first cursor, which keeps the windows that still wait for a node."""
+        window = self.context.plan.window
+        if isinstance(window, Enough):
+            return replace(old, floor_ms=old.time_ms) if old.is_counted else None
+        if old_plan is None or old_plan.window != window:
+            return None
+        # Late data may revise the old text's results only if they meant the same.
+        means_the_same = old_plan.differs_only_in_policy_from(self.context.plan)
+        return old if means_the_same else replace(old, floor_ms=old.time_ms)
+
+    def _key(self, source: Source) -> str:
+        window = self.context.plan.window
+        pooled = isinstance(window, Enough) and not window.each
+        return json.dumps([] if pooled else self.context.group_of(source))
+
+    def _make_group(self, key: str, now_ms: int) -> WindowGroup:
+        match window := self.context.plan.window:
+            case Enough():
+                return EnoughWindows(self.context, key, now_ms, window)
+            case Last():
+                return CountWindows(self.context, key, now_ms, window)
+            case Instant():
+                return InstantRule(self.context, key, now_ms, window)
+            case _:
+                return ClockWindows(self.context, key, now_ms, window)
+
+
+class Queries:
+    """All running queries. It routes samples to their window groups, and keeps their timers.
+
+    A plain query is one without a selection: it reads its sources directly, not through the
+    controller.
+    """
+
+    def __init__(self, settings: Settings, history: History, effects: Effects) -> None:
         self.running: dict[str, RunningQuery] = {}
         self.timers: Timers[WindowGroup] = Timers()
+        # The queries of the gateways above run there, but decide what this one's nodes send.
+        self.upstream = Upstream("")
+        self.upstream_needs = Needs()
+        self._settings = settings
+        self._zone = parse_zone(settings.zone)
+        self._history = history
         self._effects = effects
         self._budget = Budget()
-        # Those that the controller has no part in, and by source their scopes.
         self._plain: dict[str, Plan] = {}
+        # The window groups of plain queries, by source and then by query.
         self._routes: dict[str, dict[str, WindowGroup]] = {}
 
     @property
@@ -31,88 +122,110 @@ class Queries:
         return {name: query.context.plan for name, query in self.running.items()}
 
     @property
-    def scopes(self) -> list[WindowGroup]:
-        return [scope for query in self.running.values() for scope in query.scopes.values()]
+    def groups(self) -> list[WindowGroup]:
+        return [group for query in self.running.values() for group in query.groups.values()]
 
-    def plain_plans_reading(self, source: Source) -> list[Plan]:
-        return [plan for plan in self._plain.values() if plan.reads(source)]
+    def context(self, name: str, plan: Plan) -> Context:
+        return Context(name, plan, self._settings, self._zone, self._history)
+
+    def set_upstream(self, upstream: Upstream) -> None:
+        self.upstream, self.upstream_needs = upstream, Needs(upstream.site, upstream.asked)
+
+    def plain_plans_reading(
+        self, source: Source, drafts: Mapping[str, Plan] | None = None
+    ) -> list[Plan]:
+        """This gateway's and those from above. `drafts` count as if they had been set."""
+        own = ({**self._plain, **drafts} if drafts else self._plain).values()
+        reading = [plan for plan in own if not plan.selection and plan.reads(source)]
+        return reading + self.upstream_needs.plans_reading(source)
+
+    def is_read_anyway(self, source: Source, drafts: Mapping[str, Plan] | None = None) -> bool:
+        """Whether a plain query keeps the source awake, whatever the controller chooses."""
+        return bool(self.plain_plans_reading(source, drafts))
+
+    def plain_groups_of(self, sources: Sequence[Source]) -> list[WindowGroup]:
+        plain = (each for each in self.running.values() if not each.context.plan.selection)
+        found = (query.group_of.get(source.name) for query in plain for source in sources)
+        return list(dict.fromkeys(filter(None, found)))
 
     def remove(self, name: str) -> Plan | None:
         query = self.running.pop(name, None)
         if query is None:
             return None
-        for scope in query.scopes.values():
-            self.timers.cancel(scope)
-        for source in query.scope_of:
+        for group in query.groups.values():
+            self.timers.cancel(group)
+        for source in query.group_of:
             self._routes.get(source, {}).pop(name, None)
         self._plain.pop(name, None)
         self._budget.release(name)
         return query.context.plan
 
-    def add(self, context: Context) -> RunningQuery:
-        query = self.running[context.name] = RunningQuery(context)
-        if not context.plan.selection:
-            self._plain[context.name] = context.plan
+    def add(self, name: str, plan: Plan) -> RunningQuery:
+        query = self.running[name] = RunningQuery(self.context(name, plan))
+        if not plan.selection:
+            self._plain[name] = plan
         return query
 
     def admit(self, source: Source, now_ms: int, only: RunningQuery | None = None) -> None:
+        """Add a new or changed source to the queries that read it, if their memory allows."""
         for query in (only,) if only else self.running.values():
             name, plan = query.context.name, query.context.plan
             if not query.takes(source):
                 continue
             if self._budget.grant(name, plan, source):
-                scope = query.admit(source, now_ms)
+                group = query.admit(source, now_ms)
                 if not plan.selection:
-                    self._routes.setdefault(source.name, {})[name] = scope
+                    self._routes.setdefault(source.name, {})[name] = group
             elif source.name not in query.context.left_out:
                 query.context.left_out.add(source.name)
                 detail = f"query {name!r} has no room for this source, and flags its results"
-                self._effects.append(Dropped(source.name, "window memory", detail))
+                self._effects.add(Warn(source.name, "window memory", detail))
 
     def offer(self, sample: Sample, now_ms: int) -> None:
         if routes := self._routes.get(sample.source):
-            for scope in routes.values():
-                if scope.offer(sample, now_ms):
-                    self.advance((scope,), now_ms)
+            for group in routes.values():
+                if group.offer(sample, now_ms):
+                    self.advance((group,), now_ms)
 
     def offer_all(self, source: str, samples: Sequence[Sample], now_ms: int) -> None:
-        """No window closes before it has seen them all. With none, it only looks again."""
-        scopes = self._routes.get(source, {}).values()
+        """Offer every sample before any window may close, and then advance the source's groups."""
+        groups = self._routes.get(source, {}).values()
         for sample in samples:
-            for scope in scopes:
-                scope.offer(sample, now_ms)
-        self.advance(scopes, now_ms)
+            for group in groups:
+                group.offer(sample, now_ms)
+        self.advance(groups, now_ms)
 
     def takes_series(self, source: str, first_ms: int, last_ms: int) -> bool:
-        scopes = self._routes.get(source, {}).values()
-        return all(scope.takes_series(source, first_ms, last_ms) for scope in scopes)
+        groups = self._routes.get(source, {}).values()
+        return all(group.takes_series(source, first_ms, last_ms) for group in groups)
 
     def offer_series(self, source: str, series: Series) -> None:
-        for scope in self._routes.get(source, {}).values():
-            scope.offer_series(source, series)
+        for group in self._routes.get(source, {}).values():
+            group.offer_series(source, series)
 
     def feed(self, feeds: Iterable[SlotFeed], now_ms: int) -> None:
-        scopes: dict[WindowGroup, None] = {}
-        for name, stand_in, has_changed, samples in feeds:
+        """Offer controlled queries the samples that the controller has let through."""
+        groups: dict[WindowGroup, None] = {}
+        for name, virtual_source, has_changed, samples in feeds:
             query = self.running[name]
             if has_changed:
-                self.admit(stand_in, now_ms, query)
-            if scope := query.scope_of.get(stand_in.name):
-                scopes[scope] = None
+                self.admit(virtual_source, now_ms, query)
+            if group := query.group_of.get(virtual_source.name):
+                groups[group] = None
                 for sample in samples:
-                    scope.offer(sample, now_ms)
-        self.advance(scopes, now_ms)
+                    group.offer(sample, now_ms)
+        self.advance(groups, now_ms)
 
-    def advance(self, scopes: Iterable[WindowGroup], now_ms: int) -> None:
-        for scope in scopes:
-            self._effects += scope.advance(now_ms)
-            self.timers.set(scope)
+    def advance(self, groups: Iterable[WindowGroup], now_ms: int) -> None:
+        for group in groups:
+            self._effects.pending += group.advance(now_ms)
+            self.timers.set(group)
 
     def step_clock(self, change: ClockChange) -> None:
-        for scope in self.scopes:
-            self._effects += scope.step_clock(change)
+        for group in self.groups:
+            self._effects.pending += group.step_clock(change)
         self.timers = Timers()
 
     def finish(self, now_ms: int) -> None:
-        for scope in self.scopes:
-            self._effects += scope.finish(now_ms)
+        for group in self.groups:
+            self._effects.pending += group.finish(now_ms)

@@ -17,15 +17,15 @@ _LONGEST_SPIKE_READINGS = 2
 
 
 class Neighbourhood:
-    """For each field, the sum of all sources' changes: what a stuck sensor is compared with."""
+    """Sums each field's changes over all sources. A sensor is stuck if only the others move."""
 
     def __init__(self) -> None:
         self.sources: Counter[str] = Counter()
         self.travel: defaultdict[str, float] = defaultdict(float)
 
 
-class _Probe:
-    """One field of one source."""
+class _FieldScreen:
+    """Checks one field of one source against its preset."""
 
     def __init__(self, field: str, preset: Preset, neighbourhood: Neighbourhood) -> None:
         self.preset = preset
@@ -37,9 +37,9 @@ class _Probe:
         self._repeats = 0
         self._travel_at_change = 0.0
 
-    def objection(self, time_ms: int, value: float, voltage: float | None) -> str | None:
+    def reason_to_reject(self, time_ms: int, value: float, voltage: float | None) -> str | None:
         preset = self.preset
-        if reason := self.objection_to_value(value):
+        if reason := self.reason_to_reject_value(value):
             return reason
         if preset.min_voltage and voltage is not None and voltage < preset.min_voltage:
             return "low_voltage"
@@ -54,7 +54,7 @@ class _Probe:
                 return "too_fast"
         return None
 
-    def objection_to_value(self, value: float) -> str | None:
+    def reason_to_reject_value(self, value: float) -> str | None:
         preset = self.preset
         if any(abs(value - error) < _ERROR_VALUE_TOLERANCE for error in preset.error_values):
             return "error_value"
@@ -64,7 +64,7 @@ class _Probe:
         )
 
     def accept(self, time_ms: int, value: float) -> bool:
-        """Say whether the sensor looks stuck."""
+        """Remember a usable value. Returns whether the sensor looks stuck."""
         self._spike_readings = 0
         if self.last and time_ms < self.last[0]:
             return False
@@ -84,46 +84,51 @@ class _Probe:
 
 
 class Screen:
+    """Checks one source's readings. A field without a preset need only be a finite number."""
+
     def __init__(self, source: Source, settings: Settings, neighbourhood: Neighbourhood) -> None:
         presets = settings.presets_of(source.name)
         self._source = source
-        self._probes = {name: _Probe(name, each, neighbourhood) for name, each in presets.items()}
-        for name, probe in self._probes.items():
+        self._fields = {
+            name: _FieldScreen(name, each, neighbourhood) for name, each in presets.items()
+        }
+        for name, field in self._fields.items():
             if name in source.latest and source.last_ms is not None:
-                probe.last = source.last_ms, source.latest[name]
+                field.last = source.last_ms, source.latest[name]
 
     @property
     def filters(self) -> bool:
-        return not self._probes.keys().isdisjoint(self._source.units)
+        """Whether a preset applies to any field that the source has."""
+        return not self._fields.keys().isdisjoint(self._source.units)
 
-    def sort(self, time_ms: int, readings: dict[str, float | None], age_ms: int = 0) -> Sample:
+    def apply(self, time_ms: int, readings: dict[str, float | None], age_ms: int = 0) -> Sample:
         sample = Sample(self._source.name, time_ms, {})
         for name, value in readings.items():
             if value is None:
                 continue
             if not -MAX_MAGNITUDE <= value <= MAX_MAGNITUDE:
                 sample.rejected[name] = "out_of_range" if math.isfinite(value) else "not_finite"
-            elif (probe := self._probes.get(name)) is None:
+            elif (field := self._fields.get(name)) is None:
                 sample.values[name] = value
-            elif probe.expiry_ms is not None and age_ms > probe.expiry_ms:
+            elif field.expiry_ms is not None and age_ms > field.expiry_ms:
                 sample.reject(name, "expired", value)
-            elif reason := probe.objection(time_ms, value, readings.get("voltage")):
+            elif reason := field.reason_to_reject(time_ms, value, readings.get("voltage")):
                 sample.reject(name, reason, value)
             else:
                 sample.values[name] = value
-                if probe.accept(time_ms, value):
+                if field.accept(time_ms, value):
                     sample.flags[name] = ("stuck",)
         return sample
 
-    def objection_to_digest(self, name: str, digest: Digest) -> str | None:
-        """A bad reading cannot be taken out of a summary, so all of it goes."""
-        probe = self._probes.get(name)
-        if probe is None:
+    def reason_to_reject_digest(self, name: str, digest: Digest) -> str | None:
+        """A bad reading cannot be taken out of a summary, so the whole summary is rejected."""
+        field = self._fields.get(name)
+        if field is None:
             return None
         for value in (digest.low, digest.high):
-            if reason := probe.objection_to_value(value):
+            if reason := field.reason_to_reject_value(value):
                 return reason
             spread = digest.high - digest.low
-            if value in probe.preset.suspect_values and spread > probe.preset.suspect_jump:
+            if value in field.preset.suspect_values and spread > field.preset.suspect_jump:
                 return "error_value"
         return None

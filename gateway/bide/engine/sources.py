@@ -5,36 +5,72 @@ from collections.abc import Iterable
 from hashlib import blake2b
 
 from bide.core.history import History
-from bide.core.limits import LARGE_CLOCK_STEP_MS, MAX_MAGNITUDE, REMEMBERED_IDENTITIES
+from bide.core.limits import (
+    LARGE_CLOCK_STEP_MS,
+    MAX_MAGNITUDE,
+    MAX_SOURCES,
+    REMEMBERED_IDENTITIES,
+)
 from bide.core.rows import Rows, Series
+from bide.core.stored_source import from_stored
+from bide.core.traits import Traits
+from bide.engine.effects import Effects
 from bide.engine.screening import Neighbourhood, Screen
 from bide.events import Description, Reading
-from bide.records import Sample, Source
+from bide.forwarding.messages import State
+from bide.records import Sample, Site, Source
 from bide.settings import Settings
 
 _BETA_MEMORY_READINGS = 16
 
 
-class Fleet:
-    def __init__(self, settings: Settings, history: History, now_ms: int) -> None:
+class SourceRegistry:
+    """Owns the sources. It alone writes their descriptions and counters, and it saves samples."""
+
+    def __init__(self, settings: Settings, history: History, effects: Effects, now_ms: int) -> None:
         self.sources: dict[str, Source] = {}
         self.screens: dict[str, Screen] = {}
         self._settings = settings
         self._history = history
+        self._effects = effects
         self._samples = history.samples()
         self._neighbourhood = Neighbourhood()
         self._identities = OrderedDict(history.identities(REMEMBERED_IDENTITIES))
-        for source in history.sources():
+        for source in map(from_stored, history.sources()):
             self._add(source)
             if (source.heard_ms or 0) > now_ms + LARGE_CLOCK_STEP_MS:
-                # The clock was set back while the gateway was away.
+                # The clock was set back while the gateway was stopped.
                 self._follow_clock(source, now_ms - (source.heard_ms or 0), now_ms)
 
-    def get(self, name: str) -> Source:
-        return self.sources.get(name) or self._add(Source(name))
+    def rejects(self, name: str, site: Site | None = None) -> bool:
+        """Whether a message about this source must be dropped, which this then reports.
 
-    def keep(self, source: Source) -> None:
+        `site` is the site that forwarded the message, or None if it came here directly.
+        """
+        source = self.sources.get(name)
+        if source is None:
+            if len(self.sources) < MAX_SOURCES:
+                return False
+            self._effects.drop(name, "too many sources", f"a gateway has at most {MAX_SOURCES:,}")
+        elif source.site is site:
+            return False
+        elif source.site:
+            self._effects.drop(name, "name taken", f"it is a source of the site {source.site.name}")
+        else:
+            self._effects.drop(name, "name taken", "this gateway has its own source by that name")
+        return True
+
+    def get(self, name: str, site: Site | None = None) -> Source:
+        """The source of this name, which is added if it is new."""
+        return self.sources.get(name) or self._add(Source(name, site=site))
+
+    def save(self, source: Source) -> None:
         self._history.save_source(source)
+
+    def tags_in_use(self, name: str) -> dict[str, str] | None:
+        """The tags by which windows have grouped the source; None before its first sample."""
+        known = self.sources.get(name)
+        return known.tags if known and known.first_ms is not None else None
 
     def describe(self, description: Description) -> Source:
         source = self.get(description.source)
@@ -45,43 +81,118 @@ class Fleet:
             source.units[field] = unit or source.units.get(field, "")
         source.own_tags |= {key.lower(): value for key, value in description.tags.items()}
         source.own_traits = source.own_traits.overridden_by(description.traits)
-        self.label(source)
-        self.keep(source)
+        self._apply_settings(source)
+        self.save(source)
         return source
 
-    def label(self, source: Source) -> None:
-        """The configuration has the last word on tags and traits."""
-        source.traits = self._settings.traits_of(source.name, source.own_traits)
-        kind = {"type": source.traits.type} if source.traits.type else {}
-        source.tags = kind | source.own_tags | self._settings.tags_of(source.name)
+    def describe_node(
+        self,
+        source: Source,
+        every_ms: int,
+        units: dict[str, str],
+        traits: Traits,
+        tags: dict[str, str],
+    ) -> None:
+        """A node announces all of its traits and tags each time, so they replace the old ones."""
+        source.every_ms = every_ms
+        source.units |= units
+        source.own_traits, source.own_tags = traits, tags
+        self._apply_settings(source)
 
-    def take(self, source: Source, reading: Reading, now_ms: int) -> Sample | None:
-        """Screen, count and keep a device's reading. Gives None if no window should see it."""
-        source.messages += 1
-        source.heard_ms = now_ms
-        source.online = True
+    def set_pinned(self, source: Source, pinned: bool) -> None:
+        source.pinned = pinned
+        self.save(source)
+
+    def set_online(self, name: str, online: bool) -> Source:
+        source = self.get(name)
+        source.counters.online = online
+        self.save(source)
+        return source
+
+    def take_reading(self, reading: Reading, now_ms: int) -> tuple[Source, Sample | None, bool]:
+        """Screen, count and save a device's reading.
+
+        Returns its source, its sample unless no window should see that, and whether the source
+        is new or has a new field.
+        """
+        source = self.get(reading.source)
+        counters = source.counters
+        has_changed = counters.first_ms is None
+        for field in reading.values:
+            if field not in source.units:
+                source.units[field], has_changed = "", True
+        counters.messages += 1
+        counters.heard_ms = now_ms
+        counters.online = True
         identity = None
         if reading.identity is not None:
             identity = _fingerprint(reading.source, reading.identity)
             if self._is_repeat(identity, now_ms, reading.repeat_ms):
-                source.duplicates += 1
-                self.keep(source)
-                return None
-        time_ms = reading.time_ms
-        sample = self.screens[source.name].sort(time_ms, reading.values, now_ms - time_ms)
-        too_late = (
-            source.last_ms is not None and time_ms < source.last_ms - self._settings.lateness_ms
-        )
+                counters.duplicates += 1
+                self.save(source)
+                return source, None, has_changed
+        time_ms, last_ms = reading.time_ms, counters.last_ms
+        sample = self.screens[source.name].apply(time_ms, reading.values, now_ms - time_ms)
+        too_late = last_ms is not None and time_ms < last_ms - self._settings.lateness_ms
         if too_late:
             for field in list(sample.values):
                 sample.reject(field, "too_late", sample.values.pop(field))
         elif self._settings.live and sample.values:
             _estimate_beta(source, time_ms)
         self.record(source, sample, now_ms, identity)
-        return None if too_late else sample
+        return source, None if too_late else sample, has_changed
 
-    def passes(self, names: Iterable[str], rows: Rows) -> bool:
-        """Whether these sources' rows need only be counted: none is new, late, screened or kept."""
+    def count_frame(
+        self, source: Source, now_ms: int, beta: float | None, is_duplicate: bool = False
+    ) -> None:
+        """Count a node's message. Its samples go through `record`."""
+        counters = source.counters
+        counters.messages += 1
+        counters.duplicates += is_duplicate
+        counters.heard_ms, counters.beta = now_ms, beta
+        self.save(source)
+
+    def count_forwarded(self, source: Source) -> None:
+        """Each sample that a site forwards counts as a message of its source."""
+        source.counters.messages += 1
+
+    def take_site_state(self, source: Source, state: State) -> None:
+        """Only a source's own site knows when it was last heard."""
+        counters = source.counters
+        counters.online, counters.heard_ms, counters.beta = state.online, state.heard_ms, state.beta
+        self.save(source)
+
+    def record(
+        self, source: Source, sample: Sample, now_ms: int, identity: int | None = None
+    ) -> None:
+        """Count and save a sample that has been screened."""
+        counters = source.counters
+        values, rejections = sample.values, counters.rejections
+        if block := sample.block:
+            values = {field: digest.last[1] for field, digest in block.digests.items()}
+            counts = [digest.count for digest in block.digests.values()]
+            counters.readings += sum(counts)
+            counters.usable_ticks += max(counts, default=0)
+            for reasons in block.rejected.values():
+                for reason, count in reasons.items():
+                    rejections[reason] = rejections.get(reason, 0) + count
+        elif values:
+            counters.readings += len(values)
+            counters.usable_ticks += 1
+        for reason in sample.rejected.values():
+            rejections[reason] = rejections.get(reason, 0) + 1
+        if counters.first_ms is None or sample.time_ms < counters.first_ms:
+            counters.first_ms = sample.start_ms
+        if values and (counters.last_ms is None or sample.time_ms >= counters.last_ms):
+            counters.last_ms = sample.time_ms
+            counters.latest |= values
+        if self._history.remembers:
+            self.save(source)
+            if not sample.is_blank:
+                self._samples.keep(sample, now_ms, identity)
+
+    def takes_rows(self, names: Iterable[str], rows: Rows) -> bool:
+        """Whether these rows need only be counted: none is new, late, screened or to be saved."""
         if self._settings.live or self._history.remembers:
             return False
         for name in names:
@@ -95,63 +206,47 @@ class Fleet:
         return sum(sizes) <= MAX_MAGNITUDE
 
     def take_series(self, source: Source, series: Series) -> None:
-        """What `take` would do, for rows that pass."""
-        source.messages += len(series.times_ms)
-        source.heard_ms = series.times_ms[-1]
-        source.online = True
-        source.usable_ticks += len(series.usable_ms)
+        """What `take_reading` would do, for rows that `takes_rows` has accepted."""
+        counters = source.counters
+        counters.messages += len(series.times_ms)
+        counters.heard_ms = series.times_ms[-1]
+        counters.online = True
+        counters.usable_ticks += len(series.usable_ms)
         if series.usable_ms:
-            source.last_ms = series.usable_ms[-1]
+            counters.last_ms = series.usable_ms[-1]
         for field, (_, values) in series.fields.items():
-            source.readings += len(values)
-            source.latest[field] = values[-1]
+            counters.readings += len(values)
+            counters.latest[field] = values[-1]
 
-    def record(
-        self, source: Source, sample: Sample, now_ms: int, identity: int | None = None
-    ) -> None:
-        values, rejections = sample.values, source.rejections
-        if block := sample.block:
-            values = {field: digest.last[1] for field, digest in block.digests.items()}
-            counts = [digest.count for digest in block.digests.values()]
-            source.readings += sum(counts)
-            source.usable_ticks += max(counts, default=0)
-            for reasons in block.rejected.values():
-                for reason, count in reasons.items():
-                    rejections[reason] = rejections.get(reason, 0) + count
-        elif values:
-            source.readings += len(values)
-            source.usable_ticks += 1
-        for reason in sample.rejected.values():
-            rejections[reason] = rejections.get(reason, 0) + 1
-        if source.first_ms is None or sample.time_ms < source.first_ms:
-            source.first_ms = sample.start_ms
-        if values and (source.last_ms is None or sample.time_ms >= source.last_ms):
-            source.last_ms = sample.time_ms
-            source.latest |= values
-        if self._history.remembers:
-            self.keep(source)
-            if not sample.is_blank:
-                self._samples.keep(sample, now_ms, identity)
+    def note_moved_samples(self, source: Source, start_ms: int) -> None:
+        """A clock step has moved samples of this source, which now begin at this time."""
+        source.counters.first_ms = min(source.first_ms or start_ms, start_ms)
 
     def step_clock(self, by_ms: int, now_ms: int) -> None:
         for source in self.sources.values():
             self._follow_clock(source, by_ms, now_ms)
 
     def _follow_clock(self, source: Source, by_ms: int, now_ms: int) -> None:
-        if source.heard_ms is not None:
-            source.heard_ms += by_ms
-        if source.last_ms is not None and by_ms < 0:
-            source.last_ms = min(source.last_ms, now_ms)
-        if source.node:
-            source.node.complete_ms += min(0, by_ms)
-            source.node.due_ms += by_ms
-        self.keep(source)
+        counters = source.counters
+        if counters.heard_ms is not None:
+            counters.heard_ms += by_ms
+        if counters.last_ms is not None and by_ms < 0:
+            counters.last_ms = min(counters.last_ms, now_ms)
+        if source.watermark:
+            source.watermark.step_clock(by_ms)
+        self.save(source)
 
     def _add(self, source: Source) -> Source:
-        self.label(source)
+        self._apply_settings(source)
         self.sources[source.name] = source
         self.screens[source.name] = Screen(source, self._settings, self._neighbourhood)
         return source
+
+    def _apply_settings(self, source: Source) -> None:
+        """Tags and traits in the configuration override the source's own."""
+        source.traits = self._settings.traits_of(source.name, source.own_traits)
+        kind = {"type": source.traits.type} if source.traits.type else {}
+        source.tags = kind | source.own_tags | self._settings.tags_of(source.name)
 
     def _is_repeat(self, identity: int, now_ms: int, within_ms: int | None) -> bool:
         first_ms = self._identities.get(identity)
@@ -170,7 +265,9 @@ def _fingerprint(source: str, identity: str) -> int:
 
 
 def _estimate_beta(source: Source, time_ms: int) -> None:
-    if source.every_ms and source.last_ms is not None and not source.on_change:
-        gap = max(1, round((time_ms - source.last_ms) / source.every_ms))
-        mean_gap = 1 / (source.beta or 1)
-        source.beta = 1 / (mean_gap + (gap - mean_gap) / _BETA_MEMORY_READINGS)
+    """Beta is the inverse of the mean number of ticks between usable readings."""
+    counters = source.counters
+    if source.every_ms and counters.last_ms is not None and not source.on_change:
+        gap = max(1, round((time_ms - counters.last_ms) / source.every_ms))
+        mean_gap = 1 / (counters.beta or 1)
+        counters.beta = 1 / (mean_gap + (gap - mean_gap) / _BETA_MEMORY_READINGS)

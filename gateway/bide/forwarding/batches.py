@@ -99,10 +99,10 @@ class Packer:
         # By schedule, how far its slowest source has got.
         slowest_ms: dict[Schedule, int] = {}
         for source in self._sources.values():
-            need, node = needs.of(source), source.node
+            need, mark = needs.of(source), source.watermark
             if need.at_once:
                 return soon_ms
-            own_ms = frames_reach_ms(node.complete_ms, node.due_ms, now_ms) if node else reached_ms
+            own_ms = frames_reach_ms(mark.complete_ms, mark.due_ms, now_ms) if mark else reached_ms
             for schedule in need.schedules:
                 slowest_ms[schedule] = min(own_ms, slowest_ms.get(schedule, reached_ms))
         cuts_ms = (each.cut_after(time_ms) + self._grace_ms for each, time_ms in slowest_ms.items())
@@ -115,5 +115,6 @@ def _describe(source: Source) -> Description:
 
 
 def _state(source: Source) -> State:
-    frames = (source.node.complete_ms, source.node.due_ms) if source.node else None
+    mark = source.watermark
+    frames = (mark.complete_ms, mark.due_ms) if mark else None
     return State(source.online, source.first_ms, source.heard_ms, source.beta, frames)

@@ -8,8 +8,8 @@ from typing import Literal
 
 import msgspec
 
+from bide.core.stored_source import StoredSource
 from bide.errors import UsageError
-from bide.records import Source
 from bide.service.secret_files import locked
 from bide.service.store.reader import StoreReader
 from bide.settings import Settings
@@ -23,7 +23,7 @@ class Opening(msgspec.Struct, frozen=True):
     """The gateway's state when the export began. It replaces a pruned start of the journal."""
 
     settings: Settings
-    sources: list[Source]
+    sources: list[StoredSource]
 
 
 class JournalFile(msgspec.Struct, frozen=True, omit_defaults=True):

@@ -3,8 +3,9 @@
 import logging
 from collections.abc import Sequence
 
-from bide.engine import Configure, Dropped, Effect
+from bide.engine import AnswerSite, Configure, Dropped, Effect, Warn
 from bide.events import NodeFrame
+from bide.forwarding.messages import DOWN_TOPIC as SITE_DOWN_TOPIC
 from bide.inputs.decoder import Decoder
 from bide.inputs.topics import FilterTable
 from bide.records import Result
@@ -64,6 +65,7 @@ class Router:
                 self._connection.acknowledge(packet_ids, link)
             self._unacknowledged.clear()
             self.configure([each for each in effects if isinstance(each, Configure)])
+            self._answer_sites(effects)
             self._log_problems(effects)
             for inlet in self._inlets:
                 inlet.on_commit(effects)
@@ -117,8 +119,17 @@ class Router:
         ):
             self._step(event, now_ms)
 
+    def _answer_sites(self, effects: list[Effect]) -> None:
+        # While the broker is away these would only pile up. The site asks again.
+        if self._connection.is_connected:
+            for each in effects:
+                if isinstance(each, AnswerSite):
+                    self._connection.publish(SITE_DOWN_TOPIC + each.site, each.payload)
+
     def _log_problems(self, effects: list[Effect]) -> None:
         for each in effects:
             if isinstance(each, Dropped):
                 text = f"dropped a message from {each.source!r}: {each.reason}: {each.detail}"
                 self._quiet.warn(each.reason, text.rstrip(": "))
+            elif isinstance(each, Warn):
+                self._quiet.warn(each.reason, f"{each.source!r}: {each.reason}: {each.detail}")

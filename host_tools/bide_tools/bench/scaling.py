@@ -12,9 +12,9 @@ from pathlib import Path
 from bide.config import Config
 from bide.config.forward import ForwardConfig
 from bide.core.times import DAY_MS, MINUTE_MS, SECOND_MS
+from bide.engine import AnswerSite
 from bide.errors import BideError
 from bide.events import Clock, Description, Event, Reading, SetQuery, SiteParcel
-from bide.forwarding.messages import encode
 from bide.records import Result
 from bide.service.forwarding.sender import Sender
 from bide.service.journal import JournalledEngine
@@ -108,9 +108,11 @@ def _forward(folder: Path, kind: str, sources: int, minutes: int, meter: _Meter)
                 meter.bytes[sending] += len(message)
                 with meter.timing(taking):
                     above.step(now_ms, SiteParcel("site", message))
-                    results += sum(isinstance(each, Result) for each in above.commit())
+                    effects = above.commit()
+                    results += sum(isinstance(each, Result) for each in effects)
+                (answer,) = (each for each in effects if isinstance(each, AnswerSite))
                 with meter.timing(sending):
-                    sender.receive(encode(above.engine.sites.answers["site"]), now_ms)
+                    sender.receive(answer.payload, now_ms)
             if kind == "summaries" and second % 60 == 2:
                 with meter.timing("exporting, each minute"):
                     files = export_journal(store, folder / "journal", "", _SETTINGS)

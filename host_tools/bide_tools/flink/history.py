@@ -7,6 +7,7 @@ import msgspec
 
 from bide.core.history import History, SampleLog
 from bide.core.limits import QUEUED_MESSAGES
+from bide.core.stored_source import StoredSource, to_stored
 from bide.core.times import NEVER
 from bide.records import ClosedWindow, Cursor, Result, Sample, Source
 from bide_tools.flink.chunks import Chunks
@@ -107,8 +108,8 @@ class KeyedHistory(History):
     def save_cursor(self, query: str, scope: str, cursor: Cursor) -> None:
         self._cursors.setdefault(query, {})[scope] = cursor
 
-    def sources(self) -> Iterable[Source]:
-        return list(self._sources.values())
+    def sources(self) -> Iterable[StoredSource]:
+        return [to_stored(source) for source in self._sources.values()]
 
     def last_sample_id(self) -> int:
         return self.log.last_id

@@ -6,11 +6,12 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from bide.core.limits import REMEMBERED_IDENTITIES
+from bide.core.stored_source import StoredSource, from_stored
 from bide.core.times import DAY_MS, NEVER
 from bide.engine import Engine
 from bide.events import Clock, ClockStep, Event, NodeFrame, SetQuery, SourceEvent
 from bide.query.plan import Range
-from bide.records import Result, Source
+from bide.records import Result
 from bide.service.journal import Start, decode_event
 from bide.service.journal_files import JournalFile, Opening
 from bide.settings import Settings
@@ -62,12 +63,12 @@ class Shard:
             if known.site:
                 continue
             name, node = self._prefix + known.name, known.node
-            source = Source(name, known.every_ms, known.on_change, known.units)
+            source = StoredSource(name, known.every_ms, known.on_change, known.units)
             source.own_tags, source.own_traits = known.own_tags, known.own_traits
             if node:
                 source.node = replace(node, acknowledged=0, complete_ms=0, due_ms=0)
                 self._unplaced.add(name)
-            self._history.save_source(source)
+            self._history.save_source(from_stored(source))
         self._start(opening.settings, now_ms)
 
     def _start(self, settings: Settings, now_ms: int) -> None:

@@ -1,6 +1,6 @@
 import pytest
 
-from bide.engine import Dropped
+from bide.engine import Warn
 from bide.events import Description
 from bide.query.mistake import QueryError
 from support.engines import Live, reading, replay, series
@@ -9,7 +9,7 @@ WEEK = "SELECT AVG(x) FROM * [RANGE 7 DAYS SLIDE 10 SECONDS]"
 
 
 def test_a_source_past_the_limit_is_refused_and_the_others_go_on(monkeypatch):
-    monkeypatch.setattr("bide.engine.core.MAX_SOURCES", 2)
+    monkeypatch.setattr("bide.engine.sources.MAX_SOURCES", 2)
     live = Live("SELECT COUNT(x) FROM * [RANGE 1 MINUTE]")
     for name in "abc":
         live.send(0, name, 1)
@@ -33,9 +33,9 @@ def test_a_source_that_comes_when_there_is_no_room_is_named_and_results_say_so(m
     monkeypatch.setattr("bide.windows.memory.MAX_WINDOW_BYTES", 1000)
     live = Live("SELECT COUNT(x) FROM * [RANGE 1 MINUTE]")
     live.send(0, "a", 1)
-    (dropped,) = live.step(reading(0, "b", 1))
-    assert isinstance(dropped, Dropped)
-    assert (dropped.source, dropped.reason) == ("b", "window memory")
+    (warning,) = live.step(reading(0, "b", 1))
+    assert isinstance(warning, Warn)
+    assert (warning.source, warning.reason) == ("b", "window memory")
     live.wait_until(70)
     assert (live.results[0].value, live.results[0].flags) == (1, ("over_limit",))
 

@@ -9,10 +9,16 @@ from msgspec.structs import replace
 
 from bide.config import load_config
 from bide.core.traits import Traits
-from bide.engine import Dropped
+from bide.engine import AnswerSite, Dropped
 from bide.errors import UsageError
 from bide.events import Description, SiteParcel
-from bide.forwarding.messages import decode_parcel, encode, encode_parcel
+from bide.forwarding.messages import (
+    SiteMessage,
+    decode_answer,
+    decode_parcel,
+    encode,
+    encode_parcel,
+)
 from bide.records import Block, Digest, Sample
 from support.engines import Live, at, reading
 from support.sites import Link
@@ -48,7 +54,8 @@ def test_sources_keep_their_units_tags_periods_and_traits():
 def test_a_site_is_told_only_the_queries_that_may_concern_it():
     globs = ("north/a", "n*", "*/a", "south/*", "northern/*")
     above = Live(*(f"SELECT SUM(x) FROM '{glob}' [RANGE 1 HOUR]" for glob in globs))
-    told = {each.text.split("'")[1] for each in above.engine.sites.news("north").asked}
+    (answer,) = above.step(SiteParcel("north", encode_parcel(SiteMessage(1, store=1, number=1))))
+    told = {each.text.split("'")[1] for each in decode_answer(answer.payload).asked}
     assert told == {"north/a", "n*", "*/a"}
 
 
@@ -171,7 +178,7 @@ def test_damage_never_raises(changes):
         payload[place % len(payload)] = byte
     effects = above.step(SiteParcel("north", zlib.compress(payload)))
     above.wait_until(130)
-    assert "north" in above.engine.sites.answers or isinstance(effects[0], Dropped)
+    assert any(isinstance(each, AnswerSite) for each in effects) or isinstance(effects[0], Dropped)
 
 
 @pytest.mark.parametrize("payload", [b"", b"{}", zlib.compress(bytes(17 << 20), 1)], ids=len)

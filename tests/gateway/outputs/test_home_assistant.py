@@ -6,7 +6,7 @@ import re
 import pytest
 
 from bide.events import ClockStep, Description, Presence
-from bide.records import NodeState
+from bide.records import NodeState, SourceWatermark
 from bide.service.outputs import limits
 
 ON = "[outputs.homeassistant]"
@@ -92,8 +92,9 @@ def test_states_go_on_after_the_clock_steps_back(bench):
 def test_asleep_is_not_lost(bench):
     bench.start('windows.lost_after = "60s"\n' + ON, rooms=ROOMS)
     bench.step(Description("lab", units={"temperature": "°C"}))
-    node = NodeState(1, 0, [("temperature", 2)], bench.now_ms, due_ms=bench.now_ms + 600_000)
-    bench.engine.sources["lab"].node = node
+    lab = bench.engine.sources["lab"]
+    lab.watermark = SourceWatermark(bench.now_ms, due_ms=bench.now_ms + 600_000)
+    lab.node = NodeState(1, 0, [("temperature", 2)], lab.watermark)
     bench.wait(300, stride=100)
     assert bench.broker.state("lab", "Status") == "asleep"
     bench.wait(361, stride=361)

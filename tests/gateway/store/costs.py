@@ -12,7 +12,7 @@ import msgspec
 
 from bide.config.addresses import Address
 from bide.events import Reading
-from bide.records import Sample, Source
+from bide.records import Sample, Source, SourceCounters
 from bide.service.broker.mosquitto import Mosquitto
 from bide.service.store.writer import Store
 from support.engines import ORIGIN
@@ -55,7 +55,12 @@ def cpu(folder, count=500_000, a_commit=500):
     """The calls that the engine makes for a reading, from 1,000 sources."""
     values, encode = {"temperature": 21.53}, msgspec.msgpack.Encoder().encode
     sources = [
-        Source(f"s{n}", 10_000, units={"temperature": "°C"}, latest=values, heard_ms=ORIGIN)
+        Source(
+            f"s{n}",
+            10_000,
+            units={"temperature": "°C"},
+            counters=SourceCounters(latest=values, heard_ms=ORIGIN),
+        )
         for n in range(1000)
     ]
     with Store(folder / "bide.db") as store:

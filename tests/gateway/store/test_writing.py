@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bide.core.times import NEVER
-from bide.records import Cursor, Sample, Source
+from bide.records import Cursor, Sample, Source, SourceCounters
 from bide.service.store import changes, readings
 from bide.service.store.reader import StoreReader
 from bide.service.store.writer import Store
@@ -28,7 +28,7 @@ def test_the_store_gives_what_was_kept_and_after_a_crash_what_was_committed(step
             if step == "keep":
                 kept.append(Sample(name, time_ms, {"x": number}))
                 log.keep(kept[-1], number)
-                store.save_source(Source(name, last_ms=time_ms))
+                store.save_source(Source(name, counters=SourceCounters(last_ms=time_ms)))
                 store.save_cursor("q", name, Cursor(time_ms))
                 store.save_event(time_ms, name.encode())
             elif step == "commit":
@@ -62,7 +62,7 @@ def test_a_commit_writes_a_few_pages_however_many_sources_the_store_has(tmp_path
         def commit(names, time_ms):
             for name in names:
                 store.samples().keep(Sample(name, time_ms, {"x": 1}), time_ms)
-                store.save_source(Source(name, last_ms=time_ms))
+                store.save_source(Source(name, counters=SourceCounters(last_ms=time_ms)))
                 store.save_cursor("q", name, Cursor(time_ms))
                 store.save_event(time_ms, b"event")
             store.commit()

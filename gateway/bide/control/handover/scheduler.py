@@ -91,8 +91,8 @@ class HandoverScheduler:
         found = []
         for held in self._assignment.slots:
             if held.end_ms is not None and (known := self._candidates.get(held.source)):
-                node, until_ms = known.source.node, held.end_ms + known.source.tick_ms
-                if node and node.complete_ms < held.end_ms and now_ms < until_ms:
+                watermark, until_ms = known.source.watermark, held.end_ms + known.source.tick_ms
+                if watermark and watermark.complete_ms < held.end_ms and now_ms < until_ms:
                     found.append((held.source, until_ms))
         return found
 
@@ -110,7 +110,7 @@ class HandoverScheduler:
     def _fill_empty_slot(self, joiner: Candidate, now_ms: int) -> Handover:
         source, taken = joiner.source, {held.slot for held in self._open.values()}
         slot = next((each for each in self._slots if each not in taken), source.name)
-        since_ms = now_ms if source.node else now_ms - _TRAVEL_MS
+        since_ms = now_ms if source.watermark else now_ms - _TRAVEL_MS
         self._begin(
             slot,
             source.name,

@@ -10,7 +10,7 @@ from bide.control.health.candidate import Candidate, Fields, is_usable
 from bide.control.selection.requirement import Requirement
 from bide.core.control_records import GroupAssignment, SlotAssignment
 from bide.core.times import NEVER
-from bide.records import NodeState, Sample, Source, VirtualSource
+from bide.records import Sample, Source, SourceWatermark, VirtualSource
 from bide.windows.context import Context
 
 
@@ -86,7 +86,7 @@ class Slots:
                 )
                 before = _outline(virtual)
                 self._mirror(virtual, slots, sources)
-                virtual.node = _awaited(slots, candidates)
+                virtual.watermark = _awaited(slots, candidates)
                 virtual.error_limit = requirement.limits.get("error")
                 has_changed = is_new or before != _outline(virtual)
                 feeds.append(
@@ -109,9 +109,10 @@ class Slots:
         holder = max(holders, key=lambda each: each.heard_ms or 0)
         virtual.units = virtual.units | holder.units
         virtual.every_ms = min(filter(None, (each.every_ms for each in holders)), default=None)
-        virtual.on_change, virtual.online = holder.on_change, holder.online
-        virtual.heard_ms = holder.heard_ms
-        virtual.first_ms = min(virtual.first_ms or NEVER, *(held.start_ms for held in slots))
+        virtual.on_change, virtual.counters.online = holder.on_change, holder.online
+        virtual.counters.heard_ms = holder.heard_ms
+        starts_ms = (held.start_ms for held in slots)
+        virtual.counters.first_ms = min(virtual.first_ms or NEVER, *starts_ms)
         virtual.released_ms = None if current else max(held.end_ms or 0 for held in slots)
 
     def _is_just_handed_over(self, held: SlotAssignment) -> bool:
@@ -160,19 +161,21 @@ def _passes_filter(sample: Sample, fields: Fields, requirement: Requirement) -> 
 
 def _outline(virtual: VirtualSource) -> tuple[object, ...]:
     """The properties that a window group notes when it admits a source."""
-    return virtual.every_ms, virtual.node is None, virtual.first_ms is None, len(virtual.units)
+    return virtual.every_ms, virtual.watermark is None, virtual.first_ms is None, len(virtual.units)
 
 
-def _awaited(slots: list[SlotAssignment], candidates: Mapping[str, Candidate]) -> NodeState | None:
+def _awaited(
+    slots: list[SlotAssignment], candidates: Mapping[str, Candidate]
+) -> SourceWatermark | None:
     """The node whose frames the slot's windows must wait for, if any."""
     owed = []
     for held in slots:
         candidate = candidates.get(held.source)
-        if candidate and (node := candidate.source.node):
-            complete_ms = max(node.complete_ms, held.start_ms)
+        if candidate and (watermark := candidate.source.watermark):
+            complete_ms = max(watermark.complete_ms, held.start_ms)
             if held.end_ms is None or (complete_ms < held.end_ms and candidate.is_available):
-                owed.append((not candidate.is_available, complete_ms, node.due_ms))
+                owed.append((not candidate.is_available, complete_ms, watermark.due_ms))
     if not owed:
         return None
     _, complete_ms, due_ms = min(owed)
-    return NodeState(0, 0, [], complete_ms, due_ms)
+    return SourceWatermark(complete_ms, due_ms)

@@ -90,17 +90,17 @@ class Candidate:
 
     def observe(self, samples: Sequence[Sample], now_ms: int, is_excused: bool) -> None:
         """Take a device's reading, or all of a node's frame. Excused misses are not loss."""
-        source, node = self.source, self.source.node
-        newest_ms = node.complete_ms - source.tick_ms if node else samples[-1].time_ms
+        source, mark = self.source, self.source.watermark
+        newest_ms = mark.complete_ms - source.tick_ms if mark else samples[-1].time_ms
         self._delays_ms = [*self._delays_ms, max(0, now_ms - newest_ms)][-_REPORTS_KEPT:]
         accuracies = (each.values["accuracy"] for each in samples if "accuracy" in each.values)
         self._accuracies = [*self._accuracies, *accuracies][-_REPORTS_KEPT:]
-        is_probe = node is not None and node.duty == "standby"
-        tried = (node.complete_ms - samples[0].start_ms) // source.tick_ms if node else 1
+        is_probe = source.node is not None and source.node.duty == "standby"
+        tried = (mark.complete_ms - samples[0].start_ms) // source.tick_ms if mark else 1
         self.streak = 0 if is_probe else self.streak + tried - samples[0].skipped
         for fields, monitor in self._monitors.items():
-            if node:
-                attempts = _node_attempts(samples, fields, node.complete_ms, source.tick_ms)
+            if mark:
+                attempts = _node_attempts(samples, fields, mark.complete_ms, source.tick_ms)
             else:
                 attempts = self._device_attempts(samples[-1], fields, monitor)
             for time_ms, usable in attempts:
@@ -115,10 +115,10 @@ class Candidate:
 
     def _overdue_ms(self) -> int:
         source = self.source
-        if node := source.node:
-            silence_ms = node.silence_ticks * source.tick_ms
+        if mark := source.watermark:
+            silence_ms = source.node.silence_ticks * source.tick_ms if source.node else 0
             grace_ms = min(max(NODE_GRACE_MS, silence_ms // 2), silence_ms * 3 // 2)
-            return node.due_ms + max(grace_ms, _LEAST_GRACE_MS)
+            return mark.due_ms + max(grace_ms, _LEAST_GRACE_MS)
         times_ms = [each for each in (source.heard_ms, self._excused_ms) if each is not None]
         if not times_ms:
             return -NEVER

@@ -83,7 +83,7 @@ class TargetVisibility:
 
     def note(self, source: Source, samples: Sequence[Sample], accuracy: float) -> None:
         """Take a device's reading, or all of a node's frame."""
-        name, node, last = source.name, None if source.site else source.node, samples[-1]
+        name, node, last = source.name, source.node, samples[-1]
         time_ms = node.complete_ms - source.tick_ms if node else last.time_ms
         ticks = (time_ms - samples[0].start_ms) // source.tick_ms + 1
         # If the node skipped ticks, the frame does not say which attempt was the last.

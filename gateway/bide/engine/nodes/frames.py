@@ -3,7 +3,7 @@
 from bide.core import limits
 from bide.core.times import MAX_DURATION_MS
 from bide.engine.screening import Screen
-from bide.records import Block, ClosedBy, Digest, NodeState, Sample, Source
+from bide.records import Block, ClosedBy, Digest, NodeState, Sample, Source, SourceWatermark
 from bide_node import summary as sums
 from bide_node import wire
 from bide_node.channel import FAILED, MISSING, REASONS
@@ -14,40 +14,35 @@ from bide_node.stopping import DEFAULT_MEMORY_TICKS
 _CLOSED_BY: dict[int, ClosedBy] = {wire.ENOUGH: "enough", wire.DEADLINE: "deadline"}
 
 
-def announce(source: Source, announcement: Announcement, now_ms: int) -> NodeState:
+def open_session(node: NodeState | None, announcement: Announcement, now_ms: int) -> NodeState:
+    """The session goes on if the node has not rebooted. Otherwise a new one replaces it."""
     channels = [(channel.name.lower(), channel.decimals) for channel in announcement.channels]
     if not all((each.name + each.unit).isprintable() for each in announcement.channels):
         raise malformed("a channel's name or unit has a control character")
-    node = source.node
     if node is None or node.boot != announcement.boot:
         past = dict([*node.past_boots, (node.boot, node.acknowledged)] if node else [])
         acknowledged = past.pop(announcement.boot, 0)
-        node = source.node = NodeState(announcement.boot, acknowledged, channels, now_ms)
+        watermark = SourceWatermark(complete_ms=now_ms - now_ms % announcement.every_ms)
+        node = NodeState(announcement.boot, acknowledged, channels, watermark)
         node.past_boots = list(past.items())[-limits.REMEMBERED_BOOTS :]
-        node.complete_ms = now_ms - now_ms % announcement.every_ms
     node.acknowledged = max(node.acknowledged, announcement.acknowledged)
     node.takes_commands = announcement.traits is not None
-    source.every_ms = announcement.every_ms
-    source.units |= {channel.name.lower(): channel.unit for channel in announcement.channels}
     return node
 
 
 def unpack(
     source: Source, node: NodeState, screen: Screen, delivery: Delivery, now_ms: int
 ) -> list[Sample]:
-    """The frame's samples, or none for a copy. Raises WireError for a frame out of turn."""
+    """Acknowledge a new frame and return its samples. Raises WireError if it is out of order."""
     frame = delivery.frame
-    if delivery.seq <= node.acknowledged:
-        source.duplicates += 1
-        return []
     if delivery.seq > node.acknowledged + 1:
         raise WireError("frame out of order", f"{delivery.seq} came after {node.acknowledged}")
     if frame.channels != len(node.channels):
         raise malformed(f"{frame.channels} channels, where {len(node.channels)} were announced")
     every_ms = source.tick_ms
-    start_ms = _place(node, delivery, every_ms, now_ms)
+    start_ms = _frame_start_ms(node, delivery, every_ms, now_ms)
     node.acknowledged = delivery.seq
-    node.complete_ms = start_ms + frame.ticks * every_ms
+    node.watermark.complete_ms = start_ms + frame.ticks * every_ms
     node.summarises = frame.plan_id != 0
     node.confirmed_id = frame.duty_id
     if frame.kind == wire.SUMMARY:
@@ -55,7 +50,6 @@ def unpack(
     else:
         samples = _from_batch(node, screen, delivery, start_ms, every_ms)
     samples[0].skipped = frame.idle_ticks
-    source.beta = _beta(source.beta, delivery)
     if node.clock_offset_ms:
         for sample in samples:
             for name, _ in node.channels:
@@ -63,8 +57,8 @@ def unpack(
     return samples
 
 
-def _beta(before: float | None, delivery: Delivery) -> float | None:
-    """A node that counts no readings, or passes over ticks, has no estimate of its own to send."""
+def estimate_beta(before: float | None, delivery: Delivery) -> float | None:
+    """The node's own estimate. One that counts no readings, or skips ticks, has none to use."""
     frame = delivery.frame
     if frame.beta_percent and not frame.idle_ticks:
         return frame.beta_percent / 100
@@ -76,15 +70,15 @@ def _beta(before: float | None, delivery: Delivery) -> float | None:
     return share * weight + (before or 0) * (1 - weight)
 
 
-def _place(node: NodeState, delivery: Delivery, every_ms: int, now_ms: int) -> int:
-    """The frame's start. A wrong clock keeps one offset while it can, so that frames abut."""
+def _frame_start_ms(node: NodeState, delivery: Delivery, every_ms: int, now_ms: int) -> int:
+    """A wrong clock is corrected by the same offset for as long as that fits, so frames abut."""
     frame = delivery.frame
     sent_ms = (frame.first_tick + frame.ticks - 1) * every_ms + delivery.age_ms
     offset_ms = node.clock_offset_ms
     tolerance_ms = max(every_ms, limits.NODE_CLOCK_TOLERANCE_MS)
-    goes_on = frame.first_tick * every_ms + offset_ms == node.complete_ms
-    if goes_on and delivery.age_ms >= tolerance_ms and sent_ms + offset_ms <= now_ms:
-        # It has waited, and its age may leave out a power cut.
+    follows_last = frame.first_tick * every_ms + offset_ms == node.complete_ms
+    if follows_last and delivery.age_ms >= tolerance_ms and sent_ms + offset_ms <= now_ms:
+        # The frame waited in the outbox. Its age leaves out any time without power.
         return node.complete_ms
     if abs(now_ms - sent_ms) <= limits.NODE_CLOCK_TOLERANCE_MS // 2:
         # The clock is right after all: an earlier frame was only slow to arrive.
@@ -101,7 +95,7 @@ def _place(node: NodeState, delivery: Delivery, every_ms: int, now_ms: int) -> i
 def _from_batch(
     node: NodeState, screen: Screen, delivery: Delivery, start_ms: int, every_ms: int
 ) -> list[Sample]:
-    # The first tick is told even if it is empty: a source's first window starts there.
+    # The first tick gives a sample even if it is empty: a source's first window starts there.
     rows = {0: [MISSING] * len(node.channels)} | dict(delivery.rows)
     scales = [(name, 10**decimals) for name, decimals in node.channels]
     samples = []
@@ -113,7 +107,7 @@ def _from_batch(
                 readings[name] = code / scale
             elif code >= FAILED:
                 rejected[name] = REASONS[code - FAILED]
-        sample = screen.sort(start_ms + tick * every_ms, readings)
+        sample = screen.apply(start_ms + tick * every_ms, readings)
         sample.rejected |= rejected
         samples.append(sample)
     return samples
@@ -127,7 +121,7 @@ def _from_summaries(
         reasons = {reason: n for reason, n in zip(REASONS, summary.rejected, strict=True) if n}
         if summary.count:
             digest = _digest(summary, 10**decimals, start_ms, every_ms)
-            if reason := screen.objection_to_digest(name, digest):
+            if reason := screen.reason_to_reject_digest(name, digest):
                 reasons[reason] = reasons.get(reason, 0) + summary.count
             else:
                 digests[name] = digest

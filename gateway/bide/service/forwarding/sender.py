@@ -75,9 +75,9 @@ class Sender:
             self._number += 1
             self._is_answered = False
             if self.backlog.is_settled:
-                sites = self._engine.sites
-                stretch, digest = self.backlog.next_stretch(), digest_of(sites.upstream.asked)
-                load = self._unanswered = self._packer.pack(stretch, sites.needs, digest, now_ms)
+                needs, digest = self._engine.upstream_needs, digest_of(self._engine.upstream.asked)
+                stretch = self.backlog.next_stretch()
+                load = self._unanswered = self._packer.pack(stretch, needs, digest, now_ms)
         return encode_parcel(SiteMessage(1, self.backlog.store_id, self._number, load))
 
     def receive(self, payload: bytes, now_ms: int) -> None:
@@ -90,7 +90,7 @@ class Sender:
         if not (is_awaited or answer.number is None):
             return
         upstream = Upstream(self._site, answer.asked, answer.above)
-        is_news = upstream != self._engine.sites.upstream
+        is_news = upstream != self._engine.upstream
         if is_news and not self._follow(upstream, now_ms):
             return
         if self._site in answer.above:

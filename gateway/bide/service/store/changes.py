@@ -8,6 +8,7 @@ import sqlite3
 
 import msgspec
 
+from bide.core.stored_source import to_stored
 from bide.records import Cursor, Source
 from bide.service.store.failures import checked
 
@@ -55,7 +56,7 @@ class Changes:
         ).fetchone()
 
     def write(self) -> None:
-        self._append({name: _to_json(each) for name, each in self.sources.items()})
+        self._append({name: _to_json(to_stored(each)) for name, each in self.sources.items()})
         self.sources.clear()
         if self._unfolded_bytes >= self._fold_at_bytes:
             self.fold()

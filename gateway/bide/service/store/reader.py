@@ -8,8 +8,9 @@ from typing import Self
 import msgspec
 
 from bide.core.control_records import Decision
+from bide.core.stored_source import StoredSource
 from bide.errors import UsageError
-from bide.records import ClosedWindow, Result, Sample, Source
+from bide.records import ClosedWindow, Result, Sample
 from bide.service.store.changes import unfolded
 from bide.service.store.failures import checked
 from bide.service.store.schema import connect
@@ -17,7 +18,7 @@ from bide.service.store.schema import connect
 decode_result = checked(msgspec.json.Decoder(Result).decode)
 decode_window = checked(msgspec.json.Decoder(ClosedWindow).decode)
 decode_sample = checked(msgspec.json.Decoder(Sample).decode)
-_decode_source = checked(msgspec.json.Decoder(Source).decode)
+_decode_source = checked(msgspec.json.Decoder(StoredSource).decode)
 _decode_decision = checked(msgspec.json.Decoder(Decision).decode)
 _decode_events = checked(msgspec.msgpack.Decoder(list[tuple[int, bytes]]).decode)
 
@@ -85,7 +86,7 @@ class StoreReader:
         )
         return [_decode_decision(text) for (text,) in rows][::-1]
 
-    def sources(self) -> list[Source]:
+    def sources(self) -> list[StoredSource]:
         texts = dict(self._connection.execute("SELECT name, source FROM sources ORDER BY rowid"))
         texts |= unfolded(self._connection).sources
         return [_decode_source(text) for text in texts.values()]

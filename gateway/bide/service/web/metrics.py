@@ -13,7 +13,7 @@ from bide.service.cameras.shapes import CameraStatus
 from bide.service.store.reader import StoreReader
 from bide.service.web.link import Link
 from bide.service.web.snapshot import Snapshot, fits
-from bide.service.web.views import chosen_by, messages_saved, own_node
+from bide.service.web.views import chosen_by, messages_saved
 
 # A group with no result among this many of its query's newest has no metrics.
 _RESULTS_TO_SEARCH = 5000
@@ -34,7 +34,7 @@ _OF_A_SOURCE: list[tuple[_Kind, str, str, Callable[[Source], float | None]]] = [
         Gauge,
         "confirmed",
         "1 once a node has obeyed its last command",
-        lambda source: node.duty_id == node.confirmed_id if (node := own_node(source)) else None,
+        lambda source: node.duty_id == node.confirmed_id if (node := source.node) else None,
     ),
     (
         Gauge,
@@ -127,7 +127,7 @@ def _control_metrics(snapshot: Snapshot) -> Iterator[Metric]:
     duties = (
         ([source.name, duty], node.duty == duty)
         for source in snapshot.sources
-        if (node := own_node(source))
+        if (node := source.node)
         for duty in _DUTIES
     )
     yield _family(Gauge, "source_duty", "1 for a node's present duty", ["source", "duty"], duties)

@@ -10,7 +10,7 @@ from bide.errors import BideError
 from bide.query.mistake import QueryError
 from bide.query.plan import Instant, Plan
 from bide.query.result_units import unit_of
-from bide.records import NodeState, Source
+from bide.records import Source
 from bide.replay import check_against
 from bide.service.web.shapes import OutputView, Problem, QueryKind, QueryView, SourceView, Status
 from bide.service.web.snapshot import Snapshot
@@ -85,13 +85,8 @@ def doubts_about(name: str, plan: Plan, sources: list[Source]) -> list[Problem]:
     return []
 
 
-def own_node(source: Source) -> NodeState | None:
-    """The engine waits for a site's sources as for nodes, but this gateway commands none."""
-    return None if source.site else source.node
-
-
 def messages_saved(source: Source) -> int | None:
-    return max(0, source.usable_ticks - source.messages) if own_node(source) else None
+    return max(0, source.usable_ticks - source.messages) if source.node else None
 
 
 def _kind_of(plan: Plan) -> QueryKind:
@@ -101,7 +96,7 @@ def _kind_of(plan: Plan) -> QueryKind:
 
 
 def _source_view(snapshot: Snapshot, source: Source, serves: list[str], zone: tzinfo) -> SourceView:
-    node = own_node(source)
+    node = source.node
     battery, battery_low = _battery_of(source)
     return SourceView(
         name=source.name,

@@ -1,0 +1,153 @@
+"""A source as version 1 of the store holds it: one flat record. Fields may only be added."""
+
+from msgspec import Struct
+
+from bide.core.control_records import Health
+from bide.core.traits import Traits
+from bide.records import (
+    Duty,
+    NodeState,
+    Site,
+    Source,
+    SourceCounters,
+    SourceState,
+    SourceWatermark,
+)
+
+
+class StoredNode(Struct):
+    """A node's session and its watermark. For a site's source, only the watermark is set."""
+
+    boot: int
+    acknowledged: int
+    channels: list[tuple[str, int]]
+    complete_ms: int
+    due_ms: int = 0
+    clock_offset_ms: int = 0
+    summarises: bool = False
+    past_boots: list[tuple[int, int]] = []
+    takes_commands: bool = False
+    duty: Duty = "awake"
+    duty_id: int = 0
+    confirmed_id: int = 0
+    may_rest: bool = False
+    silence_ticks: int = 0
+
+
+class StoredSource(Struct):
+    """The fields mean what they do in `Source` and its parts."""
+
+    name: str
+    every_ms: int | None = None
+    on_change: bool = False
+    units: dict[str, str] = {}
+    tags: dict[str, str] = {}
+    own_tags: dict[str, str] = {}
+    node: StoredNode | None = None
+    online: bool = True
+    first_ms: int | None = None
+    last_ms: int | None = None
+    heard_ms: int | None = None
+    beta: float | None = None
+    latest: dict[str, float] = {}
+    messages: int = 0
+    usable_ticks: int = 0
+    readings: int = 0
+    duplicates: int = 0
+    rejections: dict[str, int] = {}
+    traits: Traits = Traits()
+    own_traits: Traits = Traits()
+    pinned: bool = False
+    health: dict[str, Health] = {}
+    site: Site | None = None
+    frames: tuple[int, int] | None = None
+
+    @property
+    def tick_ms(self) -> int:
+        return from_stored(self).tick_ms
+
+    def state(self, now_ms: int, grace_ms: int) -> SourceState:
+        return from_stored(self).state(now_ms, grace_ms)
+
+
+def to_stored(source: Source) -> StoredSource:
+    """The record shares the source's dictionaries, so encode it before the next step."""
+    counters = source.counters
+    return StoredSource(
+        name=source.name,
+        every_ms=source.every_ms,
+        on_change=source.on_change,
+        units=source.units,
+        tags=source.tags,
+        own_tags=source.own_tags,
+        node=_to_stored_node(source.node, source.watermark) if source.watermark else None,
+        online=counters.online,
+        first_ms=counters.first_ms,
+        last_ms=counters.last_ms,
+        heard_ms=counters.heard_ms,
+        beta=counters.beta,
+        latest=counters.latest,
+        messages=counters.messages,
+        usable_ticks=counters.usable_ticks,
+        readings=counters.readings,
+        duplicates=counters.duplicates,
+        rejections=counters.rejections,
+        traits=source.traits,
+        own_traits=source.own_traits,
+        pinned=source.pinned,
+        health=source.health,
+        site=source.site,
+        frames=source.frames,
+    )
+
+
+def from_stored(stored: StoredSource) -> Source:
+    watermark = node = None
+    if stored.node:
+        watermark = SourceWatermark(stored.node.complete_ms, stored.node.due_ms, stored.frames)
+        node = None if stored.site else _from_stored_node(stored.node, watermark)
+    counters = SourceCounters(
+        online=stored.online,
+        first_ms=stored.first_ms,
+        last_ms=stored.last_ms,
+        heard_ms=stored.heard_ms,
+        beta=stored.beta,
+        latest=stored.latest,
+        messages=stored.messages,
+        usable_ticks=stored.usable_ticks,
+        readings=stored.readings,
+        duplicates=stored.duplicates,
+        rejections=stored.rejections,
+    )
+    return Source(
+        name=stored.name,
+        every_ms=stored.every_ms,
+        on_change=stored.on_change,
+        units=stored.units,
+        tags=stored.tags,
+        traits=stored.traits,
+        own_tags=stored.own_tags,
+        own_traits=stored.own_traits,
+        pinned=stored.pinned,
+        site=stored.site,
+        counters=counters,
+        watermark=watermark,
+        node=node,
+        health=stored.health,
+    )
+
+
+# What `NodeState` and `StoredNode` have in common.
+_SESSION_FIELDS = [name for name in NodeState.__struct_fields__ if name != "watermark"]
+
+
+def _to_stored_node(node: NodeState | None, watermark: SourceWatermark) -> StoredNode:
+    if node is None:
+        return StoredNode(0, 0, [], watermark.complete_ms, watermark.due_ms)
+    session = {name: getattr(node, name) for name in _SESSION_FIELDS}
+    return StoredNode(complete_ms=watermark.complete_ms, due_ms=watermark.due_ms, **session)
+
+
+def _from_stored_node(stored: StoredNode, watermark: SourceWatermark) -> NodeState:
+    session = {name: getattr(stored, name) for name in _SESSION_FIELDS}
+    return NodeState(watermark=watermark, **session)

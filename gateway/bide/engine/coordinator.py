@@ -1,0 +1,182 @@
+"""Carries a change to a source, a query or the clock through every part that it affects."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from copy import deepcopy
+from dataclasses import replace
+from functools import partial
+
+from bide import events
+from bide.control.controller import ControlEffects, Controller
+from bide.control.views import QueryView, view_of
+from bide.core.history import History
+from bide.engine.clock_steps import move_open_samples
+from bide.engine.effects import Effects, Improve
+from bide.engine.nodes.configs import NodeConfigs
+from bide.engine.queries import Queries
+from bide.engine.sources import SourceRegistry
+from bide.query.mistake import QueryError
+from bide.query.parser import parse
+from bide.query.plan import Plan
+from bide.records import Sample, Source
+from bide.settings import Settings
+from bide.windows.group import ClockChange
+
+
+class Coordinator:
+    """Keeps the windows, the controller and the nodes' configurations consistent with each other.
+
+    Devices, nodes and sites all bring their sources and samples to the queries through it.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        history: History,
+        registry: SourceRegistry,
+        queries: Queries,
+        controller: Controller,
+        configs: NodeConfigs,
+        effects: Effects,
+    ) -> None:
+        self._settings = settings
+        self._history = history
+        self._registry = registry
+        self._queries = queries
+        self._controller = controller
+        self._configs = configs
+        self._effects = effects
+        # Samples up to this id were stored under an earlier clock: before a restart or a step.
+        self._earlier_clock_id = history.last_sample_id()
+
+    def take_reading(self, reading: events.Reading, now_ms: int) -> None:
+        source, sample, has_changed = self._registry.take_reading(reading, now_ms)
+        if has_changed:
+            self._admit(source, now_ms)
+        if sample:
+            self._queries.offer(sample, now_ms)
+        if self._controller.queries:
+            self._controller.observe(source, [sample] if sample else [], now_ms)
+
+    def take_frame(self, source: Source, samples: Sequence[Sample], now_ms: int) -> None:
+        self._queries.offer_all(source.name, samples, now_ms)
+        self.observe(source, samples, now_ms)
+
+    def observe(self, source: Source, samples: Sequence[Sample], now_ms: int) -> None:
+        """Show the controller samples that the other queries have already been offered."""
+        if self._controller.queries:
+            self._controller.observe(source, samples, now_ms)
+
+    def describe(self, description: events.Description, now_ms: int) -> None:
+        old_tags = self._registry.tags_in_use(description.source)
+        self.readmit(self._registry.describe(description), old_tags, now_ms)
+
+    def readmit(self, source: Source, old_tags: dict[str, str] | None, now_ms: int) -> None:
+        """Follow a change to a source's description. New tags restart queries grouped by tag."""
+        if old_tags not in (None, source.tags) and self._history.remembers:
+            for name, plan in self._queries.plans.items():
+                if set(plan.group_by) - {"source"}:
+                    self.set_query(name, plan, now_ms)
+        self._admit(source, now_ms)
+        self._queries.offer_all(source.name, (), now_ms)
+
+    def pin(self, pin: events.Pin, now_ms: int) -> None:
+        source = self._registry.sources.get(pin.source)
+        if source and source.pinned != pin.pinned:
+            self._registry.set_pinned(source, pin.pinned)
+            self._controller.pin(source, now_ms)
+            self.settle(now_ms)
+
+    def set_query(self, name: str, plan: Plan | None, now_ms: int) -> None:
+        """Add, revise or restart a query. With no plan, remove it."""
+        sources = self._registry.sources
+        old_plan = self._queries.remove(name) or self._stored_plan(name, plan)
+        old_cursors = self._history.cursors(name)
+        self._history.save_query(name, plan.text if plan else None)
+        query = self._queries.add(name, plan) if plan else None
+        if query and query.context.plan.selection:
+            self._controller.set_query(query.context, now_ms)
+        else:
+            self._controller.remove_query(name, now_ms)
+        decided = self._controller.settle()
+        if query:
+            virtual_sources = [feed.virtual for feed in decided.feeds if feed.query == name]
+            for source in (*sources.values(), *virtual_sources):
+                self._queries.admit(source, now_ms, query)
+            query.resume(now_ms, old_cursors, old_plan)
+            self._queries.advance(query.groups.values(), now_ms)
+        plans = [each for each in (old_plan, plan) if each]
+        nodes = (key for key, each in sources.items() if each.node and _concerns(plans, each))
+        self._apply(decided._replace(to_reconfigure=[*decided.to_reconfigure, *nodes]), now_ms)
+
+    def set_upstream(self, upstream: events.Upstream, now_ms: int) -> None:
+        """The queries of the gateways above have changed, so any node's plan may change."""
+        decided = self._controller.settle()
+        self._queries.set_upstream(upstream)
+        nodes = [name for name, source in self._registry.sources.items() if source.node]
+        self._apply(decided._replace(to_reconfigure=nodes), now_ms)
+
+    def preview(self, name: str, plan: Plan, now_ms: int) -> list[QueryView]:
+        """Run a trial controller, on copies, with this query added or revised."""
+        history, running = History(), self._controller.queries
+        is_read_anyway = partial(self._queries.is_read_anyway, drafts={name: plan})
+        sources = deepcopy(self._registry.sources)
+        trial = Controller(self._settings, history, sources, is_read_anyway)
+        contexts = {key: query.context for key, query in running.items()}
+        for key, context in (contexts | {name: self._queries.context(name, plan)}).items():
+            if context.plan.selection:
+                state = deepcopy(running[key].state) if key in running else None
+                trial.set_query(replace(context, history=history), now_ms, state)
+        trial.advance(now_ms + 1)
+        trial.settle()
+        return [view_of(query) for query in trial.queries.values()]
+
+    def step_clock(self, by_ms: int, now_ms: int) -> None:
+        change = ClockChange(by_ms, now_ms, self._earlier_clock_id, {})
+        if change.is_large:
+            newest_id = self._history.last_sample_id()
+            moved_ms = move_open_samples(self._queries.groups, self._registry, change)
+            change = change._replace(after_id=newest_id, moved_ms=moved_ms)
+            self._earlier_clock_id = newest_id
+        self._registry.step_clock(by_ms, now_ms)
+        self._queries.step_clock(change)
+        self._controller.step_clock(by_ms, now_ms)
+        for name, query in list(self._queries.running.items()):
+            if change.is_large and query.is_timed:
+                self.set_query(name, query.context.plan, now_ms)
+        self._queries.advance(self._queries.groups, now_ms)
+
+    def settle(self, now_ms: int) -> None:
+        """Act on whatever the controller has decided since it was last asked."""
+        self._apply(self._controller.settle(), now_ms)
+
+    def answer_node(self, name: str, now_ms: int) -> None:
+        """Send a node its configuration, with any decision that its message has led to."""
+        if self._controller.queries:
+            self._apply(self._controller.settle(), now_ms, skip_node=name)
+        self._effects.add(self._configs.configuration(name, now_ms))
+
+    def _apply(self, decided: ControlEffects, now_ms: int, skip_node: str | None = None) -> None:
+        self._queries.feed(decided.feeds, now_ms)
+        for name in decided.to_reconfigure:
+            if self._configs.replan(self._registry.sources[name], now_ms) and name != skip_node:
+                self._effects.add(self._configs.configuration(name, now_ms))
+        if decided.to_improve and self._settings.live:
+            self._effects.add(Improve(*decided.to_improve))
+
+    def _admit(self, source: Source, now_ms: int) -> None:
+        self._queries.admit(source, now_ms)
+        self._controller.admit(source, now_ms)
+
+    def _stored_plan(self, name: str, plan: Plan | None) -> Plan | None:
+        """The plan that ran under this name before a restart, if `plan` revises it."""
+        if plan and (text := self._history.queries().get(name)) and text != plan.text:
+            with suppress(QueryError):
+                return parse(text)
+        return None
+
+
+def _concerns(plans: list[Plan], source: Source) -> bool:
+    return any(
+        plan.reads(source) or (plan.selection and plan.selection.context_fields) for plan in plans
+    )

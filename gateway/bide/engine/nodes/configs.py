@@ -1,0 +1,109 @@
+"""Keeps each node's configuration: its plan, the controller's command and the acknowledgement."""
+
+from typing import NamedTuple
+
+from bide.control.controller import Controller
+from bide.core.times import parse_zone
+from bide.engine.effects import Configure
+from bide.engine.nodes import commands
+from bide.engine.nodes.plans import plan_for_node, silence_ticks
+from bide.engine.queries import Queries
+from bide.engine.sources import SourceRegistry
+from bide.records import NodeState, Source
+from bide.settings import Settings
+from bide_node.duty import Command, Standby
+from bide_node.gateway_side import UNKNOWN_BOOT, append_command, encode_config, encode_plan
+from bide_node.plan import Plan as NodePlan
+
+
+class EncodedPlan(NamedTuple):
+    """A node's plan and command, as they are sent."""
+
+    payload: bytes
+    # The longest that the node goes without a frame under this plan.
+    silence_ticks: int
+
+
+class NodeConfigs:
+    """Works out what each node should do, from the queries and the controller's choices."""
+
+    def __init__(
+        self, settings: Settings, registry: SourceRegistry, queries: Queries, controller: Controller
+    ) -> None:
+        self._config = settings.control
+        self._zone = parse_zone(settings.zone)
+        self._registry = registry
+        self._queries = queries
+        self._controller = controller
+        self._plans: dict[str, EncodedPlan] = {}
+
+    def configuration(self, name: str, now_ms: int) -> Configure:
+        """A node that is not known gets one that asks it to announce itself."""
+        source = self._registry.sources.get(name)
+        if source is None or source.node is None:
+            return Configure(name, encode_config(UNKNOWN_BOOT, 0, b""))
+        node, plan = source.node, self.current(source, now_ms)
+        return Configure(name, encode_config(node.boot, node.acknowledged, plan.payload))
+
+    def current(self, source: Source, now_ms: int) -> EncodedPlan:
+        """A node's plan. Plans are not stored, so the first call after a restart works it out."""
+        if source.name not in self._plans:
+            self.replan(source, now_ms)
+        return self._plans[source.name]
+
+    def replan(self, source: Source, now_ms: int) -> bool:
+        """Work the plan out again. Returns whether the source is a node whose plan has changed."""
+        node = source.node
+        if node is None:
+            return False
+        plan, command = self._plan_and_command(source, node, now_ms)
+        duty_id, encoded = 0, encode_plan(plan)
+        node.duty = "awake"
+        if command:
+            duty_id, encoded = append_command(encoded, command)
+            is_standby = isinstance(command, Standby)
+            node.duty = "standby" if is_standby else "paced" if command.rest else "awake"
+        # Until it confirms a command, the node may still be following the one before.
+        is_unconfirmed = duty_id != node.confirmed_id
+        node.silence_ticks = max(silence_ticks(plan), node.silence_ticks * is_unconfirmed)
+        node.duty_id = duty_id
+        if command is None and source.heard_ms and now_ms <= node.due_ms:
+            # A plan without a command is never confirmed, so the node may be following it already.
+            silence_ms = node.silence_ticks * source.tick_ms
+            node.watermark.due_ms = max(node.due_ms, source.heard_ms + silence_ms)
+        node.may_rest |= node.duty == "standby"
+        before = self._plans.get(source.name)
+        self._plans[source.name] = EncodedPlan(encoded, silence_ticks(plan))
+        if self._plans[source.name] == before:
+            return False
+        self._registry.save(source)
+        return True
+
+    def _plan_and_command(
+        self, source: Source, node: NodeState, now_ms: int
+    ) -> tuple[NodePlan, Command | None]:
+        controller, config = self._controller, self._config
+        plain = self._queries.plain_plans_reading(source)
+        candidacies = controller.groups_of(source.name)
+        groups = [group for group in candidacies if group.keeps_awake(source.name, now_ms)]
+        informs = controller.is_listened_to(source.name)
+        may_rest = not (plain or informs or source.pinned)
+        if node.takes_commands and candidacies and may_rest and not groups:
+            return commands.standby(source, config, controller.strategy.probes)
+        plan = plan_for_node(
+            source.name,
+            node.channels,
+            source.tick_ms,
+            [*plain, *(group.context.plan for group in groups)],
+            filtered=informs or self._registry.screens[source.name].filters,
+            zone=self._zone,
+            now_ms=now_ms,
+        )
+        if informs:
+            plan.flush_ticks = 1
+        if not groups:
+            return plan, None
+        commands.limit_silence(plan, source, groups, config)
+        if not node.takes_commands:
+            return plan, None
+        return plan, commands.serving(plan, source, groups, config, may_rest)
