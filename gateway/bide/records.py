@@ -1,4 +1,4 @@
-"""What the engine keeps and gives out. The store holds these, so fields may only be added."""
+"""The records that the engine stores and emits. Fields may be added, but never changed."""
 
 from datetime import datetime
 from typing import Literal
@@ -130,10 +130,10 @@ class Sample(Struct, omit_defaults=True, gc=False):
 
 
 class ClosedWindow(Struct, frozen=True):
-    """`scope` names the sources that share the window."""
+    """A window that has been reported. `group` is the key of its window group."""
 
     query: str
-    scope: str
+    group: str = msgspec.field(name="scope")
     start_ms: int
     end_ms: int
     closed_by: ClosedBy
@@ -141,7 +141,7 @@ class ClosedWindow(Struct, frozen=True):
 
 
 class Cursor(Struct, frozen=True, omit_defaults=True):
-    """From where a restart takes up the stored samples of a scope."""
+    """Where a rebuild of a window group starts in the stored samples."""
 
     time_ms: int
     # If not, the first window opens at the first sample from then on.
@@ -242,7 +242,7 @@ class Site(Struct):
     # By the id of the site's store: the last sample that was taken, and when it arrived there.
     positions: dict[int, tuple[int, int]] = {}
     # The number of batches that have moved a position on.
-    parcels: int = 0
+    batches: int = msgspec.field(default=0, name="parcels")
     # The site's own time in its last batch, and when the next batch should have arrived.
     clock_ms: int = 0
     due_ms: int = 0

@@ -7,7 +7,7 @@ import pytest
 from bide.config.forward import ForwardConfig
 from bide.engine import AnswerSite
 from bide.events import Description, SiteParcel
-from bide.forwarding.messages import decode_parcel
+from bide.forwarding.messages import decode_message
 from bide.service.forwarding.sender import Sender
 from support.engines import Live, at
 
@@ -23,7 +23,7 @@ class Link:
     passes = staticmethod(lambda: True)
 
     def __post_init__(self):
-        self.parcels = []
+        self.messages = []
         self.start()
 
     def start(self):
@@ -43,7 +43,7 @@ class Link:
                 self.sender.receive(news.payload, self.site.now_ms)
         while message := self.sender.next_message(self.site.now_ms):
             self.site.store.commit()
-            self.parcels.append(message)
+            self.messages.append(message)
             if self.passes():
                 for effect in self.above.step(SiteParcel(self.name, message)):
                     if isinstance(effect, AnswerSite) and self.passes():
@@ -51,8 +51,8 @@ class Link:
 
     @property
     def samples(self):
-        loads = (decode_parcel(each).load for each in self.parcels)
-        return [sample for load in loads if load for sample in load.samples]
+        batches = (decode_message(each).batch for each in self.messages)
+        return [sample for batch in batches if batch for sample in batch.samples]
 
 
 class Region:

@@ -20,7 +20,7 @@ class ForwardConfig(Struct, frozen=True):
     username: str | None = None
     password: str | None = None
     ca_file: str | None = None
-    # The longest between two parcels.
+    # The longest between two batches.
     every: str = "5m"
     # Never summarise.
     readings: bool = False

@@ -12,7 +12,7 @@ from bide.records import ClosedWindow, Cursor, Result, Sample, Source
 
 
 class SampleLog:
-    def keep(self, sample: Sample, received_ms: int, identity: int | None = None) -> None:
+    def save(self, sample: Sample, received_ms: int, identity: int | None = None) -> None:
         pass
 
     def move(
@@ -61,7 +61,7 @@ class History:
     def save_query(self, name: str, text: str | None) -> None:
         """Note a query. If its text has changed, forget its windows and cursors, not results."""
 
-    def save_cursor(self, query: str, scope: str, cursor: Cursor) -> None:
+    def save_cursor(self, query: str, group: str, cursor: Cursor) -> None:
         pass
 
     def save_control_state(self, query: str, state: ControlState | None) -> None:
@@ -89,11 +89,11 @@ class History:
     def control_state(self, query: str) -> ControlState | None:
         return None
 
-    def last_window(self, query: str, scope: str) -> ClosedWindow | None:
+    def last_window(self, query: str, group: str) -> ClosedWindow | None:
         """The one that was kept last."""
         return None
 
-    def windows_after(self, query: str, scope: str, time_ms: int) -> Iterable[ClosedWindow]:
+    def windows_after(self, query: str, group: str, time_ms: int) -> Iterable[ClosedWindow]:
         """Those that end after this time, in order."""
         return ()
 

@@ -5,9 +5,9 @@ MAX_QUERY_TERMS = 200
 MAX_WINDOWS_PER_READING = 100_000
 MAX_QUERIES = 2000
 MAX_SOURCES = 50_000
-# Of all open windows together, as estimated from the sources' periods.
+# The memory of all open windows together, as estimated from the sources' periods.
 MAX_WINDOW_BYTES = 512 << 20
-# For a quantile, of one source between two cuts, however fast it really sends.
+# The most values that a quantile holds for one source in one pane.
 MAX_KEPT_VALUES = 2_000_000
 MAX_MAGNITUDE = 1e100
 
@@ -35,7 +35,7 @@ LARGE_CLOCK_STEP_MS = 60_000
 HELD_REVISIONS = 10_000
 
 KEPT_DECISIONS = 100_000
-# For each slot of a query. A reading from before these is no longer let through.
+# Each slot remembers this many assignments. An older reading no longer reaches its query.
 KEPT_SLOT_ASSIGNMENTS = 16
 
 QUEUED_MESSAGES = 10_000

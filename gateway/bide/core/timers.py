@@ -1,4 +1,4 @@
-"""What is due next."""
+"""A queue of timers, ordered by when they are due."""
 
 import heapq
 from itertools import count
@@ -15,7 +15,7 @@ _T = TypeVar("_T", bound=_Timed)
 
 
 class Timers(Generic[_T]):
-    """What is put off keeps its place, and is only looked at again when that comes up."""
+    """An item that postpones its `due_ms` still fires at the earlier time, and is then set anew."""
 
     def __init__(self) -> None:
         self._heap: list[tuple[int, int, _T]] = []

@@ -17,7 +17,7 @@ class Traits(Struct, frozen=True, omit_defaults=True):
     accuracy: float | None = None
     # The share of its readings that are unusable, until that has been measured.
     loss: float | None = None
-    # While it is awake, in any one unit for all sources.
+    # What it costs while awake, in any unit that all sources share.
     energy: float | None = None
     # How many queries it can serve.
     capacity: int | None = None

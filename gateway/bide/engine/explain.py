@@ -51,9 +51,9 @@ def explain(
     read = [source for source in sources if plan.reads(source)]
     periods = [source.every_ms for source in read if source.every_ms]
     betas = [source.beta for source in read if source.beta]
-    seats = plan.selection and plan.selection.count
+    slots = plan.selection and plan.selection.count
     situation = _Situation(
-        seats or assumed_sources or len(read) or 1,
+        slots or assumed_sources or len(read) or 1,
         every_ms or min(periods, default=_ASSUMED_EVERY_MS),
         beta or fmean(betas or [_ASSUMED_BETA]),
     )

@@ -20,7 +20,7 @@ from bide.forwarding.messages import (
     SiteBatch,
     State,
     check_site_name,
-    decode_parcel,
+    decode_message,
     digest_of,
     encode,
     frames_reach_ms,
@@ -56,7 +56,7 @@ class Sites:
         self._members: dict[str, list[Source]] = {}
         stored = [(source.site, source) for source in registry.sources.values() if source.site]
         # Each source is stored with a copy of its site. The one with most batches is the newest.
-        for site, _ in sorted(stored, key=lambda pair: pair[0].parcels):
+        for site, _ in sorted(stored, key=lambda pair: pair[0].batches):
             self._sites[site.name] = site
         for copy, source in stored:
             site = source.site = self._sites[copy.name]
@@ -73,12 +73,12 @@ class Sites:
         """Take the message's batch if it is the next one, and tell the site where to go on from."""
         try:
             check_site_name(event.site)
-            message = decode_parcel(event.payload)
+            message = decode_message(event.payload)
         except (ValueError, RecursionError, msgspec.DecodeError) as error:
             self._effects.drop(event.site[:80], _BAD_MESSAGE, str(error)[:200])
             return
         site = self._sites.get(event.site) or Site(event.site)
-        batch, news = message.load, self._news_for(site.name)
+        batch, news = message.batch, self._news_for(site.name)
         if batch and (lead_ms := batch.clock_ms - now_ms) > bounds.MAX_CLOCK_LEAD_MS:
             problem = f"it is {lead_ms // 1000} s ahead of this one, so the site keeps its data"
             self._effects.drop(site.name, "site's clock", problem)
@@ -142,7 +142,7 @@ class Sites:
     def _save_position(self, site: Site, store: int, position: Position) -> None:
         others = [each for each in site.positions.items() if each[0] != store]
         site.positions = dict([*others[-limits.REMEMBERED_BOOTS :], (store, position)])
-        site.parcels += 1
+        site.batches += 1
         # A site is stored as a part of its sources, and one of them is enough.
         if members := self._members.get(site.name):
             self._registry.save(members[0])

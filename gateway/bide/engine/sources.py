@@ -189,7 +189,7 @@ class SourceRegistry:
         if self._history.remembers:
             self.save(source)
             if not sample.is_blank:
-                self._samples.keep(sample, now_ms, identity)
+                self._samples.save(sample, now_ms, identity)
 
     def takes_rows(self, names: Iterable[str], rows: Rows) -> bool:
         """Whether these rows need only be counted: none is new, late, screened or to be saved."""

@@ -1,4 +1,4 @@
-"""Packs what a site has stored, and says when the next parcel is due."""
+"""Packs what a site has stored, and says when the next batch is due."""
 
 from collections.abc import Iterable, Mapping
 from itertools import islice
@@ -16,7 +16,7 @@ from bide.windows.schedule import Schedule
 
 
 class Stretch(NamedTuple):
-    """Of the site's store."""
+    """The samples between two positions in the site's store."""
 
     after: int
     until: Position
@@ -25,6 +25,8 @@ class Stretch(NamedTuple):
 
 
 class Packer:
+    """Builds batches, leaving out the descriptions and states that the gateway above has."""
+
     def __init__(
         self, sources: Mapping[str, Source], grace_ms: int, every_ms: int, sends_readings: bool
     ) -> None:
@@ -38,12 +40,12 @@ class Packer:
 
     @property
     def has_newcomers(self) -> bool:
-        """Whether a query above may now read more, and want the next parcel sooner."""
+        """Whether a query above may now read more, and want the next batch sooner."""
         return self._census() != self._packed_census
 
-    def note_taken(self, load: SiteBatch) -> None:
-        self._descriptions |= {each.source: each for each in load.descriptions}
-        self._states |= load.states
+    def note_taken(self, batch: SiteBatch) -> None:
+        self._descriptions |= {each.source: each for each in batch.descriptions}
+        self._states |= batch.states
 
     def forget_told(self) -> None:
         self._descriptions.clear()
@@ -53,9 +55,9 @@ class Packer:
         self._packed_census = self._census()
         named = dict.fromkeys(sample.source for sample in stretch.samples)
         others = (name for name in self._sources if name not in named and self._has_news(name))
-        unnamed = list(islice(others, limits.PARCEL_SOURCES))
+        unnamed = list(islice(others, limits.BATCH_SOURCES))
         told = [self._sources[name] for name in (*named, *unnamed)]
-        has_more = stretch.has_more or len(unnamed) == limits.PARCEL_SOURCES
+        has_more = stretch.has_more or len(unnamed) == limits.BATCH_SOURCES
         samples = stretch.samples
         return SiteBatch(
             stretch.after,
@@ -84,7 +86,7 @@ class Packer:
         states = {source.name: _state(source) for source in sources}
         if not stretch.has_more:
             return states
-        # A node has got further than this parcel shows. It was at most one frame behind the clock.
+        # A node has got further than this batch shows. It was at most one frame behind the clock.
         sent_ms = {sample.source: sample.time_ms + 1 for sample in stretch.samples}
         for name, state in states.items():
             if state.frames:

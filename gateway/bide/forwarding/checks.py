@@ -1,4 +1,4 @@
-"""A parcel comes from another machine, so nothing in it may be able to upset the engine."""
+"""A batch comes from another machine, so nothing in it may be able to upset the engine."""
 
 from collections.abc import Collection, Iterable
 

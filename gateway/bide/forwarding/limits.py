@@ -2,16 +2,16 @@
 
 from bide.core.times import DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS
 
-# Of the site's store. One parcel is on its way at a time, so this bounds both sides' memory.
-PARCEL_SAMPLES = 15_000
-# A parcel that goes unanswered is halved, down to this, so that a slow link gets one through.
-LEAST_PARCEL_SAMPLES = 100
-PARCEL_SOURCES = 2000
-PARCEL_BYTES = 3 << 20
-# What the other side takes: the last sample, and the sources' descriptions, come on top.
-MAX_PARCEL_BYTES = 16 << 20
+# One batch is on its way at a time, so its size bounds the memory on both sides.
+BATCH_SAMPLES = 15_000
+# A batch that goes unanswered is halved, down to this, so that a slow link gets one through.
+LEAST_BATCH_SAMPLES = 100
+BATCH_SOURCES = 2000
+BATCH_BYTES = 3 << 20
+# The receiver's limit is higher, because descriptions and the last sample come on top.
+MAX_MESSAGE_BYTES = 16 << 20
 MAX_NAME_LENGTH = 600
-# Gateways above a site.
+# The most gateways that may stand above a site.
 MAX_LEVELS = 8
 
 # Fewer readings than this take less room than their summary.

@@ -10,7 +10,7 @@ from msgspec import Meta, Struct
 
 from bide.core.limits import NODE_GRACE_MS
 from bide.events import Description, UpstreamQuery
-from bide.forwarding.limits import LONGEST_SILENCE_MS, MAX_PARCEL_BYTES
+from bide.forwarding.limits import LONGEST_SILENCE_MS, MAX_MESSAGE_BYTES
 from bide.records import Sample
 
 UP_TOPIC = "bide/site/up/"
@@ -40,31 +40,31 @@ class SiteBatch(Struct, frozen=True, omit_defaults=True):
 
     after: Count
     until: Position
-    # Of the queries that it was summarised for.
+    # The checksum of the queries that it was summarised for.
     digest: int
     # The site had nothing else by this time.
     clock_ms: Time
     grace_ms: Annotated[int, Meta(ge=0, le=1 << 40)]
     next_in_ms: Annotated[int, Meta(ge=0, le=LONGEST_SILENCE_MS)]
     is_backlog: bool = False
-    # Only those that have changed.
+    # Descriptions and states are sent only when they have changed.
     descriptions: list[Description] = []
     states: dict[str, State] = {}
     samples: list[Sample] = []
 
 
 class SiteMessage(Struct, frozen=True):
-    """With no load, it only asks for an answer."""
+    """Without a batch, it only asks for an answer."""
 
     version: Literal[1]
     # Names the site's store, whose positions mean nothing in another.
     store: Count
     number: Count
-    load: SiteBatch | None = None
+    batch: SiteBatch | None = msgspec.field(default=None, name="load")
 
 
 class Answer(Struct, frozen=True):
-    """Sent once the parcel is committed, and without a number when the queries change."""
+    """Sent once the batch is committed, and without a number when the queries change."""
 
     version: Literal[1]
     asked: tuple[UpstreamQuery, ...]
@@ -81,20 +81,20 @@ def frames_reach_ms(complete_ms: int, due_ms: int, now_ms: int) -> int:
     return max(complete_ms, overdue_ms) if due_ms <= overdue_ms else complete_ms
 
 
-def encode_parcel(parcel: SiteMessage) -> bytes:
-    """Deflated, since most of a sample is names."""
-    return zlib.compress(encode(parcel))
+def encode_message(message: SiteMessage) -> bytes:
+    """Messages are compressed, because most of a sample's bytes are names."""
+    return zlib.compress(encode(message))
 
 
-def decode_parcel(payload: bytes) -> SiteMessage:
+def decode_message(payload: bytes) -> SiteMessage:
     inflater = zlib.decompressobj()
     try:
-        packed = inflater.decompress(payload, MAX_PARCEL_BYTES)
+        packed = inflater.decompress(payload, MAX_MESSAGE_BYTES)
     except zlib.error as error:
         raise ValueError(str(error)) from None
     if not inflater.eof:
-        raise ValueError(f"it is cut short, or has more than {MAX_PARCEL_BYTES:,} bytes")
-    return _decode_parcel(packed)
+        raise ValueError(f"it is cut short, or has more than {MAX_MESSAGE_BYTES:,} bytes")
+    return _decode_message(packed)
 
 
 def digest_of(asked: tuple[UpstreamQuery, ...]) -> int:
@@ -102,7 +102,7 @@ def digest_of(asked: tuple[UpstreamQuery, ...]) -> int:
 
 
 encode = msgspec.msgpack.Encoder().encode
-_decode_parcel = msgspec.msgpack.Decoder(SiteMessage).decode
+_decode_message = msgspec.msgpack.Decoder(SiteMessage).decode
 decode_answer = msgspec.msgpack.Decoder(Answer).decode
 
 

@@ -21,15 +21,16 @@ _EACH_TICK = Range(Length(1, in_ticks=True), Length(1, in_ticks=True))
 
 
 class Need(NamedTuple):
-    # No summary may lie across a cut of these, and a parcel is due at each.
+    # The windows above. A summary must not span their boundaries, and a batch is due at each.
     schedules: tuple[Schedule, ...]
+    # Whether single readings must be sent, because summaries would not do.
     readings: bool
-    # Only the readings themselves say when a result is due.
+    # Whether any reading may complete a result above, so that none may wait for a boundary.
     at_once: bool
 
 
 @dataclass(frozen=True)
-class _Wish:
+class _UpstreamPlan:
     plan: Plan
     prefix: str
     schedule: Schedule | None
@@ -56,27 +57,29 @@ class Needs:
     """Raises UsageError for a query or a zone that this release does not know."""
 
     def __init__(self, site: str = "", asked: Iterable[UpstreamQuery] = ()) -> None:
-        self._wishes = []
+        self._plans = []
         for each in asked:
             plan = parse(each.text)
-            self._wishes.append(_Wish(plan, f"{each.prefix}{site}/", _schedule_of(plan, each.zone)))
+            self._plans.append(
+                _UpstreamPlan(plan, f"{each.prefix}{site}/", _schedule_of(plan, each.zone))
+            )
         self._known: dict[str, tuple[int, Need]] = {}
 
     def of(self, source: Source) -> Need:
         known = self._known.get(source.name)
         if known is None or known[0] != len(source.units):
-            wishes = [each for each in self._wishes if each.reads(source)]
+            readers = [each for each in self._plans if each.reads(source)]
             need = Need(
-                tuple(each.schedule for each in wishes if each.schedule),
-                readings=not all(each.takes_summaries for each in wishes),
-                at_once=not all(each.schedule for each in wishes),
+                tuple(each.schedule for each in readers if each.schedule),
+                readings=not all(each.takes_summaries for each in readers),
+                at_once=not all(each.schedule for each in readers),
             )
             known = self._known[source.name] = len(source.units), need
         return known[1]
 
     def plans_reading(self, source: Source) -> list[Plan]:
         """As if they were the site's own, so that its nodes are told what serves them too."""
-        return [_local(each, source.name) for each in self._wishes if each.reads(source)]
+        return [_local(each, source.name) for each in self._plans if each.reads(source)]
 
 
 def _schedule_of(plan: Plan, zone: str) -> Schedule | None:
@@ -88,10 +91,12 @@ def _schedule_of(plan: Plan, zone: str) -> Schedule | None:
     return schedule_for(window, parse_zone(zone), tick_ms=1)
 
 
-def _local(wish: _Wish, name: str) -> Plan:
+def _local(upstream: _UpstreamPlan, name: str) -> Plan:
     def localised(part: Any) -> Any:
         if isinstance(part, Field):
-            return replace(part, sources="*" if matches(wish.prefix + name, part.sources) else "")
+            return replace(
+                part, sources="*" if matches(upstream.prefix + name, part.sources) else ""
+            )
         if isinstance(part, tuple):
             return tuple(map(localised, part))
         if is_dataclass(part) and not isinstance(part, type):
@@ -99,7 +104,7 @@ def _local(wish: _Wish, name: str) -> Plan:
             return replace(part, **changes)
         return part
 
-    plan = wish.plan
+    plan = upstream.plan
     if plan.selection:
         # The controller above cannot command these nodes, and judges them by what they send.
         plan = replace(plan, selection=None, window=_EACH_TICK)

@@ -1,4 +1,4 @@
-"""Turns runs of a source's readings into blocks, where no query above could tell."""
+"""Turns runs of a source's readings into blocks, where that changes no result above."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -14,7 +14,7 @@ from bide.records import Block, Digest, Sample, Source
 def summarise(
     samples: Iterable[Sample], sources: Mapping[str, Source], needs: Needs
 ) -> list[Sample]:
-    """Whatever stays a reading keeps its place, since a rule goes by the order of arrival."""
+    """Samples that are not summarised stay in their order of arrival, which rules depend on."""
     runs: list[list[Sample]] = []
     open_runs: dict[str, tuple[int, list[Sample]]] = {}
     for sample in samples:

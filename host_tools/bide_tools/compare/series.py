@@ -57,7 +57,7 @@ class _Collector(History, SampleLog):
     def samples(self, query: str = "") -> SampleLog:
         return self
 
-    def keep(self, sample: Sample, received_ms: int, identity: int | None = None) -> None:
+    def save(self, sample: Sample, received_ms: int, identity: int | None = None) -> None:
         if (value := sample.values.get(self._field)) is not None:
             self.points[sample.source].append((sample.time_ms, value))
 

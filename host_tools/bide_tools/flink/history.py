@@ -27,7 +27,7 @@ class KeyedSamples(SampleLog):
         self._chunks = chunks
         self._recent: deque[tuple[int, bytes]] = deque(maxlen=QUEUED_MESSAGES)
 
-    def keep(self, sample: Sample, received_ms: int, identity: int | None = None) -> None:
+    def save(self, sample: Sample, received_ms: int, identity: int | None = None) -> None:
         self.last_id += 1
         encoded = _encode(sample)
         self._chunks.add(f"s {sample.source}", (sample.time_ms, self.last_id, received_ms, encoded))
@@ -50,7 +50,7 @@ class KeyedSamples(SampleLog):
             time_ms, row_id, received_ms, encoded = row
             if row_id > after_id and (moved := move(_decode_sample(encoded), received_ms)):
                 self._chunks.remove(f"s {source}", row)
-                self.keep(moved, received_ms + moved.time_ms - time_ms)
+                self.save(moved, received_ms + moved.time_ms - time_ms)
                 starts_ms.append(moved.start_ms)
         return min(starts_ms, default=None)
 
@@ -95,12 +95,12 @@ class KeyedHistory(History):
         self._sources[source.name] = source
 
     def save_window(self, window: ClosedWindow, results: Sequence[Result]) -> None:
-        series, earlier = _series(window.query, window.scope), list[Result]()
+        series, earlier = _series(window.query, window.group), list[Result]()
         if stored := self._stored(window):
             self.chunks.remove(series, (window.end_ms, window.start_ms, stored))
             window, earlier = _decode_closed(stored)
         else:
-            self._last_windows[window.query, window.scope] = window
+            self._last_windows[window.query, window.group] = window
         latest = {(each.group, each.name): each for each in (*earlier, *results)}
         encoded = _encode((window, list(latest.values())))
         self.chunks.add(series, (window.end_ms, window.start_ms, encoded))
@@ -132,7 +132,7 @@ class KeyedHistory(History):
         return _decode_closed(stored)[1] if stored else ()
 
     def _stored(self, window: ClosedWindow) -> bytes | None:
-        series = _series(window.query, window.scope)
+        series = _series(window.query, window.group)
         rows = self.chunks.between(series, window.end_ms, window.end_ms + 1)
         return next((row[2] for row in rows if row[1] == window.start_ms), None)
 

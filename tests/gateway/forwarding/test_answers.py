@@ -121,7 +121,7 @@ def test_a_window_closes_without_a_site_that_is_overdue_and_is_revised():
     "seed", [0, 2, *(pytest.param(seed, marks=pytest.mark.full) for seed in range(3, 9))]
 )
 def test_faults_lose_and_double_nothing(seed, monkeypatch):
-    monkeypatch.setattr("bide.service.forwarding.backlog.PARCEL_SAMPLES", 8)
+    monkeypatch.setattr("bide.service.forwarding.backlog.BATCH_SAMPLES", 8)
     region = Region(f"{SUMMARISED} [RANGE 2 MINUTES] GROUP BY source")
     chance = random.Random(seed)
     for until in range(40, 481, 40):

@@ -68,7 +68,7 @@ def cpu(folder, count=500_000, a_commit=500):
         for number in range(count):
             source, now_ms = sources[number % len(sources)], ORIGIN + 10 * number
             store.save_source(source)
-            log.keep(Sample(source.name, now_ms, values), now_ms, number << 40)
+            log.save(Sample(source.name, now_ms, values), now_ms, number << 40)
             store.save_event(now_ms, encode(Reading(source.name, now_ms, values, str(number))))
             if number % a_commit == a_commit - 1:
                 store.commit()

@@ -25,7 +25,7 @@ def stored(running):
 
 def fill(store, count):
     for x in range(count):
-        store.samples().keep(Sample("a", x, {"x": x}), x)
+        store.samples().save(Sample("a", x, {"x": x}), x)
     store.commit()
 
 

@@ -26,7 +26,7 @@ def test_a_running_gateway_prunes_to_its_cap(broker, tmp_path, monkeypatch):
     path, now_ms = tmp_path / "bide.db", round(time.time() * 1000)
     with Store(path) as store:
         for time_ms in range(now_ms - 20_000 * MINUTE_MS, now_ms, MINUTE_MS):
-            store.samples().keep(Sample("a", time_ms, {"x": 1}), time_ms)
+            store.samples().save(Sample("a", time_ms, {"x": 1}), time_ms)
         store.commit()
         assert store.used_bytes() > 1_500_000
 

@@ -27,7 +27,7 @@ def test_the_store_gives_what_was_kept_and_after_a_crash_what_was_committed(step
         for number, (step, name, time_ms) in enumerate(steps):
             if step == "keep":
                 kept.append(Sample(name, time_ms, {"x": number}))
-                log.keep(kept[-1], number)
+                log.save(kept[-1], number)
                 store.save_source(Source(name, counters=SourceCounters(last_ms=time_ms)))
                 store.save_cursor("q", name, Cursor(time_ms))
                 store.save_event(time_ms, name.encode())
@@ -61,7 +61,7 @@ def test_a_commit_writes_a_few_pages_however_many_sources_the_store_has(tmp_path
 
         def commit(names, time_ms):
             for name in names:
-                store.samples().keep(Sample(name, time_ms, {"x": 1}), time_ms)
+                store.samples().save(Sample(name, time_ms, {"x": 1}), time_ms)
                 store.save_source(Source(name, counters=SourceCounters(last_ms=time_ms)))
                 store.save_cursor("q", name, Cursor(time_ms))
                 store.save_event(time_ms, b"event")
@@ -81,7 +81,7 @@ def test_a_commit_writes_a_few_pages_however_many_sources_the_store_has(tmp_path
 def test_a_lookup_by_source_neither_scans_nor_sorts():
     with Store(None) as store:
         for time_ms in range(70_000):
-            store.samples().keep(Sample("a", time_ms, {}), time_ms)
+            store.samples().save(Sample("a", time_ms, {}), time_ms)
             if time_ms == 66_000:
                 store.commit()
         log, work = store.samples(), []

@@ -148,7 +148,7 @@ class Story:
         spans = defaultdict(set)
         for each in self.gateway.store.all_windows():
             if each.query in self.counting:
-                spans[each.query, each.scope].add((each.start_ms, each.end_ms))
+                spans[each.query, each.group].add((each.start_ms, each.end_ms))
         spans["chosen"] = {(each.start_ms, each.end_ms) for each in self._results("chosen")}
         for scope, found in spans.items():
             for (_, end_ms), (start_ms, _) in pairwise(sorted(found)):

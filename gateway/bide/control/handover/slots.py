@@ -150,7 +150,7 @@ class Slots:
         if sample.values and sample.time_ms >= self._last.get(slot, ("", -NEVER))[1]:
             self._last[slot] = sample.source, sample.time_ms
         if not copy.is_blank:
-            self._context.samples.keep(copy, now_ms)
+            self._context.samples.save(copy, now_ms)
         self._samples.setdefault(slot, []).append(copy)
 
 

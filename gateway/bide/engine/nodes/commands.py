@@ -16,7 +16,7 @@ from bide_node.plan import Plan as NodePlan
 
 # A pacer's bound is in sixteenths of the channel's scaled unit.
 _BOUND_SCALE = 16
-# For a standby with nothing against it, which is tried out anyway before it replaces a suspect.
+# A standby node takes test readings at every tenth check-in, or at each if it failed earlier.
 _CHECK_INS_A_PROBE = 10
 
 
@@ -24,7 +24,7 @@ def standby(source: Source, config: ControlConfig, probes: bool) -> tuple[NodePl
     plan = NodePlan([])
     plan.deadline_ticks = _ticks(source, parse_duration(config.check_in))
     command = Standby(*_fallback(source, plan, config))
-    # A source that no query has any use for has no figures to keep fresh.
+    # A source that no query could choose needs no test readings.
     command.probes = min(config.probes, plan.deadline_ticks // 2) if probes and source.health else 0
     is_sound = not any(map(is_in_doubt, source.health.values()))
     check_ins = _CHECK_INS_A_PROBE if command.probes and is_sound else 1

@@ -58,7 +58,7 @@ def unpack(
 
 
 def estimate_beta(before: float | None, delivery: Delivery) -> float | None:
-    """The node's own estimate. One that counts no readings, or skips ticks, has none to use."""
+    """Use the node's own estimate, unless it counts no readings or skips ticks."""
     frame = delivery.frame
     if frame.beta_percent and not frame.idle_ticks:
         return frame.beta_percent / 100

@@ -6,7 +6,7 @@ import secrets
 import msgspec
 
 from bide.forwarding.batches import Stretch
-from bide.forwarding.limits import LEAST_PARCEL_SAMPLES, PARCEL_BYTES, PARCEL_SAMPLES
+from bide.forwarding.limits import BATCH_BYTES, BATCH_SAMPLES, LEAST_BATCH_SAMPLES
 from bide.forwarding.messages import Position
 from bide.records import Sample
 from bide.service.store.reader import decode_sample
@@ -45,7 +45,7 @@ class Backlog:
         note = store.note(_NOTE)
         self._kept = msgspec.json.decode(note, type=_Kept) if note else _Kept(_new_id())
         self._position: Position | None = None
-        self._most_samples = PARCEL_SAMPLES
+        self._most_samples = BATCH_SAMPLES
         self._inherited_id = store.last_sample_id()
         self._keep()
         store.save_note(FORWARDED_NOTE, store.note(FORWARDED_NOTE) or "0")
@@ -61,7 +61,7 @@ class Backlog:
     def note_fate(self, has_arrived: bool) -> None:
         """Make batches larger if the last one arrived, and smaller if it did not."""
         most = self._most_samples * 5 // 4 if has_arrived else self._most_samples // 2
-        self._most_samples = min(max(most, LEAST_PARCEL_SAMPLES), PARCEL_SAMPLES)
+        self._most_samples = min(max(most, LEAST_BATCH_SAMPLES), BATCH_SAMPLES)
 
     def note_move(self, after_id: int, by_ms: int) -> None:
         if (until_id := self._store.last_sample_id()) > after_id:
@@ -101,7 +101,7 @@ class Backlog:
         for count, (row_id, received_ms, text) in enumerate(rows):
             # The samples of one frame stay in one batch, unless that would double its size.
             slack = 1 if received_ms != until[1] else 2
-            if count >= slack * self._most_samples or size >= slack * PARCEL_BYTES:
+            if count >= slack * self._most_samples or size >= slack * BATCH_BYTES:
                 return Stretch(after, until, samples, has_more=True)
             until, size = (row_id, received_ms), size + len(text)
             if not self._has_gone_up(row_id, received_ms):

@@ -1,7 +1,7 @@
 """Receives the messages of the sites that forward to this gateway, and answers them."""
 
 from bide.events import SiteParcel
-from bide.forwarding.limits import MAX_PARCEL_BYTES
+from bide.forwarding.limits import MAX_MESSAGE_BYTES
 from bide.forwarding.messages import DOWN_TOPIC, UP_TOPIC
 from bide.service.inlet import Host, Inlet
 
@@ -15,7 +15,7 @@ class SitesInlet(Inlet):
 
     def on_message(self, topic: str, payload: bytes, now_ms: int, retained: bool) -> None:
         site = topic.removeprefix(UP_TOPIC)
-        self._host.step(SiteParcel(site, payload[: MAX_PARCEL_BYTES + 1]), now_ms)
+        self._host.step(SiteParcel(site, payload[: MAX_MESSAGE_BYTES + 1]), now_ms)
 
     def on_connect(self) -> None:
         """Tell every site the queries again. That makes it send at once what windows wait for."""

@@ -18,7 +18,7 @@ from bide.forwarding.messages import (
     SiteMessage,
     decode_answer,
     digest_of,
-    encode_parcel,
+    encode_message,
 )
 from bide.forwarding.needs import Needs
 from bide.service.forwarding.backlog import Backlog
@@ -70,15 +70,15 @@ class Sender:
         if is_early and not (self._is_answered and self._packer.has_newcomers):
             return None
         self._sent_ms, self._due_ms = now_ms, now_ms + RETRY_MS
-        load = None
+        batch = None
         if self._is_answered:
             self._number += 1
             self._is_answered = False
             if self.backlog.is_settled:
                 needs, digest = self._engine.upstream_needs, digest_of(self._engine.upstream.asked)
                 stretch = self.backlog.next_stretch()
-                load = self._unanswered = self._packer.pack(stretch, needs, digest, now_ms)
-        return encode_parcel(SiteMessage(1, self.backlog.store_id, self._number, load))
+                batch = self._unanswered = self._packer.pack(stretch, needs, digest, now_ms)
+        return encode_message(SiteMessage(1, self.backlog.store_id, self._number, batch))
 
     def receive(self, payload: bytes, now_ms: int) -> None:
         try:
@@ -105,13 +105,13 @@ class Sender:
             self.hurry()
 
     def _note(self, answer: Answer) -> None:
-        load, self._unanswered, self._is_answered = self._unanswered, None, True
+        batch, self._unanswered, self._is_answered = self._unanswered, None, True
         self.backlog.note_position(answer.position)
-        if load:
+        if batch:
             self.backlog.note_fate(answer.is_taken)
-        if load and answer.is_taken:
-            self._packer.note_taken(load)
-            self._due_ms = self._sent_ms + load.next_in_ms
+        if batch and answer.is_taken:
+            self._packer.note_taken(batch)
+            self._due_ms = self._sent_ms + batch.next_in_ms
         else:
             # The other side may have lost its store, or gone back to an older one.
             self._packer.forget_told()

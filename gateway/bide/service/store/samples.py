@@ -18,7 +18,7 @@ class StoredSamples(SampleLog):
         self._readings = readings
         self._query = query
 
-    def keep(self, sample: Sample, received_ms: int, identity: int | None = None) -> None:
+    def save(self, sample: Sample, received_ms: int, identity: int | None = None) -> None:
         readings, text = self._readings, _to_json(sample).decode()
         readings.last_id = row_id = readings.last_id + 1
         readings.unwritten.append(
@@ -40,7 +40,7 @@ class StoredSamples(SampleLog):
         for _, row_id, received_ms, identity, text in sorted(rows, key=lambda row: row[1]):
             sample = decode_sample(text)
             if moved := move(sample, received_ms):
-                self.keep(moved, received_ms + moved.time_ms - sample.time_ms, identity)
+                self.save(moved, received_ms + moved.time_ms - sample.time_ms, identity)
                 self._readings.connection.execute("DELETE FROM readings WHERE id = ?", (row_id,))
                 starts_ms.append(moved.start_ms)
         return min(starts_ms, default=None)

@@ -216,4 +216,4 @@ class Store(StoreReader, History):
 
 
 def _key(window: ClosedWindow) -> tuple[str, str, int, int]:
-    return window.query, window.scope, window.end_ms, window.start_ms
+    return window.query, window.group, window.end_ms, window.start_ms

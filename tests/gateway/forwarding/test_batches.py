@@ -1,4 +1,4 @@
-"""What a parcel carries, and what becomes of a wrong one."""
+"""What a message carries, and what becomes of a wrong one."""
 
 import zlib
 
@@ -15,9 +15,9 @@ from bide.events import Description, SiteParcel
 from bide.forwarding.messages import (
     SiteMessage,
     decode_answer,
-    decode_parcel,
+    decode_message,
     encode,
-    encode_parcel,
+    encode_message,
 )
 from bide.records import Block, Digest, Sample
 from support.engines import Live, at, reading
@@ -54,17 +54,17 @@ def test_sources_keep_their_units_tags_periods_and_traits():
 def test_a_site_is_told_only_the_queries_that_may_concern_it():
     globs = ("north/a", "n*", "*/a", "south/*", "northern/*")
     above = Live(*(f"SELECT SUM(x) FROM '{glob}' [RANGE 1 HOUR]" for glob in globs))
-    (answer,) = above.step(SiteParcel("north", encode_parcel(SiteMessage(1, store=1, number=1))))
+    (answer,) = above.step(SiteParcel("north", encode_message(SiteMessage(1, store=1, number=1))))
     told = {each.text.split("'")[1] for each in decode_answer(answer.payload).asked}
     assert told == {"north/a", "n*", "*/a"}
 
 
-def test_a_parcel_that_comes_twice_counts_once():
+def test_a_message_that_comes_twice_counts_once():
     link = linked(QUERY)
     send(link, 0)
     send(link, 10)
-    for parcel in link.parcels:
-        link.above.step(SiteParcel("north", parcel))
+    for message in link.messages:
+        link.above.step(SiteParcel("north", message))
     assert len(readings_above(link)) == 2
 
 
@@ -117,16 +117,16 @@ def test_a_site_keeps_its_data_while_the_clock_above_is_far_behind():
     assert [time_ms for time_ms, _ in readings_above(link)] == [at(7200), at(7210)]
 
 
-def test_parcels_shrink_until_a_slow_link_carries_them():
+def test_messages_shrink_until_a_slow_link_carries_them():
     link = Link("north", Live(), Live(), {"readings": True})
-    link.passes = lambda: not link.parcels or len(link.parcels[-1]) < 1000
+    link.passes = lambda: not link.messages or len(link.messages[-1]) < 1000
     link.site.step(Description("a", 1))
     for number in range(400):
         link.site.step(reading(number / 1000, "a", 1))
     for seconds in range(1, 40):
         link.site.wait_until(seconds)
         link.talk()
-    assert max(map(len, link.parcels)) > 1000
+    assert max(map(len, link.messages)) > 1000
     assert len(readings_above(link)) == 400
 
 
@@ -142,7 +142,7 @@ def test_a_loop_is_refused(caplog):
 def first_load():
     link = linked(QUERY)
     send(link, 0)
-    return next(parcel for each in link.parcels if (parcel := decode_parcel(each)).load)
+    return next(message for each in link.messages if (message := decode_message(each)).batch)
 
 
 def block(**changes):
@@ -162,9 +162,9 @@ def block(**changes):
     ],
 )
 def test_an_unsound_sample_is_dropped(sample):
-    parcel, above = first_load(), Live(QUERY)
-    load = replace(parcel.load, samples=[sample, Sample("a", at(1), {}, block=block())])
-    effects = above.step(SiteParcel("north", encode_parcel(replace(parcel, load=load))))
+    message, above = first_load(), Live(QUERY)
+    batch = replace(message.batch, samples=[sample, Sample("a", at(1), {}, block=block())])
+    effects = above.step(SiteParcel("north", encode_message(replace(message, batch=batch))))
     assert [each.reason for each in effects if isinstance(each, Dropped)] == ["bad parcel"]
     above.wait_until(70)
     assert [each.value for each in above.results] == [1, 2]
@@ -182,7 +182,7 @@ def test_damage_never_raises(changes):
 
 
 @pytest.mark.parametrize("payload", [b"", b"{}", zlib.compress(bytes(17 << 20), 1)], ids=len)
-def test_what_is_no_parcel_is_dropped(payload):
+def test_what_is_no_message_is_dropped(payload):
     (effect,) = Live().step(SiteParcel("north", payload))
     assert effect.reason == "bad parcel"
 
