@@ -1,4 +1,4 @@
-"""The grammar of written dates and times. It splits them, and leaves day and month unsettled."""
+"""Splits a written date and time into parts. `timestamps` decides which is the day or month."""
 
 import re
 from contextlib import suppress
@@ -83,7 +83,7 @@ def is_clock(text: str) -> bool:
 
 
 def zone_in_heading(heading: str) -> tzinfo | None:
-    """As in timestamp_utc, "Date Time, GMT-05:00" or "Time (Europe/Rome)"."""
+    """The zone in a heading such as timestamp_utc, "Time, GMT-05:00" or "Time (Europe/Rome)"."""
     with suppress(ValueError, OSError, ZoneInfoNotFoundError):
         if key := _ZONE_KEY.findall(heading)[-1:]:
             return ZoneInfo(key[0])

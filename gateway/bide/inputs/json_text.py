@@ -1,4 +1,4 @@
-"""JSON as devices write it, and paths into it."""
+"""Parses JSON as devices write it, with NaN and infinity, and follows JSON paths."""
 
 import json
 import re
@@ -8,7 +8,7 @@ import msgspec
 from bide.inputs.limits import MAX_JSON_DEPTH
 from bide.inputs.problems import UnreadableError
 
-# MicroPython and printf write these in lower case. Strings are matched only to be passed over.
+# MicroPython and printf write nan and inf in lower case. Strings are matched so as to skip them.
 _NOT_FINITE = re.compile(r'"(?:[^"\\]|\\.)*+"?|\b(?:(-?nan)|(inf))\b', re.DOTALL)
 _PATH = re.compile(r"""\.?([^.\[\]]+)|\[(\d{1,9})\]|\[['"](.+?)['"]\]""")
 

@@ -1,4 +1,4 @@
-"""Every bound on what a device or a file can make Bide hold."""
+"""Limits on the memory that a device's messages or a file can make Bide use."""
 
 from bide.core.times import SECOND_MS
 

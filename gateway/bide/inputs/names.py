@@ -23,12 +23,20 @@ SOURCE_KEYS = (
     "sensor", "device_name", "station_name", "sensor_name",
 )  # fmt: skip
 FIELD_KEYS = ("field", "metric", "measurement", "variable", "parameter", "quantity", "property")
-# A first query should be about the world, and not about the device.
-_DULL_FIELDS = ("battery", "battery_ok", "linkquality", "rssi", "snr", "uptime", "wifi_signal")
+# These describe the device itself, so they make a poor subject for a first query.
+_DIAGNOSTIC_FIELDS = (
+    "battery",
+    "battery_ok",
+    "linkquality",
+    "rssi",
+    "snr",
+    "uptime",
+    "wifi_signal",
+)
 
 
 def clean_name(text: str) -> str:
-    """One spelling for names that look alike, with nothing that a terminal would act on."""
+    """Normalise a name's Unicode and spaces, and replace its control characters."""
     if len(text) > MAX_NAME_LENGTH:
         raise UnreadableError("name too long", quote(text))
     return printable(text)
@@ -47,12 +55,15 @@ def field_name(text: str) -> str:
 
 
 def spell_field(name: str) -> str:
-    """As a query must write it."""
+    """The field's name as a query must write it, in quotes if it needs them."""
     return name if re.fullmatch(r"[^\W\d]\w*", name) else '"' + name.replace('"', '""') + '"'
 
 
 def first_average(sources: Collection[Description]) -> str:
-    """What a first query should select. AVG would favour the busy spells of a source on change."""
+    """The average that a suggested first query selects.
+
+    Sources that report on change get TIME_AVG, since AVG would overweight their busy spells.
+    """
     name = _leading_field(sources)
     on_change = {source.on_change for source in sources if name in source.units}
     return ("TIME_AVG({}, HOLD)" if on_change == {True} else "AVG({})").format(spell_field(name))
@@ -62,7 +73,7 @@ def _leading_field(sources: Iterable[Description]) -> str:
     counts = Counter(name for source in sources for name in source.units)
     return max(
         counts,
-        key=lambda name: (name == "temperature", name not in _DULL_FIELDS, counts[name]),
+        key=lambda name: (name == "temperature", name not in _DIAGNOSTIC_FIELDS, counts[name]),
         default="temperature",
     )
 

@@ -1,4 +1,4 @@
-"""The two ways in which input can be bad."""
+"""Errors for unreadable and for ambiguous input, and helpers that quote input in messages."""
 
 from bide.inputs.limits import MAX_DETAIL_LENGTH
 
@@ -13,7 +13,7 @@ class UnreadableError(Exception):
 
 
 class AmbiguousError(Exception):
-    """Reading on would be a guess. The message names the flag that settles it."""
+    """The input can be read in more than one way. The message names the flag that settles it."""
 
 
 def quote(value: object) -> str:

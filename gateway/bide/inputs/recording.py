@@ -13,12 +13,12 @@ from bide.core.rows import Rows
 from bide.core.times import MINUTE_MS
 from bide.errors import UsageError
 from bide.events import Description, Reading
-from bide.inputs.files import capture, influx_csv, influx_lines, json_records, table
+from bide.inputs.files import capture, influx, json_records, table
 from bide.inputs.files.intake import Batch, Intake, SourceFacts, Timed
 from bide.inputs.files.options import ReadOptions
-from bide.inputs.files.read_stats import Tally
+from bide.inputs.files.read_stats import ReadStats
 from bide.inputs.files.text import TextFile
-from bide.inputs.files.warnings import note_doubts
+from bide.inputs.files.warnings import add_warnings
 from bide.inputs.names import spell_field
 from bide.inputs.period import PeriodEstimator
 from bide.inputs.problems import quote
@@ -39,16 +39,21 @@ _DEFAULT_EVERY_MS = MINUTE_MS
 
 
 class Recording:
-    """`start_ms` and `end_ms` are the times of the first event and of the last."""
+    """The events of some files, in time order, with a description of each source.
 
-    def __init__(self, spool: Spool, descriptions: dict[str, Description], tally: Tally) -> None:
+    `start_ms` and `end_ms` are the times of the first event and of the last.
+    """
+
+    def __init__(
+        self, spool: Spool, descriptions: dict[str, Description], stats: ReadStats
+    ) -> None:
         self.descriptions = descriptions
         self.fields = {name for source in descriptions.values() for name in source.units}
         self.start_ms = spool.first_ms
         self.end_ms = spool.last_ms
         self.count = spool.count
         self._spool = spool
-        self._tally = tally
+        self._stats = stats
 
     def events(self) -> Iterator[Timed]:
         """Each call starts afresh. Events may be shared between calls, so leave them unchanged."""
@@ -60,10 +65,10 @@ class Recording:
 
     def summary(self) -> str:
         """The closing line, which counts rows read and skipped. Any notes come before it."""
-        return self._tally.summary(len(self.descriptions))
+        return self._stats.summary(len(self.descriptions))
 
     def contents(self) -> str:
-        """What a query can name, as it must be written there, after any notes."""
+        """Any notes, then the fields, sources and tags, spelled as a query must write them."""
         tags = {name for source in self.descriptions.values() for name in source.tags}
         names = {
             "Fields": [spell_field(name) for name in sorted(self.fields)],
@@ -75,7 +80,7 @@ class Recording:
             for kind, found in names.items()
             if found
         ]
-        return "\n".join([*self._tally.notes, *lines])
+        return "\n".join([*self._stats.notes, *lines])
 
     def close(self) -> None:
         self._spool.close()
@@ -94,11 +99,11 @@ def open_recording(
     if not paths:
         raise UsageError("name at least one file, or - for standard input")
     facts: dict[str, SourceFacts] = {}
-    tally = Tally()
+    stats = ReadStats()
     with ExitStack() as copies, ExitStack() as on_failure:
         spool = Spool()
         on_failure.callback(spool.close)
-        files = (TextFile(path, options.encoding, copies) for path in _distinct(paths, tally))
+        files = (TextFile(path, options.encoding, copies) for path in _distinct(paths, stats))
         intakes = [Intake(file, options, facts) for file in files]
         done, total = 0, sum(intake.file.size for intake in intakes)
         for intake in intakes:
@@ -106,28 +111,28 @@ def open_recording(
                 spool.extend(batch)
                 if progress:
                     progress(done + intake.file.position, total)
-            if not intake.tally.rows:
-                reasons = intake.tally.reasons() or "it holds no records"
-                if "unreadable time" in intake.tally.skipped:
+            if not intake.stats.rows:
+                reasons = intake.stats.reasons() or "it holds no records"
+                if "unreadable time" in intake.stats.skipped:
                     reasons += "; --time-format takes a strptime pattern for such times"
                 raise UsageError(f"{intake.file.name} has no readable row: {reasons}")
             done += intake.file.size
-            tally.add(intake.tally)
+            stats.add(intake.stats)
         if any(intake.one_field_a_row for intake in intakes):
             spool = _joined(spool)
             on_failure.callback(spool.close)
-        note_doubts(tally, spool.first_ms, facts, options)
-        recording = Recording(spool, _describe(spool, facts, options), tally)
+        add_warnings(stats, spool.first_ms, facts, options)
+        recording = Recording(spool, _describe(spool, facts, options), stats)
         on_failure.pop_all()
     return recording
 
 
-def _distinct(paths: Sequence[str | Path], tally: Tally) -> Iterable[str | Path]:
-    """Globs that overlap must not double a sum."""
+def _distinct(paths: Sequence[str | Path], stats: ReadStats) -> Iterable[str | Path]:
+    """Drop repeated paths, so that overlapping globs do not count a file twice."""
     distinct: dict[str, str | Path] = {}
     for path in paths:
         if (real := os.path.realpath(path)) in distinct:
-            tally.note(f"{path} was named more than once, and read once.")
+            stats.note(f"{path} was named more than once, and read once.")
         distinct.setdefault(real, path)
     return distinct.values()
 
@@ -150,10 +155,10 @@ def _read(intake: Intake) -> Iterator[Batch]:
     if not intake.options.columns:
         if json_records.recognises(first_lines):
             return _batches(json_records.read(intake, first_lines))
-        if influx_lines.recognises(first_lines):
-            return _batches(influx_lines.read(intake))
-        if influx_csv.recognises(first_lines):
-            return _batches(influx_csv.read(intake, first_lines))
+        if influx.is_line_protocol(first_lines):
+            return _batches(influx.read_line_protocol(intake))
+        if influx.is_annotated_csv(first_lines):
+            return _batches(influx.read_annotated_csv(intake, first_lines))
         if capture.lacks_times(first_lines):
             raise UsageError(
                 f"{intake.file.name} has topics and payloads, but not when they came; "
@@ -194,28 +199,30 @@ def _join(moment: Iterable[Timed]) -> list[Timed]:
 def _describe(
     spool: Spool, facts: dict[str, SourceFacts], options: ReadOptions
 ) -> dict[str, Description]:
-    rhythms = {
+    estimators = {
         name: PeriodEstimator(_GAPS_TO_INFER) for name, source in facts.items() if source.units
     }
-    listening = dict(rhythms)
+    listening = dict(estimators)
     for _, event in spool:
-        if (rhythm := listening.get(event.source)) and isinstance(event, Reading):
-            rhythm.add(event)
-            if rhythm.gaps_seen >= _GAPS_TO_INFER:
+        if (estimator := listening.get(event.source)) and isinstance(event, Reading):
+            estimator.add(event)
+            if estimator.gaps_seen >= _GAPS_TO_INFER:
                 del listening[event.source]
                 if not listening:
                     break
-    inferred = {name: found for name, rhythm in rhythms.items() if (found := rhythm.infer())}
+    inferred = {
+        name: found for name, estimator in estimators.items() if (found := estimator.infer())
+    }
     usual_ms = median_low([every_ms for every_ms, _ in inferred.values()] or [_DEFAULT_EVERY_MS])
     descriptions = {}
-    for name in rhythms:
+    for name in estimators:
         source = facts[name]
         every_ms, on_change = inferred.get(name, (usual_ms, False))
         given_ms = options.every_ms or source.every_ms
         descriptions[name] = Description(
             name,
             given_ms or every_ms,
-            # Whoever states a period expects a reading in each.
+            # A source with a stated period is expected to report in every period.
             on_change and not given_ms if source.on_change is None else source.on_change,
             {field: unit or assumed_unit(field) for field, unit in source.units.items()},
             source.tags,

@@ -20,9 +20,9 @@ _decode = msgspec.msgpack.Decoder(list[Timed | Rows]).decode
 
 
 class Spool:
-    """Events of the same time keep the order in which they were added.
+    """A recording's events, sorted by time. Those of equal time keep the order they came in.
 
-    While they come in order, there is one run and nothing to sort, so columns stay columns.
+    If all events come in order, nothing is sorted, and blocks of columns are kept as they are.
     """
 
     def __init__(self) -> None:

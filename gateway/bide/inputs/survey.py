@@ -1,4 +1,4 @@
-"""Works out which [[sources]] tables would read the messages that were overheard on a broker."""
+"""Suggests [[sources]] tables from a sample of the messages on a broker, for `bide init`."""
 
 import re
 from collections import defaultdict
@@ -30,12 +30,16 @@ class _Heard(NamedTuple):
 
 @dataclass
 class Finding:
+    """A suggested topic filter, with the sources that it would read."""
+
     topic: str
     format: str
     sources: dict[str, Description] = field(default_factory=dict)
 
 
 class Survey:
+    """Collects a bounded sample of each topic's messages, and groups the topics by device."""
+
     def __init__(self) -> None:
         self._heard: dict[str, list[_Heard]] = {}
         self._kept_bytes = 0
@@ -58,7 +62,7 @@ class Survey:
             levels = topic.split("/")
             name, body = self._recognise(topic)
             pattern = _makers_filter(name, levels)
-            # Tasmota reports every five minutes, but its retained will shows it at once.
+            # Tasmota reports only every five minutes, but its retained LWT message comes at once.
             if pattern and (self._describe(_EVERYTHING, [topic]) or levels[-1] == "LWT"):
                 makers.setdefault(pattern, Finding(pattern, name))
             elif _COMMAND_LEVELS.isdisjoint(levels) and self._describe(_EVERYTHING, [topic]):
@@ -119,7 +123,7 @@ def _common_filter(bodies: dict[str, object]) -> str:
     pattern = [column[0] if len(set(column)) == 1 else "+" for column in columns]
     has_bare_numbers = any(isinstance(body, str) for body in bodies.values())
     if len(pattern) == 2 and not has_bare_numbers:
-        pattern[1] = "+"  # Beside sensors/a, there will be a sensors/b.
+        pattern[1] = "+"  # If sensors/a exists, sensors/b is likely to follow.
     elif len(pattern) > 2 and has_bare_numbers and pattern[-1] == "+":
         # The last wildcard is a field, and all between it and the root name the source.
         pattern[1:] = ["+"] * (len(pattern) - 1)

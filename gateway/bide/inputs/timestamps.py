@@ -15,7 +15,7 @@ DATE_ORDERS = ("dmy", "mdy", "ymd")
 EARLIEST_MS = to_ms(datetime(1900, 1, 1, tzinfo=UTC))
 LATEST_MS = to_ms(datetime(2201, 1, 1, tzinfo=UTC))
 
-# A way to count time, to the milliseconds in one count and the instant of count 0.
+# For each way of writing a time as a number: the milliseconds in one unit, and the instant of 0.
 COUNTS = {
     "s": (Decimal(1000), 0),
     "ms": (Decimal(1), 0),
@@ -30,7 +30,9 @@ _MILLISECOND = timedelta(milliseconds=1)
 
 
 class Timestamps:
-    """`style` is a key of COUNTS, "compact" for 20250314, or a strptime pattern.
+    """Reads the times of one file or feed.
+
+    `style` is a key of COUNTS, "compact" for 20250314, or a strptime pattern.
 
     `survey` gives all the times of the file. It is called only if a date such as 03/04/2025
     turns up, to look for another that shows which number is the day.
@@ -63,7 +65,7 @@ class Timestamps:
         return time_ms
 
     def read_all(self, texts: Sequence[str]) -> list[int] | None:
-        """Several times faster, but None unless all are of one plain kind and need no memory."""
+        """Read a block of epoch numbers or of ISO 8601 times at once. None for any other block."""
         if self._style is not None:
             return None
         distinct = dict.fromkeys(texts)
@@ -183,7 +185,10 @@ class Timestamps:
         return (moment - first - _WALL_EPOCH) // _MILLISECOND
 
     def _pass(self, wall: datetime, series: Hashable) -> int:
-        """In the hour that the clocks repeat, a series changes pass where its times turn back."""
+        """Which pass, 0 or 1, of the hour that repeats when summer time ends.
+
+        A series enters the other pass where its times turn back.
+        """
         newest_first = self._last_wall > wall
         last, fold = self._passes.get(series, (datetime.min, 0))
         if abs(wall - last) > 2 * HOUR_MS * _MILLISECOND:

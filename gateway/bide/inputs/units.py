@@ -1,4 +1,4 @@
-"""The common field names, their units, and how to get there from other units."""
+"""The common field names, the unit of each, and conversions from other units."""
 
 import re
 from typing import NamedTuple
@@ -76,7 +76,10 @@ def known_unit(text: str) -> str | None:
 
 
 def conversion(field: str, unit: str) -> Conversion:
-    """To the common unit of this field. Other fields keep their unit, as kelvins of colour must."""
+    """The conversion to this field's common unit.
+
+    Other fields keep their unit: a colour temperature in kelvins must not become °C.
+    """
     unit = known_unit(unit) or unit
     found = _CONVERSIONS.get(unit)
     if found and (unit == "°F" or COMMON_UNITS.get(field) == found.unit):
@@ -85,7 +88,7 @@ def conversion(field: str, unit: str) -> Conversion:
 
 
 def assumed_unit(field: str) -> str:
-    """For a field whose source states no unit. Other quantities vary too much to assume."""
+    """The unit to assume if a source states none. Only temperature and humidity have one."""
     return COMMON_UNITS[field] if field in ("temperature", "humidity") else ""
 
 

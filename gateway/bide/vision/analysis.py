@@ -1,4 +1,4 @@
-"""One camera's chain: change detection, the tiles that it calls for, and then each stage."""
+"""Analyses one camera's frames: detects changes, fetches the changed tiles, and runs each stage."""
 
 import math
 import re
@@ -10,21 +10,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bide.vision.arrays import Box, Pixels, Tiles, around, taller, to_jpeg
-from bide.vision.canvas import Canvas, to_rgb
+from bide.vision.canvas import Canvas, covered, to_rgb
 from bide.vision.capture import Capture
 from bide.vision.change import Motion
 from bide.vision.config import CamerasConfig
 from bide.vision.fetcher import Fetcher, Line
 from bide.vision.frame import Frame, Stage
-from bide.vision.masks import covered
 from bide.vision.stages import Maker, describe
 from bide_node.camera.wire import FULL_DETAIL
 
-# In eighths of the resolution: the scene, and a large thing that moves. Small ones come in full.
+# The detail, in eighths, of the still scene and of a large moving object. Small ones come in full.
 _SCENE_DETAIL, _LARGE_DETAIL = 4, 6
-# Detectors shrink what is taller than this, by more than that detail leaves out.
+# An object taller than this is large. Detectors scale it down, so it needs no full detail.
 _LARGE_PIXELS = 192
-# A detector's window takes in so many tiles of the ground around a small figure.
+# A detector's window takes in this many tiles of the background around a small figure.
 _GROUND_TILES = 4
 _FIELD = re.compile(r"[a-z][a-z0-9_]{0,63}")
 
@@ -36,7 +35,7 @@ class View:
     time_ms: int
     # Y, Cr and Cb.
     image: Pixels
-    # Of each tile, in this frame: 1 is the thumbnail alone.
+    # The level of each tile in this frame: 1 is the thumbnail alone.
     levels: NDArray[np.int8]
     found: dict[str, list[Box]]
 
@@ -50,10 +49,12 @@ class View:
 
 
 @dataclass
-class Outcome:
+class FrameResult:
+    """What the analysis found in one frame."""
+
     time_ms: int
     values: dict[str, float | None]
-    # It needed more than its thumbnail, and did not get it.
+    # Whether the frame needed more than its thumbnail, and did not get it.
     is_shed: bool = False
     view: View | None = None
     # JPEGs, by field.
@@ -62,11 +63,13 @@ class Outcome:
 
 
 class Analysis:
+    """One camera's canvas, motion detector and stages, which last from frame to frame."""
+
     def __init__(
         self, camera: str, config: CamerasConfig, makers: Mapping[str, Maker], line: Line
     ) -> None:
         self.fetcher = Fetcher(line)
-        # The stage that is at work, and those that are to be passed over.
+        # The stage that is running now, and the stages to skip.
         self.running: str | None = None
         self.paused: set[str] = set()
         self._camera = camera
@@ -75,15 +78,15 @@ class Analysis:
         self._stages: dict[str, Stage] = {}
         self._shape: tuple[int, ...] = ()
 
-    def glance(self, capture: Capture) -> Outcome:
-        """Level 1 alone, for a frame that there is no time for."""
+    def detect_motion(self, capture: Capture) -> FrameResult:
+        """Look at the thumbnail alone. Under overload, this is all that a frame gets."""
         self._fit(capture)
         moved = bool(self._motion.look(capture.thumbnail, self._threshold(capture)).any())
-        return Outcome(capture.time_ms, {"motion": int(moved)}, is_shed=moved)
+        return FrameResult(capture.time_ms, {"motion": int(moved)}, is_shed=moved)
 
-    def study(self, capture: Capture, least_width: int | None = None) -> Outcome:
-        """With a width in pixels, all of the frame is fetched at a level that gives it."""
-        outcome, stream = self.glance(capture), capture.stream
+    def analyse(self, capture: Capture, least_width: int | None = None) -> FrameResult:
+        """Fetch what changed and run the stages. `least_width` asks for all of the frame."""
+        result, stream = self.detect_motion(capture), capture.stream
         canvas = self._canvas
         frame = Frame(self._camera, capture, canvas, self.fetcher)
         scene_level = stream.level_for(_SCENE_DETAIL)
@@ -93,7 +96,7 @@ class Analysis:
         wanted = canvas.follow(capture.thumbnail, threshold, stream.detail_at(least_level))
         is_whole = whole_level == 1 or frame.fetch(None, stream.detail_at(whole_level))
         missing = self._refresh(frame, wanted)
-        outcome.is_shed = bool(missing.any()) or not is_whole
+        result.is_shed = bool(missing.any()) or not is_whole
         if missing.any():
             canvas.sketch(capture, missing)
         else:
@@ -101,20 +104,20 @@ class Analysis:
             for name in self._makers:
                 if name not in self.paused:
                     self.running = name
-                    self._run(name, frame, outcome)
+                    self._run(name, frame, result)
             self.running = None
-        outcome.pictures = {name: to_jpeg(picture) for name, picture in frame.kept.items()}
+        result.pictures = {name: to_jpeg(picture) for name, picture in frame.kept.items()}
         levels = capture.levels[: stream.layout.tiles].reshape(wanted.shape)
-        outcome.view = View(capture.time_ms, canvas.image.copy(), levels, frame.found)
-        return outcome
+        result.view = View(capture.time_ms, canvas.image.copy(), levels, frame.found)
+        return result
 
     def _refresh(self, frame: Frame, wanted: Tiles) -> Tiles:
-        """Fetch each tile in the detail that it calls for, and give those that did not come."""
+        """Fetch each tile in the detail that it needs, and return those that did not come."""
         canvas = self._canvas
         moving = wanted & canvas.is_known
         large = moving & taller(moving | canvas.foreground, _LARGE_PIXELS)
         small = moving & ~large
-        # It stays in the background, so each place is paid for once.
+        # These tiles stay in the background, so each is fetched in full only once.
         ground = around(small, _GROUND_TILES) & canvas.coarse_ground & ~wanted
         missing = frame.fetch_tiles(small | ground, FULL_DETAIL) & small
         missing |= frame.fetch_tiles(large, _LARGE_DETAIL)
@@ -133,11 +136,11 @@ class Analysis:
             self._stages.clear()
 
     def _threshold(self, capture: Capture) -> float:
-        """Two thumbnails of the same thing may each be off by the deadband."""
+        """The least change that counts. Each of two thumbnails may be off by the deadband."""
         return max(self._config.threshold, 2 * capture.deadband)
 
-    def _run(self, name: str, frame: Frame, outcome: Outcome) -> None:
-        frame.values, kept = dict(outcome.values), dict(frame.kept)
+    def _run(self, name: str, frame: Frame, result: FrameResult) -> None:
+        frame.values, kept = dict(result.values), dict(frame.kept)
         try:
             if name not in self._stages:
                 self._stages[name] = self._makers[name]()
@@ -146,10 +149,10 @@ class Analysis:
                 raise TypeError(f"expected a dictionary of fields or None, got {values!r:.40}")
             for key in (*(values or ()), *frame.kept):
                 _check_field(key)
-            outcome.values |= {key: _number(key, value) for key, value in (values or {}).items()}
+            result.values |= {key: _number(key, value) for key, value in (values or {}).items()}
         except (Exception, SystemExit) as error:
             frame.kept = kept
-            outcome.problems.append(f"the stage {name!r} failed: {describe(error)}")
+            result.problems.append(f"the stage {name!r} failed: {describe(error)}")
 
 
 def _check_field(key: object) -> None:

@@ -37,7 +37,7 @@ class Box(NamedTuple):
         return Box(self.x + x, self.y + y, self.width, self.height)
 
     def grown(self, x: int, y: int) -> "Box":
-        """By so much on each side."""
+        """A box that is larger by this much on each side."""
         return Box(self.x - x, self.y - y, self.width + 2 * x, self.height + 2 * y)
 
     def within(self, other: "Box") -> "Box":
@@ -59,7 +59,7 @@ class Box(NamedTuple):
 
 
 def merged(boxes: list[Box]) -> list[Box]:
-    """Boxes around these, none of which touches another."""
+    """Join overlapping boxes until none overlaps another."""
     apart: list[Box] = []
     for box in boxes:
         while touched := next((each for each in apart if each.within(box).area), None):
@@ -70,19 +70,19 @@ def merged(boxes: list[Box]) -> list[Box]:
 
 
 def patches(tiles: Tiles, holding: Tiles) -> list[Box]:
-    """A box around each connected patch of the tiles that holds one of the others."""
+    """A box around each connected patch of `tiles` that includes a tile of `holding`."""
     _, labels, stats, _ = cv2.connectedComponentsWithStats(tiles.astype(np.uint8))
     return [Box(*(8 * stats[label, :4]).tolist()) for label in np.unique(labels[holding & tiles])]
 
 
 def taller(tiles: Tiles, pixels: int) -> Tiles:
-    """Those that lie in a connected patch of more than this height."""
+    """The tiles that lie in a connected patch of more than this height."""
     _, labels, stats, _ = cv2.connectedComponentsWithStats(tiles.astype(np.uint8))
     return tiles & np.isin(labels, np.flatnonzero(8 * stats[:, cv2.CC_STAT_HEIGHT] > pixels))
 
 
 def around(tiles: Tiles, reach: int) -> Tiles:
-    """With all that lie within so many tiles of one."""
+    """These tiles, and every tile within `reach` tiles of one of them."""
     return np.asarray(cv2.dilate(tiles.astype(np.uint8), np.ones((2 * reach + 1,) * 2)) > 0)
 
 

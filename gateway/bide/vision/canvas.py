@@ -1,23 +1,27 @@
-"""The picture as the gateway knows it, and which of its tiles a new thumbnail puts in doubt.
+"""The gateway's copy of a camera's picture, and which of its tiles a new thumbnail makes stale.
 
-It keeps the scene's background too, so what a walker uncovers is restored and not fetched again.
+The canvas also keeps the scene's background. When a person walks on, the tiles that they uncover
+are restored from the background and need not be fetched again.
 """
 
 import math
+from collections.abc import Mapping
 
 import cv2
 import numpy as np
 
+from bide.core.globs import matches
 from bide.vision.arrays import Pixels, Thumbnail, Tiles, neighbours
 from bide.vision.capture import Capture
 from bide.vision.change import Light, differing
+from bide.vision.config import Area
 from bide_node.camera.wire import FULL_DETAIL, Layout
 
-# What has stood still for so many frames is background.
+# A tile that has not changed for this many frames becomes background.
 _SETTLED_FRAMES = 15
 # In grey levels. A smaller change of light is left until it has added up.
 _LEAST_RELIGHTING = 2
-# Relighting amplifies noise and rounds. Each time adds the logarithm of its gain and a little more.
+# Each adjustment for light adds noise and rounding error, or "wear". Past this, fetch a tile again.
 _MOST_WEAR = 0.6
 _WEAR_OF_ROUNDING = 0.01
 
@@ -46,6 +50,8 @@ class _Layer:
 
 
 class Canvas:
+    """The picture as it is now known, and the background behind whatever moves in it."""
+
     def __init__(self, layout: Layout, masked: Tiles, private: Tiles) -> None:
         self.width, self.height = layout.width, layout.height
         self.visible = ~private
@@ -60,7 +66,7 @@ class Canvas:
         self._still_frames = np.zeros(masked.shape, np.int64)
 
     def follow(self, thumbnail: Thumbnail, threshold: float, detail: int) -> Tiles:
-        """Bring up to date what needs no fetching, and give the tiles that do."""
+        """Update the tiles that need no fetching, and return those that do."""
         shown, background = self._shown, self._background
         self._relight(thumbnail)
         stale = self._near(differing(shown.means, thumbnail, threshold))
@@ -105,7 +111,7 @@ class Canvas:
 
     @property
     def is_known(self) -> Tiles:
-        """Tiles that have a background, which anything new there stands out from."""
+        """Tiles whose background is known, so that a new object there can be detected."""
         return self._background.detail > 1
 
     @property
@@ -114,7 +120,7 @@ class Canvas:
         return self._shown.image[: self.height, : self.width]
 
     def _near(self, tiles: Tiles) -> Tiles:
-        """An outline moves through a tile before the tile's mean shows it."""
+        """Add the neighbours, since an object's edge enters a tile before its mean changes."""
         return (neighbours(tiles & self.watched) > 0) & self.watched
 
     def _relight(self, thumbnail: Thumbnail) -> None:
@@ -128,3 +134,17 @@ class Canvas:
 
 def to_rgb(image: Pixels) -> Pixels:
     return np.asarray(cv2.cvtColor(image, cv2.COLOR_YCrCb2RGB), np.uint8)
+
+
+def covered(areas: Mapping[str, tuple[Area, ...]], camera: str, layout: Layout) -> Tiles:
+    """Every tile that one of this camera's configured areas touches."""
+    pixels = np.zeros((8 * layout.rows, 8 * layout.columns), np.uint8)
+    size = np.array([layout.width, layout.height])
+    for area in (area for glob in areas if matches(camera, glob) for area in areas[glob]):
+        corners = np.reshape(area, (-1, 2)) * size
+        if len(corners) == 2:
+            (left, top), (right, bottom) = np.floor(corners[0]), np.ceil(corners[1])
+            pixels[int(top) : int(bottom), int(left) : int(right)] = 1
+        else:
+            cv2.fillPoly(pixels, [corners.round().astype(np.int32)], (1,))
+    return np.asarray(pixels.reshape(layout.rows, 8, layout.columns, 8).any(axis=(1, 3)))

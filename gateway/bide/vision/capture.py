@@ -1,4 +1,4 @@
-"""All that the gateway has of one frame. Tiles join the capture that they were cut from, only."""
+"""The parts of one frame that the gateway has received. Tiles of different frames never mix."""
 
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bide.vision.arrays import Pixels, Thumbnail, Tiles
-from bide.vision.bits import Bits
-from bide.vision.codings import Coding
+from bide.vision.codings import Bits, Coding
 from bide_node.camera import wire
 
 Blocks = NDArray[np.intp]
@@ -29,19 +28,21 @@ class Stream:
         return wire.DETAILS[self.levels][level]
 
     def level_for(self, detail: float) -> int:
-        """The least that gives so many samples across a tile, or else the last."""
+        """The lowest level that gives `detail` samples across a tile, or else the highest."""
         levels = range(1, self.levels)
         return next((each for each in levels if self.detail_at(each) >= detail), self.levels)
 
 
 @dataclass
 class Capture:
+    """One frame: its thumbnail, and the detail that has been fetched for each block so far."""
+
     stream: Stream
     frame: int
     time_ms: int
     # The size of the sensor's own frame.
     whole_bytes: int
-    # In grey levels: the thumbnail may be off by so much.
+    # In grey levels: the thumbnail may be off by this much.
     deadband: float
     # In the layout's steps from mid grey.
     means: NDArray[np.int32]
@@ -52,12 +53,12 @@ class Capture:
 
     @property
     def exact_thumbnail(self) -> Thumbnail:
-        """The tiles that were fetched have their own means in it."""
+        """The thumbnail, with the exact means of the tiles that were fetched."""
         return self._grey(self._values[: self.stream.layout.tiles, 0])
 
     @cached_property
     def levels(self) -> NDArray[np.int8]:
-        """Of each block. Chroma has no thumbnail, and starts at 0."""
+        """The level of each block. Chroma has no thumbnail, and starts at 0."""
         levels = np.zeros(self.stream.layout.blocks, np.int8)
         levels[: self.stream.layout.tiles] = 1
         return levels
@@ -71,7 +72,7 @@ class Capture:
 
     @cached_property
     def _positions(self) -> NDArray[np.int16]:
-        """A code may reach past its level's last coefficient, and the next level goes on there."""
+        """The next coefficient of each block. A code may reach past the end of its level."""
         return np.ones(self.stream.layout.blocks, np.int16)
 
     def chroma_of(self, tiles: Blocks) -> Blocks:
@@ -83,7 +84,7 @@ class Capture:
         return np.asarray(layout.tiles + planes * layout.groups + groups, np.intp)
 
     def refine(self, blocks: Blocks, have: int, want: int, colour: int, data: bytes) -> None:
-        """Take the bits that lift these blocks. Damaged ones raise, and change nothing."""
+        """Raise these blocks from level `have` to `want`. Damaged data is a WireError."""
         stream, layout, bits = self.stream, self.stream.layout, Bits(data)
         counts = [layout.values_at(detail) for detail in wire.DETAILS[stream.levels]]
         rows, positions = self._values[blocks].tolist(), self._positions[blocks].tolist()

@@ -1,4 +1,4 @@
-"""Change detection on thumbnails, which sees through noise and a change of light."""
+"""Change detection on thumbnails, which ignores noise and changes of light."""
 
 from typing import NamedTuple
 
@@ -6,9 +6,9 @@ import numpy as np
 
 from bide.vision.arrays import Thumbnail, Tiles, neighbours
 
-# Beyond this it is no change of light: the lens was covered, or something fills the view.
+# A greater gain is not a change of light: the lens was covered, or something fills the view.
 _MOST_GAIN = 6.0
-# In grey levels. A flatter scene cannot tell a gain from an offset.
+# In grey levels. In a scene with less contrast, a gain cannot be told from an offset.
 _LEAST_CONTRAST = 8
 # A tile that changes alone must do so by this many thresholds.
 _ALONE = 3
@@ -24,7 +24,7 @@ class Light(NamedTuple):
 
     @classmethod
     def between(cls, before: Thumbnail, now: Thumbnail) -> "Light":
-        """The change that most tiles share. Medians find it, and least squares polish it."""
+        """The change that most tiles share. Medians estimate it, and least squares refine it."""
         usable = (np.minimum(before, now) > 0) & (np.maximum(before, now) < 250)
         if not usable.any():
             return cls()
@@ -60,7 +60,7 @@ class Motion:
     def look(self, now: Thumbnail, threshold: float) -> Tiles:
         watched = self._watched
         expected = Light.between(self.background[watched], now[watched]).on(self.background)
-        # What was burnt out may have been any amount brighter, and so says little once it dims.
+        # An overexposed tile may have been any amount brighter, so it need not dim with the rest.
         expected = np.where(self.background >= 250, np.maximum(expected, now), expected)
         moved = differing(np.where(watched, expected, now), now, threshold)
         self.background = np.where(moved, now, expected + (now - expected) / _DRIFT_FRAMES)

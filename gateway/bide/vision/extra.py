@@ -1,4 +1,4 @@
-"""Whether the libraries that cameras need are there."""
+"""Checks that the optional libraries for cameras are installed, without importing them."""
 
 from importlib.util import find_spec
 

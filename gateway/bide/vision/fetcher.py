@@ -13,12 +13,12 @@ from bide_node.camera import wire
 from bide_node.camera.limits import WAITING_REQUESTS
 from bide_node.codec import WireError, malformed, put, seal, unseal
 
-# Even the longest runs that fit in a frame then stay within the kilobyte that a node reads.
+# This keeps a request within the kilobyte that a node reads, however long its runs of tiles are.
 _RUNS_A_REQUEST = 300
 
 
 class Line(Protocol):
-    """The way to one camera, for as long as the frame in hand is worth waiting for."""
+    """A link to one camera. It is open until the current frame's deadline."""
 
     def is_open(self) -> bool: ...
 
@@ -40,13 +40,15 @@ class _Request:
 
 
 class Fetcher:
+    """Sends requests for tiles, and adds the answers to the capture."""
+
     def __init__(self, line: Line) -> None:
         self.expired = self.stray = self.damaged = 0
         self._line = line
         self._numbers = count()
 
     def fetch(self, capture: Capture, tiles: Tiles, level: int, colour: int = 1) -> Tiles:
-        """Give those of the tiles that now have this level, and that level of their chroma."""
+        """Fetch tiles at `level` and their chroma at `colour`. Return the tiles that came."""
         places = np.flatnonzero(tiles)
         unsent = iter(list(self._requests(capture, places, level, colour)))
         while self._line.is_open() and (batch := list(islice(unsent, WAITING_REQUESTS // 2))):
@@ -99,7 +101,7 @@ class Fetcher:
             if end == len(request.blocks):
                 del waiting[request.number]
             blocks = request.blocks[first:end]
-            # A second copy would be added to the first.
+            # Skip a repeated answer, whose differences would otherwise be added twice.
             held = capture.levels[blocks[blocks < capture.stream.layout.tiles]]
             if not request.have or (held == request.have).all():
                 capture.refine(blocks, request.have, request.want, request.colour, reader.take())
@@ -110,7 +112,7 @@ def _has_colour(capture: Capture, places: Blocks, level: int) -> Tiles:
 
 
 def _runs(places: Blocks) -> bytearray:
-    """How many to pass over and how many to take, in turn."""
+    """Run-length code the tiles: how many to skip and how many to take, in turn."""
     last = np.append(np.diff(places) > 1, True)
     edges = np.column_stack([places[np.roll(last, 1)], places[last] + 1]).ravel()
     out = bytearray()

@@ -18,7 +18,7 @@ class Frame:
         self.camera = camera
         self.time_ms = capture.time_ms
         self.whole = Box(0, 0, canvas.width, canvas.height)
-        # Around whatever looks different from the last frame that the stages saw.
+        # Boxes around whatever looks different from the last frame that the stages saw.
         self.changes: list[Box] = []
         # What the stages before have found and reported, by field.
         self.found: dict[str, list[Box]] = {}
@@ -29,10 +29,10 @@ class Frame:
         self._fetcher = fetcher
 
     def fetch(self, box: Box | None = None, detail: float = FULL_DETAIL) -> bool:
-        """Get so many eighths of the resolution there. False if it did not all come in time."""
+        """Fetch a box at `detail` eighths of the resolution. False if some did not come in time."""
         tiles = np.zeros_like(self._canvas.visible)
         tiles[self._inside(box).tiles] = True
-        # The eye needs less of the colour: its means do until the last level.
+        # Colour needs less detail than brightness, so its means suffice below the last level.
         stream = self._capture.stream
         colour = stream.levels if stream.level_for(detail) == stream.levels else 1
         return not self.fetch_tiles(tiles, detail, colour).any()
@@ -57,7 +57,7 @@ class Frame:
         self.kept[field] = picture
 
     def fetch_tiles(self, tiles: Tiles, detail: float, colour: int = 1) -> Tiles:
-        """Give those that did not come."""
+        """Fetch these tiles, and return those that did not come."""
         tiles = tiles & self._canvas.visible
         if not tiles.any():
             return tiles

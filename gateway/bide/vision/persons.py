@@ -38,7 +38,7 @@ class Persons:
         self._boxes: list[Box] = []
 
     def __call__(self, frame: Frame) -> dict[str, float]:
-        # Whoever stands where nothing has changed is still there.
+        # A person found earlier is still there if that part of the picture has not changed.
         boxes = [box for box in self._boxes if not _touches(box, frame.changes)]
         moved = [box for box in self._boxes if box not in boxes]
         for region in merged([_with_room(box, frame.whole) for box in frame.changes + moved]):

@@ -4,9 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from bide.vision.bits import Bits
 from bide.vision.capture import Capture, Stream
-from bide.vision.codings import coding_of
+from bide.vision.codings import Bits, coding_of
 from bide_node.camera import wire
 from bide_node.codec import Reader, malformed, seal, unseal
 from bide_node.limits import MAX_COUNTER, MAX_EVERY_MS
@@ -17,6 +16,8 @@ _MAX_REASON_BYTES = 200
 
 
 class Receiver:
+    """Rebuilds each thumbnail from the changes that a camera sends."""
+
     def __init__(self, send: Callable[[bytes], object]) -> None:
         self.stream: Stream | None = None
         self.restarts = 0
@@ -29,7 +30,7 @@ class Receiver:
         self._means = np.zeros(0, np.int32)
 
     def read(self, message: bytes, time_ms: int) -> Capture | None:
-        """Give the capture whose thumbnail this completes. Raises WireError, with no change."""
+        """The capture whose thumbnail this message completes. A WireError changes nothing."""
         kind, boot, reader = unseal(message)
         if kind == wire.REFUSED:
             self.refused = reader.number(0, MAX_COUNTER)

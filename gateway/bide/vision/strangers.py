@@ -8,11 +8,11 @@ from bide.vision.frame import Frame
 
 # Someone who looks away for less than this does not raise a second alarm.
 _REMEMBERED_MS = 5000
-# Another face may have taken the place of one that was judged.
+# Identify a changed face again after this long, since another may have taken its place.
 _JUDGE_AGAIN_MS = 3000
 # Someone who was recognised may turn away for this many times the usual looks.
 _PATIENCE_WITH_KNOWN = 4
-# A stranger's crop is stored again once it is so much better.
+# A stranger's crop is stored again once it is this many times better.
 _BETTER = 1.3
 
 
@@ -52,7 +52,7 @@ class Strangers:
         return {"faces": len(frame.found["faces"]), "strangers": len(strangers)}
 
     def _follow(self, frame: Frame) -> None:
-        """A face where nothing has changed is still there."""
+        """Update the tracks. A face stays in view while its part of the picture is unchanged."""
         regions = list(frame.changes)
         for track in self._tracks:
             if any(track.box.within(change).area for change in frame.changes):
@@ -114,5 +114,5 @@ class Strangers:
 
 
 def _with_room(box: Box, frame: Frame, parts: int) -> Box:
-    """Grown on each side by one of so many parts of its size."""
+    """The box, grown on each side by 1/`parts` of its size."""
     return box.grown(box.width // parts + 8, box.height // parts + 8).within(frame.whole)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from bide.vision.analysis import Analysis, Outcome
+from bide.vision.analysis import Analysis, FrameResult
 from bide.vision.capture import Capture
 from bide.vision.config import CamerasConfig
 from bide.vision.receiver import Receiver
@@ -42,10 +42,10 @@ class Pair:
 
     def step(
         self, frame: bytes, size: tuple[int, int] | None = None, least_width: int | None = None
-    ) -> Outcome | None:
+    ) -> FrameResult | None:
         """Capture a frame and analyse it. Return None if the node sent no thumbnail."""
         capture = self.capture(frame, size)
-        return self.analysis.study(capture, least_width) if capture else None
+        return self.analysis.analyse(capture, least_width) if capture else None
 
     def capture(self, frame: bytes, size: tuple[int, int] | None = None) -> Capture | None:
         """Capture a frame, and deliver only its thumbnail."""

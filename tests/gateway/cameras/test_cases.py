@@ -51,7 +51,7 @@ def test_a_tile_of_frame_7_is_never_joined_to_thumbnail_8():
     assert (fetcher.stray, eighth.levels.max()) == (len(late), 1)
     joined.receive = receive
     list(iter(receive, None))
-    assert np.array_equal(luma(joined.analysis.study(eighth, 96)), luma_of(frames[7]))
+    assert np.array_equal(luma(joined.analysis.analyse(eighth, 96)), luma_of(frames[7]))
 
 
 def test_the_lights_coming_on_are_no_motion():

@@ -43,7 +43,7 @@ def test_repeated_messages_change_nothing():
     for frame in (jpeg(texture(320, 240, seed), quality=98) for seed in (0, 1)):
         capture = joined.capture(frame)
         joined.analysis.fetcher.fetch(capture, np.ones((30, 40), bool), 2)
-        assert np.array_equal(luma(joined.analysis.study(capture, 320)), luma_of(frame))
+        assert np.array_equal(luma(joined.analysis.analyse(capture, 320)), luma_of(frame))
         list(iter(joined.receive, None))
 
 
@@ -65,7 +65,7 @@ def test_an_expired_frame_is_shed():
     joined = pair({"ring": 1})
     old = joined.capture(EMPTY)
     joined.capture(BUSY)
-    assert joined.analysis.study(old).is_shed
+    assert joined.analysis.analyse(old).is_shed
     assert joined.analysis.fetcher.expired
 
 

@@ -6,9 +6,8 @@ import threading
 from types import SimpleNamespace
 
 from bide.service.cameras.backlog import Arrival
-from bide.service.cameras.camera import Camera
+from bide.service.cameras.camera import Camera, LiveLine
 from bide.service.cameras.limits import HUNG_MS
-from bide.service.cameras.line import LiveLine
 from bide.service.cameras.pictures import Pictures
 from bide.service.cameras.shapes import CameraStatus
 from bide.service.cameras.workers import Workers

@@ -19,7 +19,7 @@ ONE = "nx_uint8_t light;"
     ("toml", "complaint"),
     [
         ('format = "tiny"', "did you mean 'tinyos'"),
-        ("baud = 0", "baud: it lies between"),
+        ("baud = 0", "baud: it must lie between"),
         ('every = "1s"', "a Bide node describes itself"),
         ('format = "contiki"\nevery = "often"', "every: "),
         ('format = "contiki"\nname = "lab/{id}"', "the only placeholder"),

@@ -38,7 +38,7 @@ def messages_for(joined, frames):
         everywhere = np.ones(capture.thumbnail.shape, bool)
         for level in range(2, capture.stream.levels + 1):
             assert joined.analysis.fetcher.fetch(capture, everywhere, level).all()
-        assert np.array_equal(luma(joined.analysis.study(capture, 10_000)), expected)
+        assert np.array_equal(luma(joined.analysis.analyse(capture, 10_000)), expected)
     return messages
 
 

@@ -36,7 +36,7 @@ def read_message(message: Message) -> list[Sample | Status]:
 
 
 def read_will(message: Message) -> list[Status]:
-    """Read a message that came only through `status_filter`, and so may be anybody's."""
+    """Read only the status in a message that matched `status_filter`, not a configured topic."""
     maker = {"LWT": tasmota, "availability": zigbee2mqtt}.get(message.levels[-1], esphome)
     return [item for item in maker.read(message) if isinstance(item, Status)]
 
@@ -50,7 +50,7 @@ def is_other_traffic(message: Message) -> bool:
 
 
 def status_filter(config: SourceConfig) -> str | None:
-    """Where the devices on this topic have their last will, by their maker's convention."""
+    """The filter for these devices' online and offline messages, by their maker's convention."""
     pattern = config.topic.split("/")
     found = None
     if config.format == "zigbee2mqtt" or zigbee2mqtt.base_length(pattern):
@@ -69,7 +69,7 @@ def _finish(sample: Sample, config: SourceConfig) -> None:
         if (old := field_name(old)) in sample.values:
             sample.set(field_name(new), sample.values.pop(old), sample.units.pop(old, ""))
     for name, unit in config.units.items():
-        # A unit that the message states has been converted already, and is the better witness.
+        # A unit that the message itself states wins, and has been converted already.
         if (name := field_name(name)) in sample.values and name not in sample.units:
             sample.set(name, sample.values[name], unit)
     sample.units = {name: printable(unit) for name, unit in sample.units.items()}

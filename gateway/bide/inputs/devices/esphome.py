@@ -33,7 +33,7 @@ def read(message: Message) -> Iterator[Sample | Status]:
         probe, name = _split(levels[-2])
         sample = Sample(f"{node}/{probe}" if probe else node, device=node)
         if levels[-3] == "binary_sensor":
-            # On a source of its own, since its silence means something else than a sensor's.
+            # It reports only on change, unlike the node's sensors, so it is a source of its own.
             sample.source, name, sample.on_change = f"{node}/{levels[-2]}", "state", True
         sample.add(name, message.body)
         yield sample

@@ -40,8 +40,8 @@ class JsonLayoutCache:
             return None
         if format_of(message) != "json" or plain.keys_depend_on_values(body):
             return None
-        habit = cls(body, zone)
-        return habit if [name for _, name in habit._fields] == list(sample.values) else None
+        layout = cls(body, zone)
+        return layout if [name for _, name in layout._fields] == list(sample.values) else None
 
     def read(self, source: str, payload: bytes, now_ms: int, redelivered: bool) -> Reading | None:
         """None unless it is like the last."""

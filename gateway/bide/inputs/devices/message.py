@@ -1,4 +1,4 @@
-"""What a device format is given, and what it gives back."""
+"""The interface of a device format: it is given a Message, and yields Samples and Statuses."""
 
 import math
 from collections.abc import Iterator
@@ -23,6 +23,8 @@ class ReadTime(Protocol):
 
 @dataclass(slots=True)
 class Message:
+    """An MQTT message or a file's record, with what a format needs to read it."""
+
     # Parsed JSON, or else the payload's text.
     body: object
     config: SourceConfig
@@ -45,9 +47,9 @@ class Sample:
     """A reading, with what the message says about its source."""
 
     source: str
-    # None places it at its arrival.
+    # None means that the reading is timed by its arrival.
     time_ms: int | None = None
-    # The device whose last will speaks for this source, if that is not the source itself.
+    # The device whose online status applies to this source, if that is not the source itself.
     device: str | None = None
     identity: str | None = None
     repeat_ms: int | None = None
@@ -55,7 +57,7 @@ class Sample:
     values: dict[str, float | None] = field(default_factory=dict)
     units: dict[str, str] = field(default_factory=dict)
     tags: dict[str, str] = field(default_factory=dict)
-    # Keys that hold text: labels, or else numbers gone wrong.
+    # Keys that hold text. Each is a label, or a failed reading such as "error".
     texts: dict[str, str] = field(default_factory=dict)
 
     def add(self, key: str, raw: object, unit: str = "") -> None:
@@ -90,7 +92,7 @@ class Status:
 
 
 class DeviceFormat(Protocol):
-    """Each module of this package is one."""
+    """The functions that each maker's module provides."""
 
     def recognises(self, message: Message) -> bool: ...
 

@@ -11,7 +11,7 @@ from bide.inputs.names import FIELD_KEYS, SOURCE_KEYS, TIME_KEYS, keyword
 from bide.inputs.problems import UnreadableError, quote
 from bide.inputs.units import COMMON_UNITS
 
-# With only a sequence number to go by, a later match may be a device that has restarted.
+# The same sequence number within this time is a resend. Later, the device may have restarted.
 _RESEND_MS = 10 * SECOND_MS
 _SURE_SOURCE_KEYS = tuple(key for key in SOURCE_KEYS if key != "sensor")
 _SEQ_KEYS, _BOOT_KEYS = ("seq",), ("boot", "boot_id")
@@ -92,7 +92,7 @@ def _read_record(message: Message, body: object) -> Sample:
         stamp = f"{record.take(('date',))} {stamp}"
     seq, boot = label(record.take(_SEQ_KEYS)), label(record.take(_BOOT_KEYS))
     named = label(record.take(_source_keys(record), config.source_path))
-    # The topic names the source where it can, as one device must not speak for another.
+    # The topic names the source where it can, so that a device cannot pose as another.
     by_topic = message.captured and config.topic != "#" and not config.source_path
     sample = Sample(message.name(None if by_topic else named), message.read_time(stamp))
 
@@ -115,7 +115,7 @@ def _read_record(message: Message, body: object) -> Sample:
 
 
 def _source_keys(record: _Record) -> tuple[str, ...]:
-    """Under these last few, a number is more likely a reading than a name."""
+    """The keys that may name the source. Under "sensor" or "room", only text counts as a name."""
     loose = [key for key in ("sensor", "name", "location", "room") if key in record.keys]
     return (*_SURE_SOURCE_KEYS, *(key for key in loose if isinstance(record.peek(key), str)))
 

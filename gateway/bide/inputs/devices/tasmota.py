@@ -16,7 +16,7 @@ from bide.inputs.units import COMMON_UNITS
 
 _PREFIXES = ("tele", "stat", "cmnd")
 _SENSOR_TOPICS = ("SENSOR", "STATUS8", "STATUS10")
-# ZbState, ZbInfo and the like: a Zigbee bridge's own affairs, and values that it has cached.
+# ZbState, ZbInfo and the like: a Zigbee bridge's own status, and values that it has cached.
 _BRIDGE_REPORT = re.compile(r"Zb[A-Z]")
 # Such as 0500<00: a Zigbee cluster's command, whose hexadecimal bytes may look like a number.
 _RAW_COMMAND = re.compile(r"[0-9A-F]{4}[<!?_][0-9A-F]{2}")
@@ -104,7 +104,7 @@ def _read_probes(message: Message, device: str, body: dict[str, object]) -> Iter
         if serial := label(members.get("Id")):
             sample.tags["id"] = serial
         if message.arrival_ms is not None and isinstance(stamp, str) and stamp >= "2001":
-            # Whatever its zone, a clock that has been set tells a redelivery from a new report.
+            # If the clock has been set, in any zone, the time tells a redelivery from a new report.
             sample.identity = fingerprint(sample.values, stamp)
         yield sample
 

@@ -54,7 +54,7 @@ def read(message: Message) -> Iterator[Sample]:
 
 
 def _read_normalised(message: Message, latest: Sample, measurements: object) -> list[Sample]:
-    """Add the measurements to the uplink's reading, but give those with a time their own."""
+    """Add untimed measurements to the uplink's reading. Return the timed ones as readings."""
     samples: dict[int | None, Sample] = {None: latest}
     counts: Counter[tuple[int | None, str]] = Counter()
     for measurement in measurements if isinstance(measurements, list) else ():
@@ -68,7 +68,7 @@ def _read_normalised(message: Message, latest: Sample, measurements: object) -> 
     timed = [samples[time_ms] for time_ms in sorted(filter(None, samples))]
     for sample in timed:
         sample.identity = fingerprint(sample.values, sample.time_ms)
-        # A decoded field of the same name is one of these measurements over again.
+        # A decoded field of the same name repeats one of these measurements.
         for name in sample.values:
             if not counts[None, name]:
                 latest.values.pop(name, None)

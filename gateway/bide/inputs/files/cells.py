@@ -13,11 +13,11 @@ from bide.inputs.numerals import is_numeral, proven_mark, read_number
 from bide.inputs.problems import UnreadableError, quote
 
 _WHOLE = re.compile(r"\s*-?\d+")
-_SENTINEL = re.compile(r"-200([.,]0+)?|(-99|9{4,})([.,][09]+)?")
+_POSSIBLE_PLACEHOLDER = re.compile(r"-200([.,]0+)?|(-99|9{4,})([.,][09]+)?")
 
 
 class Cells(dict[str, float | None]):
-    """A cell's text to its value. Readings recur so often that a look-up beats parsing."""
+    """Maps a cell's text to its value. It caches, since a look-up is faster than parsing."""
 
     def __init__(self, intake: Intake, mark: str | None, unit: str) -> None:
         self.mark = mark
@@ -35,14 +35,14 @@ class Cells(dict[str, float | None]):
         if value in self._missing_numbers:
             value = None
         elif value is not None and value <= -999:
-            self._intake.doubt(value)
+            self._intake.check_placeholder(value)
         if len(self) < MAX_CACHED_CELLS:
             self[text] = value
         return value
 
 
 def cell_readers(grid: Grid, columns: Columns) -> list[Cells]:
-    """One for each column of values. A column's own numerals outrank those of the others."""
+    """A reader for each column of values, with its own decimal mark or else the table's."""
     given = grid.intake.options.decimal
     samples = [dict.fromkeys(grid.column(at)) for at in columns.values]
     marks = [given or _commonest_mark(cells) for cells in samples]
@@ -54,7 +54,7 @@ def cell_readers(grid: Grid, columns: Columns) -> list[Cells]:
         unit = next((read_number(cell)[1] for cell in cells if is_numeral(cell)), "")
         key = (mark or overall, unit)
         readers.append(shared.setdefault(key, Cells(grid.intake, *key)))
-    _note_sentinel(grid, columns)
+    _warn_of_placeholders(grid, columns)
     return readers
 
 
@@ -71,12 +71,12 @@ def _first_mark(grid: Grid, columns: Columns) -> str | None:
     return None
 
 
-def _note_sentinel(grid: Grid, columns: Columns) -> None:
-    """These may as well be readings, so they are doubted only if they recur early on."""
+def _warn_of_placeholders(grid: Grid, columns: Columns) -> None:
+    """Values such as -200 can be real, so warn only of one that recurs in the first rows."""
     cells = (cell for at in columns.values for cell in grid.column(at))
-    for cell, count in Counter(filter(_SENTINEL.fullmatch, cells)).most_common(1):
+    for cell, count in Counter(filter(_POSSIBLE_PLACEHOLDER.fullmatch, cells)).most_common(1):
         if count > 1:
-            grid.intake.note_stand_in(float(cell.replace(",", ".")))
+            grid.intake.warn_of_placeholder(float(cell.replace(",", ".")))
 
 
 def rejoinings(row: Row, columns: Columns) -> list[Row]:

@@ -23,6 +23,8 @@ _WEAK_SOURCE_WORDS = ("id", "name", "location", "room", "site", "host", "topic",
 
 @dataclass
 class Columns:
+    """The role of each column of a table, by its index."""
+
     known: KnownTable
     width: int
     # By index. Columns that are left out have no entry.
@@ -107,7 +109,7 @@ def _name(grid: Grid, header: list[str]) -> dict[int, str]:
                 continue
             name = f"column_{at + 1}"
         if name in names.values():
-            grid.intake.tally.note(
+            grid.intake.stats.note(
                 f"{grid.intake.file.name}: column {at + 1} is also named {name!r}, "
                 f"and was read as '{name}_{at + 1}'."
             )

@@ -1,4 +1,4 @@
-"""Writes Python's readings as the file that they would be saved as: JSON Lines, or CSV."""
+"""Writes readings given in Python to a JSON Lines or CSV file, for the file readers to read."""
 
 import json
 import sys
@@ -23,8 +23,8 @@ _LONG_ROW = ("time", "source", "field", "value")
 
 
 def write_readings(readings: Readings, path: Path, options: ReadOptions) -> ReadOptions:
-    """Give the options with which to read the file."""
-    # Whoever has a data frame has imported pandas, and nobody else should have to.
+    """Write the file, and return the options with which to read it."""
+    # pandas is optional. A caller who passes a data frame has imported it already.
     if "pandas" in sys.modules:
         import pandas
 

@@ -29,6 +29,8 @@ _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
 
 @dataclass
 class Grid:
+    """Where a table lies in its file, with a sample of its rows."""
+
     intake: Intake
     separator: str
     header: Row | None = None
@@ -43,7 +45,7 @@ class Grid:
         return islice(numbered_rows(self.intake, self.separator), self.heading_rows, None)
 
     def blocks(self) -> Iterator[Block]:
-        """The same, many at a time."""
+        """The rows below the heading, in blocks."""
         above = self.heading_rows
         for lines, rows in _blocks(self.intake, self.separator):
             if above < len(rows):
@@ -96,7 +98,7 @@ def _blocks(intake: Intake, separator: str) -> Iterator[Block]:
             try:
                 rows += islice(reader, _BLOCK_ROWS)
             except csv.Error as error:
-                # A fault in an earlier row is told first.
+                # Yield the earlier rows first, so that a fault in them is reported first.
                 *starts, line = _starts(first, rows)
                 yield starts, rows
                 raise intake.error(line, f"a quotation mark is unmatched ({error})") from None
@@ -105,7 +107,7 @@ def _blocks(intake: Intake, separator: str) -> Iterator[Block]:
             if reader.line_num < first + len(rows):
                 yield range(first, first + len(rows)), rows
             else:
-                intake.tally.note(f"{intake.file.name}: quoted cells run over several lines.")
+                intake.stats.note(f"{intake.file.name}: quoted cells run over several lines.")
                 yield _starts(first, rows)[:-1], rows
 
 
@@ -192,7 +194,7 @@ def _find_heading(rows: list[Row]) -> tuple[int | None, int]:
     if not readings:
         header_at = max(range(len(rows)), key=lambda at: _filled(rows[at]))
         return header_at, header_at + 1
-    # Details of the export may hold dates and numbers too, but not where the readings do.
+    # Lines above the table may hold dates and numbers too, but in other columns than readings do.
     shapes = {at: (_date_index(rows[at]), len(rows[at])) for at in readings}
     usual_date, usual_width = Counter(reversed(shapes.values())).most_common(1)[0][0]
     first = next(at for at in readings if shapes[at] == (usual_date, usual_width))
@@ -204,7 +206,7 @@ def _find_heading(rows: list[Row]) -> tuple[int | None, int]:
     ]
     if not candidates:
         return None, next(at for at in readings if shapes[at][0] == usual_date)
-    # Of two rows as full, the upper one names groups of columns if it repeats itself.
+    # Take the row with the most distinct names. One that repeats a name labels groups of columns.
     header_at = max(candidates, key=lambda at: len({cell.strip() for cell in rows[at]} - {""}))
     return header_at, header_at + 1
 

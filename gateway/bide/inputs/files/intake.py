@@ -1,4 +1,4 @@
-"""What each file format is handed: the file, the options, and places to report to."""
+"""The context in which one file is read."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -10,7 +10,7 @@ from bide.errors import UsageError
 from bide.events import Presence, Reading
 from bide.inputs.dates import zone_in_heading
 from bide.inputs.files.options import ReadOptions
-from bide.inputs.files.read_stats import Tally
+from bide.inputs.files.read_stats import ReadStats
 from bide.inputs.files.text import TextFile
 from bide.inputs.names import apply_alias, clean_name
 from bide.inputs.numerals import is_numeral, read_number
@@ -20,8 +20,8 @@ from bide.inputs.timestamps import Timestamps
 Timed = tuple[int, Reading | Presence]
 Batch = list[Timed] | Rows
 
-_STAND_IN = re.compile(r"-(999(\.9+)?|9{4,}(\.\d+)?|10{5,})")
-_MAX_STAND_INS = 4
+_PLACEHOLDER = re.compile(r"-(999(\.9+)?|9{4,}(\.\d+)?|10{5,})")
+_MAX_PLACEHOLDERS = 4
 
 
 @dataclass(slots=True)
@@ -40,17 +40,19 @@ class SourceFacts:
 
 
 class Intake:
+    """What a file format is given: the file, the options, the sources so far, and the counts."""
+
     def __init__(self, file: TextFile, options: ReadOptions, facts: dict[str, SourceFacts]) -> None:
         self.file = file
         self.options = options
-        self.tally = Tally()
+        self.stats = ReadStats()
         # Set by a format that gives each field a row of its own, so that these are joined.
         self.one_field_a_row = False
         self.missing_texts = {text.strip().lower() for text in options.missing}
         self.missing_numbers = {
             read_number(text)[0] for text in options.missing if is_numeral(text)
         }
-        self._stand_ins: set[float] = set()
+        self._placeholders: set[float] = set()
         self._facts = facts
         self._by_spelling: dict[str, SourceFacts] = {}
 
@@ -66,20 +68,20 @@ class Intake:
     def without_missing(self, values: dict[str, float | None]) -> dict[str, float | None]:
         for value in values.values():
             if value is not None and value <= -999:
-                self.doubt(value)
+                self.check_placeholder(value)
         if self.missing_numbers.isdisjoint(values.values()):
             return values
         return {k: None if value in self.missing_numbers else value for k, value in values.items()}
 
-    def doubt(self, value: float) -> None:
-        """Note a value such as -9999 or -100000, wherever in the file it comes."""
-        if _STAND_IN.fullmatch(f"{value:.15g}"):
-            self.note_stand_in(value)
+    def check_placeholder(self, value: float) -> None:
+        """Warn of a value such as -9999 or -100000, which loggers write for "no reading"."""
+        if _PLACEHOLDER.fullmatch(f"{value:.15g}"):
+            self.warn_of_placeholder(value)
 
-    def note_stand_in(self, value: float) -> None:
-        if value not in self.missing_numbers and len(self._stand_ins) < _MAX_STAND_INS:
-            self._stand_ins.add(value)
-            self.tally.note(
+    def warn_of_placeholder(self, value: float) -> None:
+        if value not in self.missing_numbers and len(self._placeholders) < _MAX_PLACEHOLDERS:
+            self._placeholders.add(value)
+            self.stats.note(
                 f"{self.file.name}: {value:.15g} was read as a value; "
                 f"if it stands for no reading, pass --missing={value:.15g}"
             )
@@ -105,14 +107,14 @@ class Intake:
         except AmbiguousError as error:
             raise self.error(line, error) from None
         else:
-            self.tally.rows += 1
+            self.stats.rows += 1
 
     def unreadable_value(self, line: int, name: str, shown: str) -> None:
-        self.tally.unreadable_value(f"{self.place(line)}, {name}: {shown}")
+        self.stats.unreadable_value(f"{self.place(line)}, {name}: {shown}")
 
     def skip(self, line: int, error: UnreadableError) -> None:
         example = self.place(line) + (error.detail and f": {error.detail}")
-        self.tally.skip(error.reason, "" if error.reason == "empty" else example)
+        self.stats.skip(error.reason, "" if error.reason == "empty" else example)
 
     def error(self, line: int, cause: object) -> UsageError:
         return UsageError(f"{self.place(line)}: {cause}")

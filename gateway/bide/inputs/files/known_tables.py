@@ -1,4 +1,4 @@
-"""Tables that Bide knows by sight: public data sets without a header, and services' exports."""
+"""Tables that Bide recognises: public data sets without a header, and services' exports."""
 
 import re
 from dataclasses import dataclass, field

@@ -8,6 +8,8 @@ from bide.inputs.names import printable
 
 
 class Labels:
+    """Watches each source's labels, to find those that stay the same."""
+
     def __init__(self) -> None:
         # The names under which some source has had two texts.
         self.changing: dict[str, None] = {}
@@ -23,9 +25,9 @@ class Labels:
                     self.changing[name] = None
 
     def make_tags(self) -> list[str]:
-        """Give the names that were left out."""
+        """Make tags of the labels that never changed, and return the names of the others."""
         for source, known in self._seen.values():
-            # Text under a field's name is a reading gone wrong.
+            # Text under a field's name is a failed reading, not a label.
             self.changing |= {name: None for name in known if name in source.units}
         for source, known in self._seen.values():
             for name, text in known.items():

@@ -1,9 +1,11 @@
-"""The account of what was read and what was not, so that nothing is dropped silently."""
+"""Counts of what was read and what was skipped, so that nothing is dropped silently."""
 
 from collections import Counter
 
 
-class Tally:
+class ReadStats:
+    """The counts and notes that are printed after files have been read."""
+
     def __init__(self) -> None:
         self.rows = 0
         self.skipped: Counter[str] = Counter()
@@ -24,7 +26,7 @@ class Tally:
     def note(self, text: str) -> None:
         self.notes[text] = None
 
-    def add(self, other: "Tally") -> None:
+    def add(self, other: "ReadStats") -> None:
         self.rows += other.rows
         for reason, count in other.skipped.items():
             self.skip(reason, other._first_skipped[reason], count)

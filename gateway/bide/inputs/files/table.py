@@ -60,14 +60,14 @@ class _Table:
     def blocks(self) -> Iterator[Batch]:
         intake = self._intake
         times = intake.timestamps(self._all_times, self._columns.time.style, self._time_heading())
-        intake.tally.skip("above the table", count=self._title_rows())
+        intake.stats.skip("above the table", count=self._title_rows())
         for lines, rows in self._grid.blocks():
             numbered = zip(lines, rows, strict=True)
             yield self._by_column(rows, times) or list(self._by_row(numbered, times))
         self._finish_labels()
 
     def _by_column(self, rows: list[Row], times: Timestamps) -> Rows | None:
-        """With no step of Python's for each row; or None, if any row holds something new."""
+        """Read a block a column at a time. None if a row is irregular or has a new source."""
         columns = self._columns
         if not self._is_plain or set(map(len, rows)) != {columns.width}:
             return None
@@ -87,7 +87,7 @@ class _Table:
             }
         except (KeyError, UnreadableError, AmbiguousError):
             return None
-        self._intake.tally.rows += len(rows)
+        self._intake.stats.rows += len(rows)
         return Rows(times_ms, sources, numbers)
 
     def _by_row(self, block: Iterable[tuple[int, Row]], times: Timestamps) -> Iterator[Timed]:
@@ -111,7 +111,7 @@ class _Table:
                 try:
                     values = dict(zip(names, map(getitem, readers, cells_of(row)), strict=False))
                 except UnreadableError:
-                    values = self._salvage(row, line)
+                    values = self._read_each_cell(row, line)
                 if not is_plain:
                     values = self._rename(values, spelling, row, line)
                 if labels_of and labels_of(row) != last_labels.get(spelling):
@@ -123,14 +123,14 @@ class _Table:
             else:
                 count += 1
                 yield time_ms, Reading(source, time_ms, values)
-        intake.tally.rows += count
+        intake.stats.rows += count
 
     def _label_getter(self) -> Callable[[Row], object] | None:
         labels = self._columns.labels
         return itemgetter(*labels) if labels else None
 
     def _see_labels(self, spelling: str, row: Row) -> Callable[[Row], object] | None:
-        """Give the getter of the columns that are still worth watching."""
+        """Record a row's labels, and return a getter for the columns that may still be tags."""
         columns, names = self._columns, self._columns.names
         texts = [(names[at], row[at]) for at in columns.labels]
         self._labels.see(self._intake.source(spelling), texts)
@@ -147,7 +147,7 @@ class _Table:
         ]
         if left_out:
             hint = "; --source-column picks one to name sources" if columns.source is None else ""
-            intake.tally.note(f"{intake.file.name}: left out the columns {listed(left_out)}{hint}.")
+            intake.stats.note(f"{intake.file.name}: left out the columns {listed(left_out)}{hint}.")
 
     def _title_rows(self) -> int:
         return self._grid.heading_rows - bool(self._grid.header)
@@ -172,7 +172,7 @@ class _Table:
         self._sources[spelling] = facts.name
         return facts.name
 
-    def _salvage(self, row: Row, line: int) -> dict[str, float | None]:
+    def _read_each_cell(self, row: Row, line: int) -> dict[str, float | None]:
         """One bad cell does not spoil the others in its row."""
         values: dict[str, float | None] = {}
         for at, name, reader in zip(self._columns.values, self._names, self._readers, strict=True):
@@ -213,7 +213,7 @@ class _Table:
                 raise UnreadableError("too few cells", quote(separator.join(row)))
             if len(row) <= columns.values[-1]:
                 name = self._intake.file.name
-                self._intake.tally.note(
+                self._intake.stats.note(
                     f"{name}: cells that short rows lack were taken as missing."
                 )
             return row + [""] * (columns.width - len(row))
@@ -238,9 +238,9 @@ class _Table:
         header = [cell.lower() for cell in self._grid.header or () if cell]
         cells = [cell.strip("\ufeff ").lower() for cell in row if cell.strip()]
         if is_blank(row):
-            self._intake.tally.skip("empty")
+            self._intake.stats.skip("empty")
         elif cells == header:
-            self._intake.tally.skip("repeated header")
+            self._intake.stats.skip("repeated header")
         elif len(set(cells) & set(header)) > max(1, len(header) / 2):
             cause = "another table begins, with other columns; put it in a file of its own"
             raise self._intake.error(line, cause)

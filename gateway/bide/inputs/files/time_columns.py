@@ -142,7 +142,7 @@ def _joined(date: list[int], template: str, by_key: dict[str, int]) -> TimeColum
 
 
 def _counted(grid: Grid, at: int, key: str) -> TimeColumns:
-    """A column of numbers. Its name may give their unit, and their look may rule out an epoch."""
+    """Times written as numbers. The column's name or its cells may show how they count."""
     cells = [cell for cell in grid.column(at) if is_numeral(cell)]
     if grid.intake.options.time_format or not cells:
         return TimeColumns((at,))

@@ -1,1 +1,1 @@
-"""What motes say over a serial line, one format a file."""
+"""The formats that motes send over a serial line."""

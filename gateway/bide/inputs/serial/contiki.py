@@ -17,7 +17,7 @@ _PACKET_START = b"\x7e\xb1"
 _WHOLE_PACKET = re.compile(rb"\x7e\xb1[^\x7e\r\n]*+\x7e")
 _BEGUN_PACKET = re.compile(rb"\x7e\xb1[^\x7e]*+\Z")
 
-# Collect View's 30 numbers, the first of which says so.
+# A Collect View line has 30 numbers, of which the first is that count.
 _COLLECT_VIEW = {4: "node", 5: "seq", 20: "voltage", 22: "light", 23: "solar"}
 _COLLECT_VIEW |= {24: "temperature", 25: "humidity"}
 COLLECT_VIEW = "30 " + " ".join(f"{{{_COLLECT_VIEW.get(at, '')}}}" for at in range(1, 30))
@@ -28,11 +28,11 @@ class LineSplitter:
 
     def __init__(self) -> None:
         self._open = b""
-        # The end of a line, cut from its start, could pass for other numbers.
+        # The port may open in the middle of a line, whose rest could be misread as a whole one.
         self._lacks_start = True
 
     def pause(self) -> None:
-        """The line has been silent, so whatever comes first is not the end of something."""
+        """Note a silence on the port. The next byte to come then starts a whole line."""
         self._lacks_start &= bool(self._open)
 
     def feed(self, data: bytes) -> list[bytes | None]:
@@ -75,6 +75,6 @@ class Template:
 
 
 def _literal(text: str) -> str:
-    """printf pads numbers, so spaces may come before each, and one stands for any run."""
+    """A pattern for fixed text. printf pads numbers, so any run of spaces matches a space."""
     spaced = r"\s++".join(map(re.escape, re.split(r"\s+", text)))
     return spaced + r"\s*+" if text else ""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 _ADC_COUNTS = 4096
 _PHOTODIODE_OHMS = 100_000
-# In volts. The processor does not run below the first.
+# In volts. The processor does not run below the least supply.
 _LEAST_SUPPLY, _USUAL_SUPPLY = 1.8, 3.0
 
 

@@ -1,4 +1,4 @@
-"""Every bound on what a serial line can make Bide hold."""
+"""Limits on the memory that a serial line can make Bide use."""
 
 from bide.core.times import SECOND_MS
 from bide_node.limits import MAX_FRAME_BYTES, MAX_TEXT_BYTES
@@ -10,5 +10,5 @@ MAX_NODES = 1024  # whose port is remembered; the longest silent is forgotten fi
 
 # A message that comes again this soon, with the same number and values, is a copy.
 REPEAT_MS = 30 * SECOND_MS
-# Sequence numbers may have only 8 bits, so a fast mote's return sooner.
+# Sequence numbers may have only 8 bits, so a fast mote reuses a number sooner than that.
 REPEAT_PERIODS = 100

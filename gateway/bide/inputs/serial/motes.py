@@ -1,4 +1,4 @@
-"""What motes report, as the engine's events."""
+"""Turns motes' reports into engine events."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -42,7 +42,7 @@ class MoteDecoder(Decoder):
         return events
 
     def _samples(self, source: str, report: Report, now_ms: int) -> Iterator[Sample]:
-        """The last of an array's readings is of now, as is whatever is not in an array."""
+        """An array's last reading is timed now, and each earlier one a period before the next."""
         kind, members = report.kind, report.members
         number = members[kind.sequence_member][0] if kind.sequence_member else math.nan
         for age in reversed(range(kind.readings)):

@@ -8,9 +8,8 @@ from typing import NamedTuple
 from bide.events import NodeFrame
 from bide.inputs.problems import UnreadableError, quote
 from bide.inputs.serial import contiki, tinyos
-from bide.inputs.serial.config import SerialConfig
+from bide.inputs.serial.config import MessageConfig, SerialConfig
 from bide.inputs.serial.limits import MAX_PACKET_BYTES
-from bide.inputs.serial.message_config import MessageConfig
 from bide_node.limits import MAX_FRAME_BYTES
 from bide_node.port.serial import UP, Splitter, read_address
 
@@ -27,7 +26,7 @@ COLLECT_VIEW = MessageConfig(
 
 
 class Report(NamedTuple):
-    """What a mote that does not run Bide has said."""
+    """The numbers in one message from a mote that does not run Bide."""
 
     node: str
     kind: MessageConfig
@@ -39,7 +38,7 @@ class Reply(NamedTuple):
 
 
 class Unread(NamedTuple):
-    """Something whole that was passed over. It is a fault only if nothing else comes."""
+    """An intact message or line of no configured kind. It is logged only if no reading comes."""
 
     what: str
 
@@ -56,7 +55,7 @@ Heard = NodeFrame | Report | Reply | Unread | Misfit
 
 
 class LineReader:
-    """For one connection. It never raises, and holds at most one packet and one line."""
+    """Decodes one connection's bytes. It never raises, and holds at most a packet and a line."""
 
     def __init__(self, config: SerialConfig, counts: Counter[str]) -> None:
         self._config = config
@@ -82,9 +81,9 @@ class LineReader:
     def _read_packet(self, packet: bytes) -> Iterator[Heard]:
         if addressed := read_address(packet):
             direction, name, message = addressed
-            # Anything else is our own, come back from a console that echoes.
+            # A packet going down is the gateway's own, echoed by the node's console.
             if direction == UP:
-                # One byte past the limit is enough to refuse it by.
+                # Keep one byte past the limit, so that the engine sees that the frame is too long.
                 yield NodeFrame(name.decode(errors="replace"), message[: MAX_FRAME_BYTES + 1])
         elif self._config.format == "tinyos" and (found := tinyos.read_packet(packet)):
             if found.reply:
@@ -124,5 +123,5 @@ class LineReader:
 
 
 def _rime_address(node: str) -> str:
-    """As Collect View shows it."""
+    """The node's id as Collect View shows it, such as 2.0."""
     return f"{int(node) & 0xFF}.{int(node) >> 8}" if node.isdigit() else node

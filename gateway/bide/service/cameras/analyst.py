@@ -1,4 +1,4 @@
-"""A worker's turn at one camera. This is where numpy and OpenCV come in."""
+"""Runs one camera's analysis jobs on a worker thread. Importing this loads numpy and OpenCV."""
 
 from collections.abc import Mapping
 
@@ -7,7 +7,7 @@ from bide.service.cameras import limits
 from bide.service.cameras.backlog import AnalysisJob
 from bide.service.cameras.camera import Camera, FrameReport, Picture, Report
 from bide.service.cameras.pictures import Pictures
-from bide.vision.analysis import Analysis, Outcome
+from bide.vision.analysis import Analysis, FrameResult
 from bide.vision.capture import Capture
 from bide.vision.config import CamerasConfig
 from bide.vision.receiver import Receiver
@@ -18,6 +18,8 @@ _ALWAYS_STORED = ("snapshot", "strangers")
 
 
 class Analyst:
+    """Decodes one camera's messages, analyses its frames and stores their pictures."""
+
     def __init__(
         self, camera: Camera, config: CamerasConfig, stages: Mapping[str, Maker], pictures: Pictures
     ) -> None:
@@ -29,43 +31,43 @@ class Analyst:
         self.analysis = Analysis(self._name, config, stages, camera.line)
         self._stored_ms: dict[str, int] = {}
 
-    def work(self, turn: AnalysisJob) -> Report:
+    def work(self, job: AnalysisJob) -> Report:
         report, refused = Report(), self._receiver.refused
         captures = []
-        for arrival in turn.arrivals:
+        for arrival in job.arrivals:
             try:
                 if capture := self._receiver.read(arrival.message, arrival.time_ms):
                     captures.append((capture, arrival.instant_ms))
             except WireError as error:
                 report.refusals.append(error.args)
         for capture, instant_ms in captures:
-            if turn.may_refine and capture is captures[-1][0]:
-                outcome = self._study(capture, instant_ms)
+            if job.may_refine and capture is captures[-1][0]:
+                result = self._analyse(capture, instant_ms)
             else:
-                outcome = self.analysis.glance(capture)
-            report.problems += outcome.problems
-            pictures = [self._store(field, outcome, report) for field in outcome.pictures]
-            news = outcome.values, capture.whole_bytes, outcome.is_shed, outcome.view, pictures
-            report.frames.append(FrameReport(capture.time_ms, *news))
+                result = self.analysis.detect_motion(capture)
+            report.problems += result.problems
+            pictures = [self._store(field, result, report) for field in result.pictures]
+            details = result.values, capture.whole_bytes, result.is_shed, result.view, pictures
+            report.frames.append(FrameReport(capture.time_ms, *details))
         if self._receiver.refused != refused:
             report.problems.append(f"the node refused a frame: {self._receiver.last_refusal}")
         report.boot = self._receiver.stream.boot if self._receiver.stream else 0
         report.status = self._status()
         return report
 
-    def _study(self, capture: Capture, instant_ms: int) -> Outcome:
+    def _analyse(self, capture: Capture, instant_ms: int) -> FrameResult:
         camera, snapshot = self._camera, self._camera.snapshot
         if not snapshot or instant_ms < snapshot.asked_ms:
             camera.line.deadline_ms = instant_ms + self._max_delay_ms
-            return self.analysis.study(capture, camera.least_width)
+            return self.analysis.analyse(capture, camera.least_width)
         camera.line.deadline_ms = snapshot.asked_ms + limits.SNAPSHOT_MS
-        outcome = self.analysis.study(capture, capture.stream.layout.width)
-        if outcome.view and not outcome.is_shed:
-            outcome.pictures["snapshot"] = outcome.view.jpeg
-        return outcome
+        result = self.analysis.analyse(capture, capture.stream.layout.width)
+        if result.view and not result.is_shed:
+            result.pictures["snapshot"] = result.view.jpeg
+        return result
 
-    def _store(self, field: str, outcome: Outcome, report: Report) -> Picture:
-        time_ms, jpeg, name = outcome.time_ms, outcome.pictures[field], None
+    def _store(self, field: str, result: FrameResult, report: Report) -> Picture:
+        time_ms, jpeg, name = result.time_ms, result.pictures[field], None
         since_ms = abs(time_ms - self._stored_ms.get(field, 0))
         if field in _ALWAYS_STORED or since_ms >= limits.STORE_EVERY_MS:
             self._stored_ms[field] = time_ms

@@ -1,8 +1,8 @@
-"""Which camera a worker turns to next, and which of its frames get more than a thumbnail.
+"""Decides which camera is analysed next, and which of its frames get more than a thumbnail.
 
-A turn refines a camera's newest frame only, and goes to the highest priority. Frames that have
-waited too long are handed out ahead of that, unrefined. So under overload detail is lost, from the
-oldest frames and the lowest priorities first, and the delay stays bounded.
+The camera with the highest priority goes next, and only its newest frame is refined. Frames that
+have waited too long go first, but are not refined. So under overload the delay stays bounded, and
+the oldest frames and lowest priorities are the first to lose detail.
 """
 
 from collections import deque
@@ -34,7 +34,7 @@ class _Queue:
 
 
 class Backlog:
-    """It has no clock and no lock."""
+    """The messages that wait for a worker, by camera. The caller gives the time and locks."""
 
     def __init__(self, patience_ms: int) -> None:
         self._patience_ms = patience_ms
@@ -47,7 +47,7 @@ class Backlog:
         queue.priority = priority
 
     def take(self, instant_ms: int) -> AnalysisJob | None:
-        """The camera is then that worker's, until `done`."""
+        """The next job. Its camera gets no other job until `done` is called."""
         ready = {
             camera: queue
             for camera, queue in self._queues.items()

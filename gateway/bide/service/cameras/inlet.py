@@ -1,4 +1,4 @@
-"""Camera nodes, as the loop sees them. It only routes their messages; workers do the rest."""
+"""Connects camera nodes to the gateway's loop."""
 
 import logging
 import math
@@ -18,8 +18,7 @@ from bide.events import Description, Reading, Refusal
 from bide.records import Result
 from bide.service.cameras import limits
 from bide.service.cameras.backlog import Arrival
-from bide.service.cameras.camera import Camera, FrameReport, Picture, Report, Snapshot
-from bide.service.cameras.line import LiveLine
+from bide.service.cameras.camera import Camera, FrameReport, LiveLine, Picture, Report, Snapshot
 from bide.service.cameras.pictures import Pictures
 from bide.service.cameras.shapes import CameraStatus
 from bide.service.cameras.workers import Workers
@@ -37,6 +36,8 @@ log = logging.getLogger(__name__)
 
 
 class Cameras(Inlet):
+    """Routes cameras' messages to the workers, and turns the workers' reports into readings."""
+
     subscriptions = (wire.UP_TOPIC + "#",)
 
     def __init__(self, host: Host) -> None:
@@ -60,7 +61,7 @@ class Cameras(Inlet):
         self._prune_at_ms = 0
 
     def start(self) -> None:
-        """A stage that was asked for and cannot be had must not be found out by a missed alarm."""
+        """Load the configured stages now, so that a broken one stops the start, not an alarm."""
         config = self._host.config.cameras
         if config.stages or config.faces:
             require_vision()
@@ -82,7 +83,7 @@ class Cameras(Inlet):
         camera = self._find(name)
         if not camera.snapshot:
             camera.snapshot = Snapshot(self._host.clock.instant_ms(), Future())
-            # Those who ask meanwhile share it, so none of them may cancel it.
+            # Callers share this future. Marking it as running keeps any of them from cancelling it.
             camera.snapshot.picture.set_running_or_notify_cancel()
             camera.line.send(seal(wire.CAPTURE, camera.boot, (), b""))
         return camera.snapshot.picture
@@ -114,7 +115,7 @@ class Cameras(Inlet):
         if retained or not payload or not (camera := self._admit(name, now_ms)):
             return
         camera.status.bytes_up += len(payload)
-        # One byte past the limit is enough to refuse it by.
+        # Keep one byte past the limit, so that the decoder sees that the message is too long.
         payload = payload[: MAX_FRAME_BYTES + 1]
         if payload[0] & 0xF in (wire.TILES, wire.EXPIRED):
             camera.line.deliver(payload)
@@ -157,7 +158,7 @@ class Cameras(Inlet):
         if name in self._cameras:
             return self._cameras[name]
         host = self._host
-        if refusal := self._objection(name):
+        if refusal := self._refusal_of(name):
             host.step(Refusal(name[:MAX_TEXT_BYTES], *refusal), now_ms)
             return None
 
@@ -171,7 +172,7 @@ class Cameras(Inlet):
         self._cameras[name] = Camera(CameraStatus(name), LiveLine(publish, host.clock.instant_ms))
         return self._cameras[name]
 
-    def _objection(self, name: str) -> tuple[str, str] | None:
+    def _refusal_of(self, name: str) -> tuple[str, str] | None:
         if not (name.isprintable() and 0 < len(name.encode()) <= MAX_TEXT_BYTES):
             return "bad camera name", "1 to 64 printable bytes"
         if (source := self._host.engine.sources.get(name)) and source.node:
@@ -224,6 +225,6 @@ class Cameras(Inlet):
             camera.snapshot = None
 
     def _prune(self, now_ms: int) -> None:
-        # It is tried again in a minute, and a picture that cannot be stored says what is wrong.
+        # Pruning is retried in a minute, and a fault in the folder is reported when a save fails.
         with suppress(OSError):
             self.pictures.prune(now_ms)

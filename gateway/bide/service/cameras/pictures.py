@@ -22,7 +22,7 @@ class Pictures:
         self._lock = threading.Lock()
 
     def save(self, camera: str, field: str, time_ms: int, jpeg: bytes) -> str:
-        """Gives its name. Raises OSError."""
+        """Store a picture, and return its name. Raises OSError."""
         name = f"{_stamp(time_ms)}-{field}-{_spell(camera)}.jpg"
         with self._lock:
             self.folder.mkdir(mode=0o700, exist_ok=True)

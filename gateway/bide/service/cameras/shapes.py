@@ -1,4 +1,4 @@
-"""What the API says of cameras, and what it is asked."""
+"""The requests and responses of the API's camera routes."""
 
 from typing import Annotated
 
@@ -20,7 +20,7 @@ class CameraStatus(Struct):
     shed: int = 0
     bytes_up: int = 0
     bytes_down: int = 0
-    # Had each frame been sent whole; and had only those with motion.
+    # For comparison: the bytes if every frame were sent whole, and if only those with motion were.
     bytes_jpeg: int = 0
     bytes_gated: int = 0
     tiles_fetched: int = 0
@@ -39,10 +39,10 @@ class CameraStatus(Struct):
 
 
 class TileMap(Struct):
-    """Of the last frame that was refined."""
+    """The level of detail of each tile in the last frame that was refined."""
 
     time_ms: int
-    # A row of 8×8 tiles each, with a digit for the level that each got to: 1 is the thumbnail.
+    # A string for each row of 8×8 tiles, with a digit for each tile's level: 1 is the thumbnail.
     levels: list[str]
     # By field: x, y, width and height, in pixels.
     found: dict[str, list[list[int]]]

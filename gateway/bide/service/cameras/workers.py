@@ -1,4 +1,4 @@
-"""The threads that analyse. OpenCV lets go of the interpreter while it works."""
+"""The threads that analyse pictures. They run in parallel, since OpenCV releases the GIL."""
 
 import threading
 import time
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 
 class Workers:
+    """A pool of threads that take jobs from the backlog, and hand their reports to the loop."""
+
     def __init__(
         self,
         config: CamerasConfig,
@@ -46,12 +48,12 @@ class Workers:
         # Each busy worker's camera, and the instant from which it is taken to hang.
         self._busy: dict[threading.Thread, tuple[str, int]] = {}
         self._hung_ms = parse_duration(config.max_delay) + limits.HUNG_MS
-        # By camera: the stages that have yet to return to a worker that was given up.
+        # By camera: the stages in which an abandoned thread is still stuck.
         self._hung: defaultdict[str, set[str]] = defaultdict(set)
-        self._left_in: dict[threading.Thread, str] = {}
+        self._abandoned: dict[threading.Thread, str] = {}
 
     def load_stages(self) -> "dict[str, Maker]":
-        """A gateway that has no camera never imports OpenCV."""
+        """Load the stages on first use, so that a gateway with no camera never imports OpenCV."""
         with self._loading:
             from bide.vision.stages import load_stages
 
@@ -70,7 +72,7 @@ class Workers:
             self._changed.notify()
 
     def replace_hung(self) -> None:
-        """No thread can be stopped. The camera starts afresh on another, without that stage."""
+        """Abandon threads that hang in a stage. The camera goes on without that stage."""
         with self._changed:
             for thread, (camera, hung_at_ms) in list(self._busy.items()):
                 analyst = self._analysts.get(camera)
@@ -79,7 +81,7 @@ class Workers:
                     del self._busy[thread], self._analysts[camera]
                     self._threads.remove(thread)
                     self._hung[camera].add(stage)
-                    self._left_in[thread] = stage
+                    self._abandoned[thread] = stage
                     self._backlog.done(camera)
                     problem = f"the stage {stage!r} hangs: it is left out until it returns"
                     self._hand_over(self._cameras[camera], Report(problems=[problem]))
@@ -96,39 +98,39 @@ class Workers:
 
     def _run(self) -> None:
         thread = threading.current_thread()
-        while turn := self._next_turn():
+        while job := self._next_job():
             try:
-                report, has_failed = self._work(turn), False
+                report, has_failed = self._work(job), False
             except Exception as error:
                 report, has_failed = Report(problems=[f"the analysis failed: {error!r}"]), True
             with self._changed:
                 if not self._busy.pop(thread, None):
-                    self._hung[turn.camera].discard(self._left_in.pop(thread))
+                    self._hung[job.camera].discard(self._abandoned.pop(thread))
                     return
                 if has_failed:
                     # One camera's fault must not end the analysis of all. It starts afresh.
-                    self._analysts.pop(turn.camera, None)
-            self._hand_over(self._cameras[turn.camera], report)
+                    self._analysts.pop(job.camera, None)
+            self._hand_over(self._cameras[job.camera], report)
             with self._changed:
-                self._backlog.done(turn.camera)
+                self._backlog.done(job.camera)
                 self._changed.notify()
 
-    def _next_turn(self) -> AnalysisJob | None:
+    def _next_job(self) -> AnalysisJob | None:
         with self._changed:
             while not self._is_closed:
-                if turn := self._backlog.take(self._instant_ms()):
+                if job := self._backlog.take(self._instant_ms()):
                     hung_at_ms = self._instant_ms() + self._hung_ms
-                    self._busy[threading.current_thread()] = turn.camera, hung_at_ms
-                    return turn
+                    self._busy[threading.current_thread()] = job.camera, hung_at_ms
+                    return job
                 self._changed.wait()
         return None
 
-    def _work(self, turn: AnalysisJob) -> Report:
-        if turn.camera not in self._analysts:
+    def _work(self, job: AnalysisJob) -> Report:
+        if job.camera not in self._analysts:
             stages = self.load_stages()
             from bide.service.cameras.analyst import Analyst
 
-            camera = self._cameras[turn.camera]
-            self._analysts[turn.camera] = Analyst(camera, self._config, stages, self._pictures)
-            self._analysts[turn.camera].analysis.paused = self._hung[turn.camera]
-        return self._analysts[turn.camera].work(turn)
+            camera = self._cameras[job.camera]
+            self._analysts[job.camera] = Analyst(camera, self._config, stages, self._pictures)
+            self._analysts[job.camera].analysis.paused = self._hung[job.camera]
+        return self._analysts[job.camera].work(job)

@@ -1,4 +1,4 @@
-"""Motes and nodes on serial ports."""
+"""Connects serial ports to the gateway's loop."""
 
 from collections import OrderedDict
 from collections.abc import Sequence
@@ -25,6 +25,8 @@ class _Route:
 
 
 class SerialBridge(Inlet):
+    """Passes on what the ports hear, and sends each node's configuration to its port."""
+
     def __init__(self, host: Host) -> None:
         self._host = host
         self._routes: OrderedDict[str, _Route] = OrderedDict()
@@ -35,7 +37,7 @@ class SerialBridge(Inlet):
             port.start()
 
     def carries(self, source: str) -> bool:
-        """A node that has moved to the broker has a new boot id, which no port has heard."""
+        """Whether the node is on a port. One that has moved to MQTT has another boot id."""
         route = self._routes.get(source)
         if route is None:
             return False

@@ -21,7 +21,7 @@ _REOPEN_SECONDS = 0.5
 _PAUSE_SECONDS = 0.25
 _WRITE_SECONDS = 10
 _READ_BYTES = 4096
-# This much with nothing readable in it is more than a mote's greeting.
+# Warn after this many bytes with no reading. A mote's start-up text is shorter.
 _UNREADABLE_BYTES = 2048
 _ADVICE = {
     errno.ENOENT: "it is not plugged in, or has another name",
@@ -31,7 +31,7 @@ _ADVICE = {
 
 
 class Port:
-    """`deliver` is called on the port's thread."""
+    """Keeps one serial port open. `deliver` is called on the port's thread with what it hears."""
 
     def __init__(self, config: SerialConfig, deliver: Callable[[list[Heard]], None]) -> None:
         self.config = config
@@ -113,7 +113,7 @@ class Port:
             data = line.read(min(max(1, line.in_waiting), _READ_BYTES))
             with self._lock:
                 outgoing, self._outgoing = self._outgoing, {}
-            # A read that `send` has cut short is no silence.
+            # An empty read means silence, unless `send` cancelled the read.
             if not (data or outgoing or is_woken):
                 reader.pause()
             is_woken = bool(outgoing)
@@ -128,7 +128,7 @@ class Port:
                 line.write(frame(address(DOWN, node.encode(), message)))
 
     def _watch(self, length: int, heard: list[Heard]) -> None:
-        """A wrong speed or format would otherwise look like a silent mote."""
+        """Warn if bytes come but no readings, as they do with a wrong speed or format."""
         self._unreadable_bytes += length
         for each in heard:
             if isinstance(each, Unread):

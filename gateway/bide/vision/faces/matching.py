@@ -17,7 +17,7 @@ class Faces:
         self._model = model
         self._registry = registry
         self._min_similarity = min_similarity or model.min_similarity
-        # None for a portrait of no use, so that it is reported once.
+        # None for an unusable portrait, so that it is reported once.
         self._signatures: dict[Portrait, Signature | None] = {}
         self._lock = threading.Lock()
 
@@ -41,7 +41,7 @@ class Faces:
         return max(((name, float(seen @ each)) for name, each in known), key=lambda pair: pair[1])
 
     def portrait_of(self, picture: Picture, face: Face) -> bytes:
-        """What the registry keeps. It is a picture, so that it serves any model."""
+        """The portrait to register. It is a picture, not a signature, so any model can use it."""
         from bide.vision.faces import photos
 
         portrait = photos.around(picture, face)

@@ -41,7 +41,7 @@ def around(picture: Picture, face: Face) -> Picture:
 
 
 def place_of(picture: Picture, face: Face) -> str:
-    """In words that hold at any size, since a photo is scaled as it is read."""
+    """Where the face is, in percentages, since a photo is scaled as it is read."""
     x, y, width, height = face.box
     across, down = (x + width / 2) / picture.shape[1], (y + height / 2) / picture.shape[0]
     return f"{across:.0%} across and {down:.0%} down"

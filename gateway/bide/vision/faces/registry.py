@@ -54,7 +54,7 @@ class Registry:
         partial.replace(path)
 
     def remove(self, name: str) -> int:
-        """Give the number of portraits that went."""
+        """Remove a person, and return the number of portraits that were deleted."""
         name, portraits = self.spelling_of(name), self.portraits()
         paths = [each.path for each in portraits if each.name == name]
         if not paths:

@@ -48,7 +48,7 @@ def decoded(config):
 
 
 @pytest.mark.parametrize("config", CONFIGS)
-def test_habits_change_nothing(config, monkeypatch):
+def test_the_layout_cache_changes_nothing(config, monkeypatch):
     readings, read = [], JsonLayoutCache.read
     monkeypatch.setattr(
         JsonLayoutCache, "read", lambda *all: readings.append(read(*all)) or readings[-1]
