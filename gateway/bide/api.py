@@ -18,6 +18,7 @@ from bide.errors import UsageError, suggest
 from bide.inputs.files.from_python import Readings, write_readings
 from bide.inputs.files.options import read_sign
 from bide.inputs.recording import ReadOptions, Recording, open_recording
+from bide.plugins import collect_failures, register_function, register_operator
 from bide.query.parser import parse
 from bide.records import Result
 from bide.replay import Replay
@@ -25,8 +26,9 @@ from bide.replay import Replay
 if TYPE_CHECKING:
     import pandas
 
-__all__ = ["Result", "Results", "UsageError", "run_query"]
+__all__ = ["Result", "Results", "UsageError", "register_function", "register_operator", "run_query"]
 
+# The file readers' messages name flags of `bide replay`. These are run_query's words for them.
 _ARGUMENTS = {
     "--tz": "zone=",
     "--missing": "missing=",
@@ -42,7 +44,7 @@ _ARGUMENTS = {
 
 
 class Results(list[Result]):
-    """`summary` counts the rows that were read and skipped, with the reasons."""
+    """The list that run_query returns. `summary` says how many rows were read and skipped."""
 
     def __init__(self, results: Iterable[Result], summary: str, zone: str) -> None:
         super().__init__(results)
@@ -83,11 +85,12 @@ def run_query(
     separator: str | None = None,
     encoding: str | None = None,
 ) -> Results:
-    """Answer queries as `bide replay` does, whose options these are.
+    """Answer queries over recorded readings. The options are those of `bide replay`.
 
     `readings` is a pandas DataFrame, an iterable of dicts or tuples, or the path of a file.
     `query` is one query, a list of them (q1, q2 and so on), or a mapping from their names.
-    Raises UsageError for a mistake in any of these, and warns if anything was left out.
+    Raises UsageError for a mistake in any of these. Warns if readings were left out, or if a
+    registered function or operator failed.
     """
     loaded = load_config(Path(config)) if config else Config()
     loaded = msgspec.structs.replace(loaded, timezone=str(zone or loaded.timezone))
@@ -120,7 +123,11 @@ def run_query(
         run = Replay(recording.descriptions.values(), recording.in_bulk(), queries, settings)
         if "\n" in summary or not summary.endswith("skipped 0."):
             warnings.warn(summary, stacklevel=2)
-        return Results(run, summary, loaded.timezone)
+        with collect_failures() as failures:
+            results = Results(run, summary, loaded.timezone)
+    for failure in failures.values():
+        warnings.warn(failure, stacklevel=2)
+    return results
 
 
 def _named(query: str | Sequence[str] | Mapping[str, str]) -> Mapping[str, str]:
@@ -137,7 +144,7 @@ def _named(query: str | Sequence[str] | Mapping[str, str]) -> Mapping[str, str]:
 def _open(
     readings: "Readings | str | os.PathLike[str]", options: ReadOptions
 ) -> tuple[Recording, str]:
-    """Objects go through a file, so that one reader decides what columns and times mean."""
+    """Python objects are written to a file first, so that they are read exactly as files are."""
     with TemporaryDirectory(prefix="bide-") as folder:
         try:
             if isinstance(readings, str | os.PathLike):

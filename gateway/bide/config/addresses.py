@@ -1,4 +1,4 @@
-"""Where to listen, and where a broker is."""
+"""Network addresses in the configuration: `listen` values and brokers' URLs."""
 
 from ipaddress import ip_address
 from typing import NamedTuple
@@ -23,7 +23,7 @@ class Address(NamedTuple):
 
     @property
     def from_here(self) -> "Address":
-        """How this machine reaches a server that listens here."""
+        """The address at which this machine can reach a server that listens on this one."""
         return Address({"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host), self.port)
 
 
@@ -44,5 +44,5 @@ def parse_broker_url(url: str) -> Address:
             return Address(parts.hostname, parts.port or _DEFAULT_PORTS[parts.scheme])
     except ValueError:
         pass
-    # The text is not repeated: it may hold a password.
+    # The message leaves out the URL, which may hold a password.
     raise ValueError("url: expected one like 'mqtt://127.0.0.1:1883', or mqtts:// for TLS")

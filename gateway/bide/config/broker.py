@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from bide.config.addresses import Address, parse_broker_url, parse_listen
 
-# On Bide's own broker, the usernames that start so belong to nodes.
+# On Bide's own broker, usernames with this prefix belong to nodes.
 NODE_USER_PREFIX = "node/"
 _FILE_KEYS = ("ca_file", "certificate_file", "key_file")
 
@@ -69,7 +69,7 @@ class BrokerConfig(Struct, frozen=True):
         return (username, self.password or unquote(parts.password or "")) if username else None
 
     def within(self, folder: Path) -> Self:
-        """With the paths of its files counted from this folder."""
+        """A copy whose relative paths are resolved against this folder."""
         files = {key: file for key in _FILE_KEYS if (file := getattr(self, key)) is not None}
         return replace(
             self, **{key: str(folder / Path(file).expanduser()) for key, file in files.items()}

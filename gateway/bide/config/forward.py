@@ -14,15 +14,17 @@ from bide.forwarding.messages import check_site_name
 
 
 class ForwardConfig(Struct, frozen=True):
+    """How this gateway, a site, sends its data to the gateway above."""
+
     site: str
     # The broker of the gateway above, with the keys of [broker].
     url: str
     username: str | None = None
     password: str | None = None
     ca_file: str | None = None
-    # The longest between two batches.
+    # The longest time between two messages to the gateway above.
     every: str = "5m"
-    # Never summarise.
+    # Send every reading, even where a summary would answer the queries above.
     readings: bool = False
 
     def __post_init__(self) -> None:

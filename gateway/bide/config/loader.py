@@ -19,12 +19,15 @@ from bide.core.traits import Traits
 from bide.errors import UsageError
 from bide.inputs.serial.config import SerialConfig
 from bide.inputs.source_config import SourceConfig
+from bide.plugins import load_plugins
 from bide.query.parser import parse
 from bide.settings import ControlConfig, Settings
 from bide.vision.config import CamerasConfig
 
 
 class WebConfig(Struct, frozen=True):
+    """The [web] table: where the dashboard and the HTTP API listen."""
+
     listen: str = "127.0.0.1:8080"
     token: str | None = None
 
@@ -40,12 +43,16 @@ class WebConfig(Struct, frozen=True):
 
 
 class WindowsConfig(Struct, frozen=True):
+    """The [windows] table: how long to wait for readings and for silent sources."""
+
     grace: str = "1s"
     lateness: str = "1d"
     lost_after: str = "1m"
 
 
 class Config(Struct, frozen=True):
+    """A whole configuration file, with a field for each top-level key or table."""
+
     timezone: str = "UTC"
     broker: BrokerConfig = BrokerConfig()
     store: StoreConfig = StoreConfig()
@@ -60,13 +67,15 @@ class Config(Struct, frozen=True):
     tags: dict[str, dict[str, str]] = {}
     traits: dict[str, Traits] = {}
     control: ControlConfig = ControlConfig()
-    # A field's preset for all sources, or under a source glob a table of them.
+    # Maps a field to its preset, or a source glob to a table of fields and their presets.
     sensors: dict[str, str | dict[str, str]] = {}
     presets: dict[str, Preset] = {}
     queries: dict[str, str] = {}
+    # Modules that register functions and operators. load_config imports them.
+    plugins: tuple[str, ...] = ()
 
     def settings(self, live: bool, sensors: Mapping[str, str] | None = None) -> Settings:
-        """`sensors` overrides the file's choice of preset for these fields."""
+        """The engine's part of the configuration. `sensors` overrides the presets of its fields."""
         tables = [("*", {key: name}) for key, name in self.sensors.items() if isinstance(name, str)]
         tables += [(glob, table) for glob, table in self.sensors.items() if isinstance(table, dict)]
         presets: dict[str, dict[str, Preset]] = {}
@@ -93,23 +102,24 @@ class Config(Struct, frozen=True):
 
 
 def load_config(path: str | Path) -> Config:
-    """Read and check all of a file. The store's path counts from the file's folder."""
+    """Read and check a file, and import its plug-ins. Paths are relative to the file's folder."""
     path = Path(path)
-    config = load_toml(path, Config, _check)
+    config = load_toml(path, Config, lambda loaded: _check(loaded, path.parent))
     store = replace(config.store, path=str(path.parent / Path(config.store.path).expanduser()))
     config = replace(config, forward=config.forward and config.forward.within(path.parent))
     return replace(config, store=store, broker=config.broker.within(path.parent))
 
 
-def _check(config: Config) -> None:
+def _check(config: Config, folder: Path) -> None:
     config.settings(live=True)
+    load_plugins(config.plugins, folder)
     for name, text in config.queries.items():
         check_query_name(name)
         parse(text, name)
 
 
 def check_query_name(name: str) -> None:
-    """A query's name is a level of a topic, and part of a URL."""
+    """Refuse a name that could not be used in an MQTT topic or a URL."""
     if not re.fullmatch(r"\w[\w. -]{0,63}", name):
         raise UsageError(
             f"{name[:80]!r} cannot name a query: use up to 64 letters, digits, spaces and _ - ."

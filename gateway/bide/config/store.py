@@ -17,8 +17,10 @@ _AGES = ("keep_journal", "keep_readings", "keep_results")
 
 
 class StoreConfig(Struct, frozen=True):
+    """Where the store is, and how much it keeps."""
+
     path: str = "bide.db"
-    # Left out, these two are the usual age, or that of the next if it is shorter.
+    # These two default to 7 and 90 days, but never to more than the key that follows.
     keep_journal: str | None = None
     keep_readings: str | None = None
     keep_results: str = "forever"

@@ -23,7 +23,7 @@ _TOML_WORDS = {
 
 
 def load_toml(path: Path, kind: type[_T], check: Callable[[_T], object] = id) -> _T:
-    """`check` may raise UsageError too, which is then put down to the file."""
+    """Read a file as `kind` and pass it to `check`. Any UsageError gains the file's name."""
     try:
         loaded = convert(tomllib.loads(path.read_text(encoding="utf-8-sig")), kind)
         check(loaded)
@@ -42,7 +42,7 @@ def convert(document: object, kind: type[_T]) -> _T:
 
 
 def _check(value: object, kind: inspect.Type, place: str) -> None:
-    """From the leaves up, since msgspec's own errors do not name the keys of open tables."""
+    """Check the innermost values first, because msgspec's errors do not name a dict's keys."""
     if isinstance(kind, inspect.UnionType):
         nested = [each for each in kind.types if isinstance(each, inspect.StructType)]
         if nested and isinstance(value, dict):

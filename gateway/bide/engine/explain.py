@@ -33,6 +33,8 @@ _EXACT_DRAWS_UP_TO = 20
 
 @dataclass(frozen=True)
 class _Situation:
+    """What is known or assumed about the sources that a query reads."""
+
     sources: int
     every_ms: int
     beta: float
@@ -47,7 +49,11 @@ def explain(
     beta: float | None = None,
     assumed_sources: int | None = None,
 ) -> list[str]:
-    """Sentences. The last three arguments override what is known of the sources."""
+    """Describe a plan in sentences.
+
+    `others` are the running queries, which also decide what nodes send. `every_ms`, `beta` and
+    `assumed_sources` override what is known of the sources.
+    """
     read = [source for source in sources if plan.reads(source)]
     periods = [source.every_ms for source in read if source.every_ms]
     betas = [source.beta for source in read if source.beta]

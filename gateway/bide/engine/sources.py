@@ -1,8 +1,9 @@
 """Every source that the engine knows, and the count of what each has sent."""
 
-from collections import OrderedDict
 from collections.abc import Iterable
 from hashlib import blake2b
+
+from cachetools import LRUCache
 
 from bide.core.history import History
 from bide.core.limits import (
@@ -35,7 +36,8 @@ class SourceRegistry:
         self._effects = effects
         self._samples = history.samples()
         self._neighbourhood = Neighbourhood()
-        self._identities = OrderedDict(history.identities(REMEMBERED_IDENTITIES))
+        self._identities: LRUCache[int, int] = LRUCache(REMEMBERED_IDENTITIES)
+        self._identities.update(history.identities(REMEMBERED_IDENTITIES))
         for source in map(from_stored, history.sources()):
             self._add(source)
             if (source.heard_ms or 0) > now_ms + LARGE_CLOCK_STEP_MS:
@@ -253,9 +255,6 @@ class SourceRegistry:
         repeat = first_ms is not None and (within_ms is None or now_ms - first_ms <= within_ms)
         if not repeat:
             self._identities[identity] = now_ms
-        self._identities.move_to_end(identity)
-        if len(self._identities) > REMEMBERED_IDENTITIES:
-            self._identities.popitem(last=False)
         return repeat
 
 

@@ -9,8 +9,6 @@ from msgspec import structs
 from bide.core.globs import matches
 from bide.core.times import parse_zone
 from bide.events import UpstreamQuery
-from bide.operators.table import OPERATORS
-from bide.operators.tallies import Moments
 from bide.query.expressions import Field
 from bide.query.parser import parse
 from bide.query.plan import Length, Plan, Range, Since
@@ -41,9 +39,9 @@ class _UpstreamPlan:
         plan = self.plan
         if self.schedule is None or plan.where or plan.baseline:
             return False
-        operators = (OPERATORS[each.operator] for each in plan.aggregates)
+        operators = (each.definition for each in plan.aggregates)
         is_plain = all(each.field and each.fields for each in plan.inputs)
-        return is_plain and all(Moments in each.tallies for each in operators)
+        return is_plain and all(each.served_by_site_summary for each in operators)
 
     def reads(self, source: Source) -> bool:
         name, selection = self.prefix + source.name, self.plan.selection

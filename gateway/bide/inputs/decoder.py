@@ -2,12 +2,12 @@
 
 import math
 import re
-from collections import OrderedDict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
 from functools import partial
-from typing import TypeVar
+
+from cachetools import LRUCache
 
 from bide.core.limits import MAX_SOURCES
 from bide.events import Description, InputEvent, Presence, Reading, Refusal
@@ -31,8 +31,6 @@ _GAPS_KEPT = 64
 _EARLY_INFERENCES = (2, 3, 4, 6, 8, 12, 16, 24)
 # A smaller change of the inferred period is taken for jitter.
 _MATERIAL_CHANGE = 0.1
-
-_Known = TypeVar("_Known")
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,9 +79,9 @@ class Decoder:
         self._zone = zone
         self._infer = infer
         self._routes = list(_routes(sources))
-        self._sources: OrderedDict[str, _Source] = OrderedDict()
-        self._devices: OrderedDict[str, _Device] = OrderedDict()
-        self._topics: OrderedDict[str, _Topic] = OrderedDict()
+        self._sources: LRUCache[str, _Source] = LRUCache(MAX_SOURCES)
+        self._devices: LRUCache[str, _Device] = LRUCache(MAX_SOURCES)
+        self._topics: LRUCache[str, _Topic] = LRUCache(MAX_SOURCES)
         self.subscriptions = list(dict.fromkeys("/".join(route.pattern) for route in self._routes))
 
     def decode(
@@ -133,20 +131,17 @@ class Decoder:
             and sample.texts.keys().isdisjoint(source.told.units)
             and (habit := JsonLayoutCache.of(message, payload, sample, self._zone))
         ):
-            known = _Topic(habit, message.config, source, source.told, sample.source)
-            _remember(self._topics, topic, known)
+            self._topics[topic] = _Topic(habit, message.config, source, source.told, sample.source)
 
     def _as_usual(
         self, known: _Topic, payload: bytes, now_ms: int, duplicate: bool
     ) -> list[InputEvent] | None:
         source, name = known.source, known.told.source
         is_current = source.told is known.told and self._sources.get(name) is source
-        if not is_current or known.device not in self._devices:
+        if not is_current or self._devices.get(known.device) is None:
             return None
         if not (reading := known.habit.read(name, payload, now_ms, duplicate)):
             return None
-        self._sources.move_to_end(name)
-        self._devices.move_to_end(known.device)
         if self._infer:
             source.rhythm.add(reading)
             if _is_due(source):
@@ -165,7 +160,7 @@ class Decoder:
         return None, []
 
     def _take_status(self, status: Status) -> list[InputEvent]:
-        device = _remember(self._devices, printable(status.device), _Device())
+        device = self._devices.setdefault(printable(status.device), _Device())
         device.online = status.online
         return [Presence(source, status.online) for source in device.sources]
 
@@ -180,7 +175,7 @@ class Decoder:
             return []
         if len(values.keys() | source.told.units.keys()) > MAX_FIELDS:
             raise UnreadableError("too many fields", f"a source may have {MAX_FIELDS}")
-        _remember(self._sources, name, source)
+        self._sources[name] = source
         time_ms = now_ms if sample.time_ms is None else sample.time_ms
         reading = Reading(name, time_ms, values, sample.identity, sample.repeat_ms)
         if self._infer and not retained:
@@ -191,7 +186,7 @@ class Decoder:
         if description != source.told:
             source.told = description
             events.append(description)
-        device = _remember(self._devices, printable(sample.device or sample.source), _Device())
+        device = self._devices.setdefault(printable(sample.device or sample.source), _Device())
         if name not in device.sources and len(device.sources) < MAX_FIELDS:
             device.sources[name] = None
             # A retained will may come before the message that shows which sources it covers.
@@ -280,11 +275,3 @@ def _describe(source: _Source, sample: Sample, config: SourceConfig) -> Descript
         told.units | new_fields | sample.units,
         told.tags | sample.tags,
     )
-
-
-def _remember(known: OrderedDict[str, _Known], name: str, new: _Known) -> _Known:
-    found = known.setdefault(name, new)
-    known.move_to_end(name)
-    if len(known) > MAX_SOURCES:
-        known.popitem(last=False)
-    return found

@@ -12,7 +12,7 @@ TIE = 1e-12
 
 
 class Filler:
-    """SWM: a plain sliding window, which leaves gaps as they are."""
+    """Fills the gaps in one stream. This base class is SWM, which leaves them empty."""
 
     def __init__(self, window_ticks: int, parameter: float) -> None:
         # The values, real and filled, that share a window with the next tick.
@@ -22,7 +22,7 @@ class Filler:
         self._mean = 0.0
 
     def accept(self, value: float) -> bool:
-        """Take a real reading; say whether it is passed on."""
+        """Take a real reading, and return whether it is passed on."""
         self._recent.append(value)
         self._count += 1
         self._mean += (value - self._mean) / self._count
@@ -39,11 +39,15 @@ class Filler:
 
 
 class IncrementalMean(Filler):
+    """IMM: the mean of all real readings so far."""
+
     def _guess(self) -> float:
         return self._mean
 
 
 class SkewnessSensitive(Filler):
+    """SSM: the mean of the recent values on the side of their mean where most of them lie."""
+
     def _guess(self) -> float:
         middle = fmean(self._recent)
         right_skewed = self._mean > median(self._recent)
@@ -53,7 +57,7 @@ class SkewnessSensitive(Filler):
 
 
 class SmoothedTrend(Filler):
-    """A centred moving average, cut off at the window's edges, then Holt's double smoothing."""
+    """ANESM: a centred moving average, cut off at the window's edges, then Holt's smoothing."""
 
     _LEVEL_WEIGHT = 0.7
     _TREND_WEIGHT = 0.9
@@ -71,6 +75,8 @@ class SmoothedTrend(Filler):
 
 
 class ExponentialMean(Filler):
+    """EMAM: a mean of the recent values, in which older ones count exponentially less."""
+
     _DECAY = 0.5
 
     def _guess(self) -> float:

@@ -1,6 +1,6 @@
-"""Averages over time, and their distance to the same average with nothing missing.
+"""Time averages, and margins: how far an average may be from the one with no reading missing.
 
-The signal is taken for a random walk. docs/reference/trust.md has the reasoning.
+The signal is modelled as a random walk. docs/reference/trust.md has the reasoning.
 """
 
 import math
@@ -10,7 +10,8 @@ from typing import NamedTuple
 from bide.operators.pane import Pane, Span
 from bide.operators.trace import Trace
 
-# Earlier windows count as this many readings of this one. They catch a signal that jumps.
+# The usual step is a signal's change in a tick, learnt from earlier windows. It weighs as much as
+# this many readings of the current window, so a calm window does not hide that a signal can jump.
 _USUAL_WEIGHT = 4
 _USUAL_DEGREES_OF_FREEDOM = 4
 _USUAL_MEMORY_PANES = 20
@@ -22,7 +23,7 @@ _ONE_SIDED = 0.84
 
 
 class Guess(NamedTuple):
-    """Where a stream's complete average lies, within a 95% margin, and how many ticks it has."""
+    """An estimate of a stream's average with no reading missing, its 95% margin and its ticks."""
 
     centre: float
     margin: float | None
@@ -31,6 +32,7 @@ class Guess(NamedTuple):
 
 
 def time_average(pane: Pane, span: Span, hold: bool) -> float | None:
+    """The mean of the line through the readings, or with `hold`, of each value until the next."""
     trace = pane[Trace]
     if trace.last is None:
         return None
@@ -89,7 +91,7 @@ def next_usual_step(pane: Pane) -> float | None:
         return pane.usual_step
     if pane.usual_step is None:
         return step
-    # In square roots, so that one wild reading does not widen the margins for hours.
+    # The average is taken over square roots, so that one outlier does not widen margins for hours.
     root = math.sqrt(pane.usual_step)
     return (root + (math.sqrt(step) - root) / _USUAL_MEMORY_PANES) ** 2
 
@@ -108,7 +110,7 @@ def _held_variance(ticks: float) -> float:
 
 
 def _roughness(pane: Pane) -> tuple[float, float, int]:
-    """The walk's step in a tick, the same with any trend left in, and the joins they rest on."""
+    """The step in a tick, the same step with any trend left in, and the number of joins."""
     trace = pane[Trace]
     steps, ticks, joins = trace.steps, trace.ticks, trace.joins
     if pane.before and trace.last:
@@ -120,12 +122,16 @@ def _roughness(pane: Pane) -> tuple[float, float, int]:
         return 0.0, 0.0, 0
     drift = math.sqrt(steps / ticks)
     bend = math.sqrt(trace.bends / trace.bend_weight) if trace.bend_weight else drift
-    # Steps overstate it for a trend, bends for noise; a geometric mean serves both.
+    # Steps overstate the roughness of a trend, and bends that of noise, so the two are blended.
     return math.pow(drift, 1 - _BENDS_SHARE) * math.pow(bend, _BENDS_SHARE), drift, joins
 
 
 def _half_width(pane: Pane, between: float, held: float, ticks: float) -> float | None:
-    """A unit walk adds `between` to the sum's variance in the gaps, and `held` at open ends."""
+    """The 95% margin of a mean over `ticks`.
+
+    For a walk with steps of 1, `between` is the variance of the sum over the gaps between
+    readings, and `held` is its variance before the first reading and after the last.
+    """
     if between + held <= 0:
         return 0.0
     step, drift, joins = _roughness(pane)

@@ -1,16 +1,18 @@
-"""What one stream has shown over a stretch of time."""
+"""Panes: the pieces of time from which windows are put together."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple, TypeVar, cast
 
 from bide.core.rows import Points
-from bide.operators.tallies import Tally
+from bide.operators.tallies import Tally, TallyKind
 from bide.records import Digest, Point
 
 _T = TypeVar("_T", bound=Tally)
 
 
 class Pane:
+    """One stream's tallies and counts over a stretch of time. Neighbouring panes merge."""
+
     __slots__ = (
         "before",
         "first",
@@ -24,7 +26,7 @@ class Pane:
         "usual_step",
     )
 
-    def __init__(self, kinds: Iterable[type[Tally]], tick_ms: int) -> None:
+    def __init__(self, kinds: Iterable[TallyKind], tick_ms: int) -> None:
         self.tallies = {kind: kind(tick_ms) for kind in kinds}
         self.tick_ms = tick_ms
         self.used = self.rejected = self.skipped = 0
@@ -35,7 +37,7 @@ class Pane:
         self.before: Point | None = None
         self.usual_step: float | None = None
 
-    def __getitem__(self, kind: type[_T]) -> _T:
+    def __getitem__(self, kind: Callable[[int], _T]) -> _T:
         return cast("_T", self.tallies[kind])
 
     def add(self, time_ms: int, value: float) -> None:
@@ -55,6 +57,7 @@ class Pane:
             tally.add_all(points)
 
     def absorb(self, digest: Digest) -> None:
+        """Add a node's summary, in place of the readings that it stands for."""
         block = self if self.first is None else Pane(self.tallies, self.tick_ms)
         block.first, block.last, block.used = digest.first, digest.last, digest.count
         for tally in block.tallies.values():
@@ -64,6 +67,7 @@ class Pane:
             self._extend(block)
 
     def followed_by(self, *later: "Pane") -> "Pane":
+        """A new pane that covers this one and the later ones, which stay unchanged."""
         joined = Pane(self.tallies, self.tick_ms)
         joined.before, joined.usual_step = self.before, self.usual_step
         for pane in (self, *later):
@@ -82,5 +86,7 @@ class Pane:
 
 
 class Span(NamedTuple):
+    """A stretch of time that includes its start and not its end."""
+
     start_ms: int
     end_ms: int

@@ -1,41 +1,104 @@
-"""The operators of the query language. Each combines the panes of a group's streams."""
+"""The operators of the query language, such as AVG. Each reduces a window to one value.
+
+To add one, write a function here that answers from the window's panes, and give it a row in
+OPERATORS. `of_values` makes a row from a plain function of the window's values. The rest of Bide
+reads an operator's traits from its row, and never tests its name.
+"""
 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from bide.operators.margin import guess, margin_around, time_average
 from bide.operators.pane import Pane, Span
-from bide.operators.tallies import Bearings, Counter, Moments, Tally, Values
+from bide.operators.tallies import Bearings, Counter, Moments, TallyKind, Values
 from bide.operators.trace import Trace
 
+# The value of the parameter HOLD, which is a word with no number.
 HOLD = 1.0
+# Unit vectors whose mean is shorter than this point in no direction.
 _CANCELLED_BEARINGS = 1e-9
 
 
 class Answer(NamedTuple):
+    """An operator's value over one window, with its 95% margin if it has one."""
+
     value: float | None
     margin: float | None = None
     flags: tuple[str, ...] = ()
 
 
 _UNKNOWN = Answer(None)
+# A window's panes: one for each source in the group, merged over the whole window.
 Panes = Sequence[Pane]
 
 
 @dataclass(frozen=True)
+class Parameter:
+    """What may follow an operator's argument: a word, a number, or a word and a number."""
+
+    # How a message shows it.
+    usage: str
+    word: str = ""
+    # Tests the number. Without a test, the parameter is the word alone.
+    allows: Callable[[float], bool] | None = None
+    required: bool = False
+
+
+HOLD_PARAMETER = Parameter("HOLD", "HOLD")
+_FRACTION = Parameter("a number from 0 to 1", allows=lambda share: 0 <= share <= 1, required=True)
+_WRAP = Parameter("WRAP 1000", "WRAP", allows=lambda limit: limit > 0)
+
+
+@dataclass(frozen=True)
 class Operator:
+    """One row of the table: how to compute an operator, and its traits."""
+
     answer: Callable[[Panes, Span, float | None], Answer]
-    tallies: tuple[type[Tally], ...]
-    parameter: Literal["", "fraction", "HOLD", "WRAP"] = ""
-    # The value depends on the last reading before the window.
+    # The running figures that each pane must keep for it.
+    tallies: tuple[TallyKind, ...]
+    parameter: Parameter | None = None
+    # The result's unit. "{}" stands for the argument's unit.
+    unit: str = "{}"
+    # The result lies on the readings' own scale, as a mean does and a sum or a spread does not.
+    is_level: bool = False
+    # Its answers come with a margin.
+    has_margin: bool = False
+    # It can take * for its argument, which stands for any reading.
+    takes_star: bool = False
+    # It depends on the last reading before the window.
     looks_back: bool = False
-    keeps_unit: bool = True
+    # It weighs readings by time, so unevenly spaced readings do not bias it.
+    weighs_by_time: bool = False
+    # It follows a meter's count, so another source cannot take over in the middle of a window.
+    follows_a_meter: bool = False
 
     @property
     def served_by_summary(self) -> bool:
+        """Whether a node's summary of a whole window is enough to compute it."""
         return set(self.tallies) <= {Moments, Trace}
+
+    @property
+    def served_by_site_summary(self) -> bool:
+        """Whether a site's summaries are enough. These may overlap, so order must not matter."""
+        return Moments in self.tallies and self.served_by_summary
+
+
+def of_values(compute: Callable[[list[float]], float | None], **traits: Any) -> Operator:
+    """An operator that keeps every value. `compute` is never given an empty list."""
+
+    def answer(panes: Panes, span: Span, parameter: float | None) -> Answer:
+        return _from_values(panes, compute)
+
+    return Operator(answer, (Values,), **traits)
+
+
+def _from_values(panes: Panes, compute: Callable[[list[float]], float | None]) -> Answer:
+    if not all(pane[Values].is_whole for pane in panes):
+        return Answer(None, flags=("over_limit",))
+    values = [value for pane in panes for value in pane[Values].values]
+    return Answer(compute(values)) if values else _UNKNOWN
 
 
 def _pooled(panes: Panes) -> Moments:
@@ -47,14 +110,14 @@ def _pooled(panes: Panes) -> Moments:
     return pooled
 
 
-def _of_moments(
-    read: Callable[[Moments], float], least: int = 1, keeps_unit: bool = True
-) -> Operator:
+def _of_moments(read: Callable[[Moments], float], least: int = 1, **traits: Any) -> Operator:
+    """An operator that is read from the pooled moments, and is null below `least` readings."""
+
     def answer(panes: Panes, span: Span, parameter: float | None) -> Answer:
         moments = _pooled(panes)
         return Answer(read(moments)) if moments.count >= least else _UNKNOWN
 
-    return Operator(answer, (Moments,), keeps_unit=keeps_unit)
+    return Operator(answer, (Moments,), **traits)
 
 
 def _average(panes: Panes, span: Span, parameter: float | None) -> Answer:
@@ -85,14 +148,13 @@ def _time_average(panes: Panes, span: Span, parameter: float | None) -> Answer:
 
 
 def _quantile(panes: Panes, span: Span, fraction: float | None) -> Answer:
-    if not all(pane[Values].is_whole for pane in panes):
-        return Answer(None, flags=("over_limit",))
-    values = sorted(value for pane in panes for value in pane[Values].values)
-    if not values:
-        return _UNKNOWN
-    rank = (0.5 if fraction is None else fraction) * (len(values) - 1)
-    below, above = values[math.floor(rank)], values[math.ceil(rank)]
-    return Answer(below + (above - below) * (rank % 1))
+    def interpolate(values: list[float]) -> float:
+        values.sort()
+        rank = (0.5 if fraction is None else fraction) * (len(values) - 1)
+        below, above = values[math.floor(rank)], values[math.ceil(rank)]
+        return below + (above - below) * (rank % 1)
+
+    return _from_values(panes, interpolate)
 
 
 def _first(panes: Panes, span: Span, parameter: float | None) -> Answer:
@@ -111,7 +173,7 @@ def _circular_average(panes: Panes, span: Span, parameter: float | None) -> Answ
     north = sum(pane[Bearings].north for pane in panes)
     if math.hypot(east, north) <= _CANCELLED_BEARINGS * count:
         return Answer(None, flags=("no_direction",) if count else ())
-    # Rounding keeps a hair west of north from reading 360.
+    # Without rounding, a direction very slightly west of north would come out as 360.
     return Answer(round(math.degrees(math.atan2(east, north)), 9) % 360)
 
 
@@ -129,17 +191,25 @@ def _increase(panes: Panes, span: Span, wrap: float | None) -> Answer:
 
 
 OPERATORS = {
-    "COUNT": _of_moments(lambda moments: moments.count, keeps_unit=False),
+    "COUNT": _of_moments(lambda moments: moments.count, unit="", takes_star=True),
     "SUM": _of_moments(lambda moments: moments.total),
-    "MIN": _of_moments(lambda moments: moments.low),
-    "MAX": _of_moments(lambda moments: moments.high),
+    "MIN": _of_moments(lambda moments: moments.low, is_level=True),
+    "MAX": _of_moments(lambda moments: moments.high, is_level=True),
     "STDDEV": _of_moments(lambda moments: math.sqrt(moments.spread / (moments.count - 1)), least=2),
-    "AVG": Operator(_average, (Moments, Trace)),
-    "TIME_AVG": Operator(_time_average, (Trace,), "HOLD", looks_back=True),
-    "MEDIAN": Operator(_quantile, (Values,)),
-    "QUANTILE": Operator(_quantile, (Values,), "fraction"),
-    "FIRST": Operator(_first, ()),
-    "LAST": Operator(_last, ()),
-    "CIRCULAR_AVG": Operator(_circular_average, (Bearings,)),
-    "INCREASE": Operator(_increase, (Counter,), "WRAP", looks_back=True),
+    "AVG": Operator(_average, (Moments, Trace), is_level=True, has_margin=True),
+    "TIME_AVG": Operator(
+        _time_average,
+        (Trace,),
+        HOLD_PARAMETER,
+        is_level=True,
+        has_margin=True,
+        looks_back=True,
+        weighs_by_time=True,
+    ),
+    "MEDIAN": Operator(_quantile, (Values,), is_level=True),
+    "QUANTILE": Operator(_quantile, (Values,), _FRACTION, is_level=True),
+    "FIRST": Operator(_first, (), is_level=True),
+    "LAST": Operator(_last, (), is_level=True),
+    "CIRCULAR_AVG": Operator(_circular_average, (Bearings,), is_level=True),
+    "INCREASE": Operator(_increase, (Counter,), _WRAP, looks_back=True, follows_a_meter=True),
 }

@@ -1,7 +1,8 @@
-"""Running figures of one stream. Each takes readings in order of time, and merges with the next."""
+"""The running figures from which operators are computed."""
 
 import math
 from array import array
+from collections.abc import Callable
 from typing import Protocol, Self
 
 from bide.core.limits import MAX_KEPT_VALUES
@@ -10,31 +11,41 @@ from bide.records import Digest
 
 
 class Tally(Protocol):
-    __slots__ = ()
+    """Running figures over one stream's readings, such as their count and sum.
 
-    def __init__(self, tick_ms: int) -> None: ...
+    Other stream processors call this an accumulator. It takes readings in time order, and merges
+    with the tally of the time that follows, so a window need not keep the readings themselves.
+    """
+
+    __slots__ = ()
 
     def add(self, time_ms: int, value: float) -> None: ...
 
     def add_all(self, points: Points) -> None:
-        """The same to the last bit as `add` for each."""
+        """Add many readings. The figures must be exactly those that `add` would give."""
         for time_ms, value in zip(*points, strict=True):
             self.add(time_ms, value)
 
     def merge(self, later: Self) -> None: ...
 
     def load(self, digest: Digest) -> bool:
-        """Fill an empty tally from a node's summary; say whether a summary tells enough."""
+        """Fill an empty tally from a node's summary. Return False if a summary is not enough."""
         return False
 
 
+# Makes an empty tally, given the source's period in milliseconds. Usually it is a tally's class.
+TallyKind = Callable[[int], Tally]
+
+
 class Moments(Tally):
+    """The count, sum, spread and extremes of the values."""
+
     __slots__ = ("count", "high", "low", "spread", "total")
 
     def __init__(self, tick_ms: int = 0) -> None:
         self.count = 0
         self.total = 0.0
-        # Squared distances from the mean. A plain sum of squares would cancel.
+        # The sum of squared distances from the mean. A plain sum of squares would lose precision.
         self.spread = 0.0
         self.low = math.inf
         self.high = -math.inf
@@ -68,7 +79,7 @@ class Moments(Tally):
 
 
 class Values(Tally):
-    """Every value, for quantiles, which nothing smaller gives exactly."""
+    """Every value, up to a limit. An exact quantile needs them all."""
 
     def __init__(self, tick_ms: int) -> None:
         self.values = array("d")
@@ -104,7 +115,7 @@ class Bearings(Tally):
 
 
 class Counter(Tally):
-    """A meter's drops, from which its increase follows whether it resets or wraps."""
+    """A meter's first and last values and its drops. A drop is a reset or a wrap to zero."""
 
     def __init__(self, tick_ms: int) -> None:
         self.first: float | None = None

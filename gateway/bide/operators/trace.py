@@ -7,7 +7,12 @@ from bide.records import Digest, Point
 
 
 class Trace(Tally):
-    """The sums are those of bide_node.summary; the areas are in value times milliseconds."""
+    """The tally behind time averages and margins.
+
+    A join is the line from one reading to the next. Its gap is its length in ticks, and its step
+    is the change in value. A bend is the change in slope from one join to the next. The sums
+    match those of bide_node.summary. Areas are in value times milliseconds.
+    """
 
     __slots__ = (
         *("_gap", "_step", "area", "bend_weight", "bends", "first", "gaps", "held_area"),
@@ -21,7 +26,7 @@ class Trace(Tally):
         self.area = self.held_area = 0.0
         self.ticks = self.joins = 0
         self.gaps = self.steps = self.bends = self.bend_weight = 0.0
-        # The latest join, or a gap of 0 where there is none to bend from.
+        # The latest join, from which the next bend is measured. A gap of 0 means there is none.
         self._gap = 0
         self._step = 0.0
 
@@ -73,6 +78,6 @@ class Trace(Tally):
         return True
 
     def ticks_in(self, length_ms: int) -> int:
-        """Rounded, so that jitter does not look like loss."""
+        """A length as a number of ticks. It is rounded, so that jitter does not look like loss."""
         ticks = (length_ms + (self.tick_ms - 1) // 2) // self.tick_ms
         return ticks if ticks > 0 else 1

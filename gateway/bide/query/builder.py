@@ -1,38 +1,148 @@
-"""Turns the parse tree into expressions, windows and clauses, checking each on its own."""
+"""Turns the parse tree into expressions, windows and clauses, and checks each on its own.
+
+Each method of a builder is named after the rule in grammar.lark that it builds.
+"""
 
 import math
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple
 
-from lark import Token, v_args
+from lark import Token, Transformer, v_args
 
+from bide.core.times import HOUR_MS, MAX_DURATION_MS, MINUTE_MS, UNIT_MS
 from bide.errors import suggest
 from bide.operators.baselines import FILLERS
 from bide.operators.table import HOLD, OPERATORS
-from bide.query.expressions import Aggregate, Binary, Expression, Field, Not, Number
-from bide.query.mistake import MisplacedError
+from bide.query.expressions import Aggregate, Binary, Call, Expression, Field, Not, Number
+from bide.query.functions import FUNCTIONS
+from bide.query.mistake import OffsetError
 from bide.query.plan import Enough, Last, Length, Range, Since, Window
-from bide.query.quality_builder import QualityBuilder
-from bide.query.tokens import Clause, amount_of, at_of, length_of, time_of_day_ms, unquote, whole
+from bide.query.quality import AT_LEAST, METRICS, Place, Policy, Threshold
 from bide_node.stopping import AUTOMATIC, BINOMIAL, DEFAULT_MEMORY_TICKS, NEVER_FORGET, POISSON
 
+_MAX_COUNT = 1_000_000
+_UNITS = ("MILLISECONDS", "SECONDS", "MINUTES", "HOURS", "DAYS", "WEEKS", "TICKS")
+# What other languages call our operators, for the hint in an error message.
 _OTHER_NAMES = {"MEAN": "AVG", "AVERAGE": "AVG", "STD": "STDDEV", "PERCENTILE": "QUANTILE"}
 _MODELS = {"BINOMIAL": BINOMIAL, "POISSON": POISSON}
 
 
+class Clause(NamedTuple):
+    """A clause or a window's option, with its offset in the text."""
+
+    keyword: str
+    at: int
+    value: Any
+
+
 class Item(NamedTuple):
+    """One expression after SELECT, or a rule's condition with the rule's name as its alias."""
+
     expression: Expression
     alias: str | None
 
 
 class Statement(NamedTuple):
+    """A whole query, before the check that its parts fit together."""
+
     items: list[Item]
     clauses: dict[str, Clause]
     is_rule: bool = False
     followed_by: Expression | None = None
 
 
+class _NamedNumber(NamedTuple):
+    """An argument such as WRAP 1000."""
+
+    word: str
+    value: float
+    at: int
+
+
+class Sources(NamedTuple):
+    """The FROM clause. `slots` is the n of FROM ANY n OF."""
+
+    globs: tuple[str, ...]
+    slots: int | None
+    slots_place: Place
+
+
+class _Branch(NamedTuple):
+    """A policy's limit, with the WHEN condition or the DURING times under which it applies."""
+
+    number: Token
+    unit: Token | None
+    condition: Expression | tuple[int, int] | None = None
+
+
 @v_args(inline=True)
-class Builder(QualityBuilder):
+class _SelectionBuilder(Transformer[Token, Any]):
+    """Builds the clauses that tell the controller which sources to choose."""
+
+    def sources(self, keyword: Token, count: Token | None, *globs: Token) -> Clause:
+        names = tuple(map(_unquote, globs))
+        if count is None:
+            return Clause("FROM", _offset(keyword), Sources(names, None, (0, 0)))
+        chosen = Sources(names, _whole_number(count, "sources"), _place(count, count))
+        return Clause("FROM", _offset(keyword), chosen)
+
+    def type(self, keyword: Token, name: Token) -> Clause:
+        return Clause("TYPE", _offset(keyword), _unquote(name))
+
+    def covering(self, keyword: Token, x: Expression, y: Expression) -> Clause:
+        return Clause("COVERING", _offset(keyword), (x, y))
+
+    def priority(self, keyword: Token, rank: Token) -> Clause:
+        return Clause(
+            "PRIORITY", _offset(keyword), _whole_number(rank, "points of priority", least=0)
+        )
+
+    def lifetime(self, keyword: Token, length: Length) -> Clause:
+        if length.in_ticks:
+            raise OffsetError(_offset(keyword), "expected FOR in a unit of time, not in TICKS")
+        return Clause("FOR", _offset(keyword), length.amount)
+
+    def monitor(self, keyword: Token, kind: Token, spares: Token | None) -> Clause:
+        if kind.upper() == "SEQUENTIAL":
+            return Clause(
+                "MONITOR", _offset(keyword), _whole_number(spares, "spares") if spares else 1
+            )
+        if kind.upper() != "PARALLEL" or spares:
+            raise OffsetError(_offset(kind), "expected PARALLEL, or SEQUENTIAL and its spares")
+        return Clause("MONITOR", _offset(keyword), 0)
+
+    def quality(self, keyword: Token, *parts: Policy | Token) -> Clause:
+        policies: dict[str, Policy] = {}
+        for policy in (part for part in parts if isinstance(part, Policy)):
+            if policies.setdefault(policy.metric, policy) is not policy:
+                raise OffsetError(policy.at, f"{policy.metric} is given twice")
+        return Clause("QUALITY", _offset(keyword), tuple(policies.values()))
+
+    def policy(self, name: Token, sign: Token, *branches: _Branch) -> Policy:
+        metric = name.lower()
+        if metric not in METRICS:
+            raise OffsetError(_offset(name), f"unknown metric '{name}'; {suggest(name, METRICS)}")
+        wanted = ">" if metric == AT_LEAST else "<"
+        if sign not in (wanted, wanted + "="):
+            raise OffsetError(_offset(sign), f"expected {metric} {wanted}=")
+        return Policy(metric, tuple(_threshold(metric, each) for each in branches))
+
+    def limit(self, number: Token, unit: Token | None) -> _Branch:
+        return _Branch(number, unit)
+
+    def when(self, limit: _Branch, condition: Expression) -> _Branch:
+        return limit._replace(condition=condition)
+
+    def during(self, limit: _Branch, start: Token, end: Token) -> _Branch:
+        if _time_of_day_ms(start) == _time_of_day_ms(end):
+            raise OffsetError(_offset(end), "expected two different times of day")
+        return limit._replace(condition=(_time_of_day_ms(start), _time_of_day_ms(end)))
+
+
+@v_args(inline=True)
+class Builder(_SelectionBuilder):
+    """Builds a Statement from the parse tree."""
+
     def select(self, keyword: Token, *parts: Item | Clause) -> Statement:
         clauses = _by_keyword([part for part in parts if isinstance(part, Clause)])
         return Statement([part for part in parts if isinstance(part, Item)], clauses)
@@ -40,39 +150,37 @@ class Builder(QualityBuilder):
     def rule(
         self, keyword: Token, first: Expression, second: Expression | None, *parts: Token | Clause
     ) -> Statement:
-        name = next(unquote(part) for part in parts if isinstance(part, Token))
+        name = next(_unquote(part) for part in parts if isinstance(part, Token))
         clauses = _by_keyword([part for part in parts if isinstance(part, Clause)])
         return Statement([Item(first, name)], clauses, True, second)
 
     def item(self, expression: Expression, alias: Token | None) -> Item:
-        return Item(expression, alias and unquote(alias))
+        return Item(expression, alias and _unquote(alias))
 
     def setting(self, keyword: Token, value: object) -> Clause:
-        return Clause(keyword.upper(), at_of(keyword), value)
+        return Clause(keyword.upper(), _offset(keyword), value)
 
     def flag(self, keyword: Token) -> Clause:
         return self.setting(keyword, True)
 
     def window(self, bracket: Token, window: Window) -> Clause:
-        return Clause("a window", at_of(bracket), window)
+        return Clause("a window", _offset(bracket), window)
 
     def group_by(self, keyword: Token, *keys: Token) -> Clause:
-        return self.setting(keyword, tuple(dict.fromkeys(unquote(key).lower() for key in keys)))
+        return self.setting(keyword, tuple(dict.fromkeys(_unquote(key).lower() for key in keys)))
 
     def baseline(self, keyword: Token, name: Token, amount: Token | None) -> Clause:
         if name.upper() not in FILLERS:
-            raise MisplacedError(
-                at_of(name), f"unknown baseline '{name}'; {suggest(name, FILLERS)}"
-            )
+            raise OffsetError(_offset(name), f"unknown baseline '{name}'; {suggest(name, FILLERS)}")
         if amount and name.upper() != "CHANGE":
-            raise MisplacedError(at_of(amount), "only USING CHANGE takes a number")
+            raise OffsetError(_offset(amount), "only USING CHANGE takes a number")
         return self.setting(keyword, (name.upper(), self.amount(amount) if amount else 0.0))
 
     def range(self, length: Length, slide: Length | None) -> Range:
         return Range(length, slide or length)
 
     def since(self, time: Token, slide: Length | None) -> Since:
-        return Since(time_of_day_ms(time), slide or Length(1, in_ticks=True))
+        return Since(_time_of_day_ms(time), slide or Length(1, in_ticks=True))
 
     def last(self, readings: int, slide: int | None) -> Last:
         return Last(readings, slide or 1)
@@ -81,9 +189,9 @@ class Builder(QualityBuilder):
         options = _by_keyword(list(given))
         aging, cost, within = (options.get(keyword) for keyword in ("AGING", "COST", "WITHIN"))
         if aging and not 0 < aging.value <= 1:
-            raise MisplacedError(aging.at, "expected AGING above 0 and at most 1")
+            raise OffsetError(aging.at, "expected AGING above 0 and at most 1")
         if cost and cost.value > 1:
-            raise MisplacedError(cost.at, "expected COST from 0 to 1, as a share of λ")
+            raise OffsetError(cost.at, "expected COST from 0 to 1, as a share of λ")
         return Enough(
             readings,
             each="EACH" in options,
@@ -95,81 +203,91 @@ class Builder(QualityBuilder):
         )
 
     def readings(self, count: Token) -> int:
-        return whole(count, "readings")
+        return _whole_number(count, "readings")
 
     def duration(self, amount: Token, unit: Token) -> Length:
-        return length_of(amount, unit)
+        return _length(amount, unit)
 
     def amount(self, number: Token) -> float:
-        return amount_of(number)
+        return _finite_number(number)
 
     def number(self, number: Token) -> Number:
-        return Number(self.amount(number), at=at_of(number))
+        return Number(self.amount(number), at=_offset(number))
 
     def field(self, prefix: Token | None, name: Token) -> Field:
-        sources = unquote(prefix[:-1]) if prefix else "*"
-        return Field(unquote(name).lower(), sources, at=at_of(prefix or name))
+        sources = _unquote(prefix[:-1]) if prefix else "*"
+        return Field(_unquote(name).lower(), sources, at=_offset(prefix or name))
 
     def binary(self, left: Expression, sign: Token, right: Expression) -> Binary:
         spelling = {"==": "=", "<>": "!="}.get(sign, sign.upper())
-        return Binary(spelling, left, right, at=at_of(sign))
+        return Binary(spelling, left, right, at=_offset(sign))
 
     def between(
         self, value: Expression, keyword: Token, low: Expression, high: Expression
     ) -> Binary:
-        at = at_of(keyword)
+        at = _offset(keyword)
         return Binary(
             "AND", Binary(">=", value, low, at=at), Binary("<=", value, high, at=at), at=at
         )
 
-    def distance(self, name: Token, *coordinates: Expression) -> Binary:
-        at, (x, y, to_x, to_y) = at_of(name), coordinates
-        return Binary("HYPOT", Binary("-", x, to_x, at=at), Binary("-", y, to_y, at=at), at=at)
-
     def negation(self, keyword: Token, operand: Expression) -> Not:
-        return Not(operand, at=at_of(keyword))
+        return Not(operand, at=_offset(keyword))
 
     def minus(self, sign: Token, operand: Expression) -> Expression:
         if isinstance(operand, Number):
-            return Number(-operand.value, at=at_of(sign))
-        return Binary("-", Number(0), operand, at=at_of(sign))
+            return Number(-operand.value, at=_offset(sign))
+        return Binary("-", Number(0), operand, at=_offset(sign))
 
-    def parameter(self, *tokens: Token | None) -> list[Token]:
-        return [token for token in tokens if token]
+    def named_number(self, word: Token, number: Token) -> _NamedNumber:
+        return _NamedNumber(word.upper(), _finite_number(number), _offset(word))
 
     def call(
-        self, name: Token, argument: Expression | Token, extra: list[Token] | None
-    ) -> Aggregate:
-        operator = name.upper()
-        if operator not in OPERATORS:
-            hint = suggest(_OTHER_NAMES.get(operator, name), OPERATORS)
-            raise MisplacedError(at_of(name), f"unknown function '{name}'; {hint}")
-        if isinstance(argument, Token):
-            if operator != "COUNT":
-                raise MisplacedError(at_of(argument), "expected a field; only COUNT takes *")
-            argument = Field("*", at=at_of(argument))
-        return Aggregate(operator, argument, _parameter(name, extra or []), at=at_of(name))
+        self, name: Token, first: Expression | Token, *rest: Expression | _NamedNumber
+    ) -> Aggregate | Call:
+        spelling = name.upper()
+        if spelling not in OPERATORS and spelling not in FUNCTIONS:
+            hint = suggest(_OTHER_NAMES.get(spelling, name), [*OPERATORS, *FUNCTIONS])
+            problem = (
+                f"unknown function '{name}'; {hint} (your own need `plugins` in the configuration)"
+            )
+            raise OffsetError(_offset(name), problem)
+        if isinstance(first, Token):
+            if spelling in FUNCTIONS or not OPERATORS[spelling].takes_star:
+                raise OffsetError(_offset(first), "expected a field; only COUNT takes *")
+            first = Field("*", at=_offset(first))
+        if spelling in FUNCTIONS:
+            return _function_call(name, first, *rest)
+        return Aggregate(spelling, first, _parameter(name, *rest), at=_offset(name))
 
 
-def _parameter(name: Token, tokens: list[Token]) -> float | None:
-    kind = OPERATORS[name.upper()].parameter
-    words = [token.upper() for token in tokens if token.type == "NAME"]
-    number = next((float(token) for token in tokens if token.type == "NUMBER"), math.nan)
-    if not tokens and kind != "fraction":
+def _function_call(name: Token, *given: Expression | _NamedNumber) -> Call:
+    function = FUNCTIONS[name.upper()]
+    arguments = tuple(each for each in given if not isinstance(each, _NamedNumber))
+    if len(arguments) < len(given) or not function.accepts(len(arguments)):
+        usage = f"expected {name.upper()}({function.usage})"
+        raise OffsetError(_offset(name), ". ".join(filter(None, (usage, function.description))))
+    return Call(name.upper(), arguments, at=_offset(name))
+
+
+def _parameter(name: Token, *given: Expression | _NamedNumber) -> float | None:
+    """The value of what follows an operator's argument. A lone word has been parsed as a field."""
+    wanted = OPERATORS[name.upper()].parameter
+    if not given and not (wanted and wanted.required):
         return None
-    if kind == "fraction" and not words and number <= 1:
-        return number
-    if kind == "HOLD" and words == ["HOLD"] and len(tokens) == 1:
-        return HOLD
-    if kind == "WRAP" and words in ([], ["WRAP"]) and 0 < number < math.inf:
-        return number
-    form = {"": "", "fraction": ", a number from 0 to 1", "HOLD": ", HOLD", "WRAP": ", WRAP 1000"}
-    raise MisplacedError(at_of([*tokens, name][0]), f"expected {name.upper()}(field{form[kind]})")
+    if wanted and len(given) == 1:
+        match given[0]:
+            case Field(word, "*") if word.upper() == wanted.word and not wanted.allows:
+                return HOLD
+            case Number(value) | _NamedNumber(wanted.word, value):
+                if wanted.allows and wanted.allows(value):
+                    return value
+    usage = f"field, {wanted.usage}" if wanted else "field"
+    raise OffsetError(given[0].at if given else _offset(name), f"expected {name.upper()}({usage})")
 
 
 def _model(option: Clause | None) -> int:
     if option and option.value.upper() not in _MODELS:
-        raise MisplacedError(option.at, "expected MODEL BINOMIAL or MODEL POISSON")
+        raise OffsetError(option.at, "expected MODEL BINOMIAL or MODEL POISSON")
     return _MODELS[option.value.upper()] if option else AUTOMATIC
 
 
@@ -179,7 +297,7 @@ def _memory_ticks(option: Clause | None) -> int:
     if not isinstance(option.value, Length):
         return NEVER_FORGET
     if not option.value.in_ticks:
-        raise MisplacedError(option.at, "expected MEMORY in TICKS, or MEMORY ALL")
+        raise OffsetError(option.at, "expected MEMORY in TICKS, or MEMORY ALL")
     return option.value.amount
 
 
@@ -187,5 +305,76 @@ def _by_keyword(clauses: list[Clause]) -> dict[str, Clause]:
     found: dict[str, Clause] = {}
     for clause in clauses:
         if found.setdefault(clause.keyword, clause) is not clause:
-            raise MisplacedError(clause.at, f"{clause.keyword} is given twice")
+            raise OffsetError(clause.at, f"{clause.keyword} is given twice")
     return found
+
+
+def _threshold(metric: str, branch: _Branch) -> Threshold:
+    number, unit, condition = branch
+    threshold = Threshold(_value(metric, number, unit), _place(number, unit or number))
+    if isinstance(condition, tuple):
+        return replace(threshold, during=condition)
+    return replace(threshold, when=condition)
+
+
+def _value(metric: str, number: Token, unit: Token | None) -> float:
+    value = _finite_number(number)
+    if metric in ("age", "interval"):
+        length = _length(number, unit) if unit else None
+        if length is None or length.in_ticks:
+            raise OffsetError(_offset(number), f"expected a time, as in {metric} <= 30 SECONDS")
+        return length.amount
+    if metric == "loss":
+        share = value / 100 if unit == "%" else value
+        if share > 1 or unit not in (None, "%"):
+            raise OffsetError(_offset(number), "expected a share, as in loss <= 10%")
+        return share
+    if unit:
+        raise OffsetError(_offset(unit), f"{metric} takes a bare number, in the sources' own unit")
+    return value
+
+
+def _place(first: Token, last: Token) -> Place:
+    return _offset(first), _offset(last) + len(last)
+
+
+def _offset(token: Token) -> int:
+    return token.start_pos or 0
+
+
+def _unquote(text: str) -> str:
+    quote = text[0]
+    return text[1:-1].replace(quote * 2, quote) if quote in "'\"`" else str(text)
+
+
+def _finite_number(number: Token) -> float:
+    if not math.isfinite(float(number)):
+        raise OffsetError(_offset(number), "this number is too large")
+    return float(number)
+
+
+def _whole_number(number: Token, unit: str, least: int = 1) -> int:
+    if not (least <= float(number) <= _MAX_COUNT and float(number).is_integer()):
+        problem = f"expected a whole number of {unit}, {least} to {_MAX_COUNT:,}"
+        raise OffsetError(_offset(number), problem)
+    return int(float(number))
+
+
+def _length(amount: Token, unit: Token) -> Length:
+    if unit.lower() in ("tick", "ticks"):
+        return Length(_whole_number(amount, "ticks"), in_ticks=True)
+    if unit.lower() not in UNIT_MS:
+        is_calendar = unit.lower().startswith(("mon", "y"))
+        hint = "months and years vary, so count DAYS" if is_calendar else suggest(unit, _UNITS)
+        raise OffsetError(_offset(unit), f"expected a unit of time; {hint}")
+    length_ms = float(amount) * UNIT_MS[unit.lower()]
+    if not 1 <= length_ms <= MAX_DURATION_MS:
+        raise OffsetError(_offset(amount), "expected from 1 millisecond to 10 years")
+    return Length(round(length_ms))
+
+
+def _time_of_day_ms(time: Token) -> int:
+    hour, minute = map(int, time.split(":"))
+    if hour > 23 or minute > 59:
+        raise OffsetError(_offset(time), "expected a time of day from 00:00 to 23:59")
+    return hour * HOUR_MS + minute * MINUTE_MS

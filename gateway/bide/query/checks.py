@@ -2,15 +2,15 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Mapping
 
 from bide.core.limits import MAX_WINDOWS_PER_READING
-from bide.operators.table import HOLD
-from bide.query.builder import Item, Statement
+from bide.operators.table import OPERATORS
+from bide.query.builder import Clause, Item, Statement
 from bide.query.expressions import (
     Aggregate,
     Binary,
+    Call,
     Expression,
     Field,
     Not,
@@ -18,13 +18,14 @@ from bide.query.expressions import (
     aggregates_in,
     fields_in,
     is_condition,
+    replace_fields,
     walk,
 )
-from bide.query.mistake import MisplacedError
+from bide.query.mistake import OffsetError
 from bide.query.plan import Enough, Instant, Last, Length, Output, Plan, Range, Since, Window
 from bide.query.quality import Selection
-from bide.query.quality_checks import check_selection, selection_in
 
+_SELECTION_KEYWORDS = {"TYPE", "COVERING", "QUALITY", "PRIORITY", "FOR", "MONITOR"}
 _SIGN_WORDS = {"+": "plus", "-": "minus", "*": "times", "/": "over"}
 
 
@@ -39,16 +40,16 @@ def check(text: str, statement: Statement) -> Plan:
         _check_types(where, condition=True)
         _check_reading_level(where, "WHERE; use HAVING")
         if named := next((field for field in fields_in(where) if field.sources != "*"), None):
-            raise MisplacedError(named.at, "WHERE tests each reading's own fields; name no source")
+            raise OffsetError(named.at, "WHERE tests each reading's own fields; name no source")
     if having := given.get("HAVING"):
         aliases = {output.name.lower(): output.expression for output in outputs}
-        having = _replace_fields(having, lambda field: aliases.get(field.name, field))
+        having = replace_fields(having, lambda field: aliases.get(field.name, field))
         _check_window_level(having, condition=True)
     if "USING" in given:
         window = _baseline_window(window, statement.clauses["USING"].at)
     if isinstance(window, Range):
         _check_overlap(window, statement)
-    selection = selection_in(statement.clauses)
+    selection = _selection_in(statement.clauses)
     plan = Plan(
         text,
         outputs,
@@ -64,7 +65,7 @@ def check(text: str, statement: Statement) -> Plan:
     )
     if selection:
         _check_context(selection)
-        check_selection(plan, selection, statement.clauses)
+        _check_selection(plan, selection, statement.clauses)
     return plan
 
 
@@ -85,9 +86,9 @@ def _check_select(statement: Statement, end: int) -> tuple[Window, tuple[Output,
     for item in statement.items:
         _check_window_level(item.expression, condition=is_condition(item.expression))
     if "FROM" not in statement.clauses:
-        raise MisplacedError(end, "expected FROM, as in FROM * or FROM 'lab/*'")
+        raise OffsetError(end, "expected FROM, as in FROM * or FROM 'lab/*'")
     if "a window" not in statement.clauses:
-        raise MisplacedError(end, "expected a window, as in [RANGE 1 HOUR] or [ENOUGH 10 READINGS]")
+        raise OffsetError(end, "expected a window, as in [RANGE 1 HOUR] or [ENOUGH 10 READINGS]")
     return statement.clauses["a window"].value, _name_outputs(statement.items)
 
 
@@ -100,12 +101,12 @@ def _check_rule(statement: Statement) -> tuple[Window, tuple[Output, ...]]:
         return _check_instant(statement, within), (Output(name, condition),)
     _forbid(statement, "HYSTERESIS", "is for rules on single readings")
     if statement.followed_by:
-        raise MisplacedError(clauses["a window"].at, "a pattern takes WITHIN, not a window")
+        raise OffsetError(clauses["a window"].at, "a pattern takes WITHIN, not a window")
     if "a window" in clauses:
         _forbid(statement, "WITHIN", "cannot stand beside a window; a deadline goes inside it")
     elif within is None:
-        raise MisplacedError(condition.at, "expected WITHIN or a window after this condition")
-    condition = _replace_fields(condition, lambda field: Aggregate("LAST", field, at=field.at))
+        raise OffsetError(condition.at, "expected WITHIN or a window after this condition")
+    condition = replace_fields(condition, lambda field: Aggregate("LAST", field, at=field.at))
     _check_window_level(condition, condition=True)
     window = Range(within, within) if within else clauses["a window"].value
     return window, (Output(name, condition),)
@@ -118,53 +119,60 @@ def _check_instant(statement: Statement, within: Length | None) -> Instant:
         _check_types(step, condition=True)
         _check_reading_level(step, "a pattern")
     if statement.followed_by and within is None:
-        raise MisplacedError(statement.followed_by.at, "expected WITHIN after a pattern")
+        raise OffsetError(statement.followed_by.at, "expected WITHIN after a pattern")
     hysteresis = statement.clauses.get("HYSTERESIS")
     return Instant(within, hysteresis.value if hysteresis else None, statement.followed_by)
 
 
 def _forbid(statement: Statement, keyword: str, reason: str) -> None:
     if keyword in statement.clauses:
-        raise MisplacedError(statement.clauses[keyword].at, f"{keyword} {reason}")
+        raise OffsetError(statement.clauses[keyword].at, f"{keyword} {reason}")
 
 
 def _check_types(expression: Expression, condition: bool) -> None:
     if is_condition(expression) != condition:
         wanted = "a condition, as in temperature > 30" if condition else "a number, not a condition"
-        raise MisplacedError(expression.at, f"expected {wanted}")
+        raise OffsetError(expression.at, f"expected {wanted}")
     if isinstance(expression, Not):
         _check_types(expression.operand, condition=True)
     elif isinstance(expression, Binary):
         for side in (expression.left, expression.right):
             _check_types(side, condition=expression.sign in ("AND", "OR"))
+    elif isinstance(expression, Call):
+        for argument in expression.arguments:
+            _check_types(argument, condition=False)
 
 
 def _check_reading_level(expression: Expression, place: str) -> None:
+    """Check an expression that is evaluated on each reading: it has fields, and no operator."""
     if nested := aggregates_in(expression):
-        raise MisplacedError(nested[0].at, f"{nested[0].operator} cannot stand in {place}")
+        raise OffsetError(nested[0].at, f"{nested[0].operator} cannot stand in {place}")
     if not fields_in(expression):
-        raise MisplacedError(expression.at, "expected a field")
+        raise OffsetError(expression.at, "expected a field")
 
 
 def _check_window_level(expression: Expression, condition: bool) -> None:
+    """Check an expression that is evaluated on each window: every field is inside an operator."""
     _check_types(expression, condition)
     for part in walk(expression):
         if isinstance(part, Field):
-            raise MisplacedError(part.at, f"expected a function, as in AVG({part.name})")
+            raise OffsetError(part.at, f"expected an operator, as in AVG({part.name})")
         if isinstance(part, Aggregate):
             _check_types(part.argument, condition=False)
             _check_reading_level(part.argument, part.operator)
             if len({field.sources for field in fields_in(part.argument)}) > 1:
-                raise MisplacedError(part.at, "one function reads the same sources throughout")
+                raise OffsetError(
+                    part.at, f"the fields inside {part.operator} must all name the same sources"
+                )
     if not aggregates_in(expression):
-        raise MisplacedError(expression.at, "expected a function, as in AVG(temperature)")
+        raise OffsetError(expression.at, "expected an operator, as in AVG(temperature)")
 
 
 def _check_overlap(window: Range, statement: Statement) -> None:
     comparable = window.length.in_ticks == window.slide.in_ticks
     if comparable and window.length.amount > MAX_WINDOWS_PER_READING * window.slide.amount:
-        problem = f"RANGE is more than {MAX_WINDOWS_PER_READING:,} times SLIDE; slide further"
-        raise MisplacedError(statement.clauses["a window"].at, problem)
+        problem = f"RANGE is more than {MAX_WINDOWS_PER_READING:,} times SLIDE; use a longer SLIDE"
+        raise OffsetError(statement.clauses["a window"].at, problem)
 
 
 def _baseline_window(window: Window, at: int) -> Window:
@@ -172,33 +180,53 @@ def _baseline_window(window: Window, at: int) -> Window:
         return window
     if isinstance(window, Enough | Last):
         return Range(Length(window.readings, in_ticks=True), Length(1, in_ticks=True))
-    raise MisplacedError(at, "USING needs a window")
+    raise OffsetError(at, "USING needs a window")
 
 
-def _replace_fields(expression: Expression, by: Callable[[Field], Expression]) -> Expression:
-    match expression:
-        case Field():
-            return by(expression)
-        case Not():
-            return replace(expression, operand=_replace_fields(expression.operand, by))
-        case Binary():
-            left, right = (
-                _replace_fields(side, by) for side in (expression.left, expression.right)
-            )
-            return replace(expression, left=left, right=right)
-    return expression
+def _selection_in(clauses: Mapping[str, Clause]) -> Selection | None:
+    given = {keyword: clause.value for keyword, clause in clauses.items()}
+    _, count, place = given.get("FROM", ((), None, (0, 0)))
+    if count is None and _SELECTION_KEYWORDS.isdisjoint(given):
+        return None
+    return Selection(
+        count,
+        place,
+        type=given.get("TYPE"),
+        covering=given.get("COVERING"),
+        policies=given.get("QUALITY", ()),
+        priority=given.get("PRIORITY", 0),
+        lifetime_ms=given.get("FOR"),
+        spares=given.get("MONITOR", 0),
+    )
+
+
+def _check_selection(plan: Plan, selection: Selection, clauses: Mapping[str, Clause]) -> None:
+    if selection.spares and not plan.pools_slots:
+        problem = "a sequential monitor merges sources: it needs FROM ANY, and no GROUP BY source"
+        raise OffsetError(clauses["MONITOR"].at, problem)
+    if (error := selection.policy("error")) and not any(each.has_margin for each in plan.outputs):
+        names = " and ".join(name for name, each in OPERATORS.items() if each.has_margin)
+        raise OffsetError(error.at, f"error bounds a margin, which only {names} have")
+    if error and plan.baseline:
+        raise OffsetError(error.at, "error bounds a margin, which a baseline does not have")
+    if not plan.pools_slots:
+        return
+    if named := next((field for field in plan.fields if field.sources != "*"), None):
+        raise OffsetError(named.at, "FROM ANY chooses the sources; name none here")
+    for aggregate in plan.aggregates:
+        if aggregate.definition.follows_a_meter:
+            problem = "one meter cannot take over another's count; add GROUP BY source"
+            raise OffsetError(aggregate.at, problem)
 
 
 def _name_outputs(items: list[Item]) -> tuple[Output, ...]:
-    """Short names, made longer only where two would be the same."""
+    """Name the results that have no alias. A name is spelt in full only if two would clash."""
     short = Counter(alias or _name(expression, False) for expression, alias in items)
     outputs: dict[str, Output] = {}
     for expression, alias in items:
         name = alias or _name(expression, in_full=short[_name(expression, False)] > 1)
         if name in outputs:
-            raise MisplacedError(
-                expression.at, f"two results are named {name!r}; rename one with AS"
-            )
+            raise OffsetError(expression.at, f"two results are named {name!r}; rename one with AS")
         outputs[name] = Output(name, expression)
     return tuple(outputs.values())
 
@@ -210,11 +238,11 @@ def _name(expression: Expression, in_full: bool) -> str:
         case Field(name, sources):
             words = [sources if in_full else "", name]
         case Aggregate(operator, argument, parameter):
-            held = operator == "TIME_AVG" and parameter == HOLD
-            detail = "" if parameter is None else "hold" if held else f"{parameter:g}"
+            detail = "" if parameter is None else "hold" if expression.holds else f"{parameter:g}"
             words = [operator, _name(argument, in_full), detail if in_full else ""]
-        case Binary("HYPOT"):
-            words = ["distance"]
+        case Call(function, arguments):
+            named = arguments if expression.definition.names_arguments else ()
+            words = [function, *(_name(each, in_full) for each in named)]
         case Binary(sign, left, right):
             words = [_name(left, in_full), _SIGN_WORDS.get(sign, "vs"), _name(right, in_full)]
         case Not(operand):

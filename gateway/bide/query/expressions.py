@@ -1,14 +1,17 @@
-"""Expressions, and their values in a logic where None means unknown."""
+"""The tree of an expression, and its evaluation. As in SQL, None (null) means unknown."""
 
 import math
 import operator
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+
+from bide.operators.table import HOLD_PARAMETER, OPERATORS, Operator
+from bide.query.functions import FUNCTIONS, Function
 
 
 @dataclass(frozen=True)
 class _Node:
-    # Where it stands in the query's text.
+    # Its offset in the query's text, for error messages.
     at: int = field(default=0, compare=False, repr=False, kw_only=True)
 
 
@@ -19,7 +22,7 @@ class Number(_Node):
 
 @dataclass(frozen=True)
 class Field(_Node):
-    """The name "*" stands for a reading as a whole, to count."""
+    """A field of the sources that match a glob. The name "*" is any reading, as in COUNT(*)."""
 
     name: str
     sources: str = "*"
@@ -27,13 +30,38 @@ class Field(_Node):
 
 @dataclass(frozen=True)
 class Aggregate(_Node):
+    """An operator applied to a window, as in AVG(temperature)."""
+
     operator: str
     argument: "Expression"
     parameter: float | None = None
 
+    @property
+    def definition(self) -> Operator:
+        return OPERATORS[self.operator]
+
+    @property
+    def holds(self) -> bool:
+        """Whether it has HOLD, so that each reading stands until the next."""
+        return self.parameter is not None and self.definition.parameter is HOLD_PARAMETER
+
+
+@dataclass(frozen=True)
+class Call(_Node):
+    """A scalar function applied to single values, as in DISTANCE(x, y, 0, 0)."""
+
+    function: str
+    arguments: tuple["Expression", ...]
+
+    @property
+    def definition(self) -> Function:
+        return FUNCTIONS[self.function]
+
 
 @dataclass(frozen=True)
 class Binary(_Node):
+    """Arithmetic, a comparison, AND or OR."""
+
     sign: str
     left: "Expression"
     right: "Expression"
@@ -44,7 +72,8 @@ class Not(_Node):
     operand: "Expression"
 
 
-Expression = Number | Field | Aggregate | Binary | Not
+Expression = Number | Field | Aggregate | Call | Binary | Not
+# The parts whose values come from outside the expression.
 Leaf = Field | Aggregate
 
 ARITHMETIC: dict[str, Callable[[float, float], float]] = {
@@ -52,7 +81,6 @@ ARITHMETIC: dict[str, Callable[[float, float], float]] = {
     "-": operator.sub,
     "*": operator.mul,
     "/": lambda left, right: left / right if right else math.nan,
-    "HYPOT": math.hypot,
 }
 COMPARISONS: dict[str, Callable[[float, float], bool]] = {
     "<": operator.lt,
@@ -78,6 +106,25 @@ def walk(expression: Expression) -> Iterator[Expression]:
         yield from walk(expression.right)
     elif isinstance(expression, Not):
         yield from walk(expression.operand)
+    elif isinstance(expression, Call):
+        for argument in expression.arguments:
+            yield from walk(argument)
+
+
+def replace_fields(expression: Expression, by: Callable[[Field], Expression]) -> Expression:
+    """A copy in which each field outside an aggregate is replaced."""
+    match expression:
+        case Field():
+            return by(expression)
+        case Not(operand):
+            return replace(expression, operand=replace_fields(operand, by))
+        case Binary(_, left, right):
+            left, right = replace_fields(left, by), replace_fields(right, by)
+            return replace(expression, left=left, right=right)
+        case Call(_, arguments):
+            replaced = tuple(replace_fields(each, by) for each in arguments)
+            return replace(expression, arguments=replaced)
+    return expression
 
 
 def fields_in(expression: Expression) -> list[Field]:
@@ -93,7 +140,7 @@ def evaluate(
     look_up: Callable[[Leaf], float | None],
     compare: Callable[[Binary], bool | None] | None = None,
 ) -> float | None:
-    """The value, which for a condition is a bool. `compare` can take over the comparisons."""
+    """The value, which is a bool for a condition. If given, `compare` decides each comparison."""
     if isinstance(expression, Field | Aggregate):
         return look_up(expression)
     if isinstance(expression, Number):
@@ -101,6 +148,9 @@ def evaluate(
     if isinstance(expression, Not):
         operand = evaluate(expression.operand, look_up, compare)
         return None if operand is None else not operand
+    if isinstance(expression, Call):
+        arguments = [evaluate(each, look_up, compare) for each in expression.arguments]
+        return expression.definition(arguments)
     sign = expression.sign
     if compare and sign in COMPARISONS:
         return compare(expression)

@@ -3,8 +3,8 @@
 from bide.errors import UsageError
 
 
-class MisplacedError(Exception):
-    """Raised where only the offset is known; the parser turns it into a QueryError."""
+class OffsetError(Exception):
+    """A mistake at an offset in the text. The parser turns it into a QueryError."""
 
     def __init__(self, at: int | None, problem: str) -> None:
         self.at = at or 0
@@ -12,6 +12,8 @@ class MisplacedError(Exception):
 
 
 class QueryError(UsageError):
+    """A mistake in a query. The message shows the line, with a mark under the place."""
+
     def __init__(self, text: str, at: int, problem: str, name: str = "") -> None:
         self.line = text.count("\n", 0, at) + 1
         self.column = at - text.rfind("\n", 0, at)

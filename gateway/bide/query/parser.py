@@ -1,4 +1,4 @@
-"""Text to plan, or to an error that says where the text goes wrong and what was expected."""
+"""Turns a query's text into a plan: parse (grammar.lark), build (builder), check (checks)."""
 
 import re
 from difflib import get_close_matches
@@ -11,7 +11,7 @@ from lark.exceptions import VisitError
 from bide.core.limits import MAX_QUERY_CHARACTERS, MAX_QUERY_TERMS
 from bide.query.builder import Builder
 from bide.query.checks import check
-from bide.query.mistake import MisplacedError, QueryError
+from bide.query.mistake import OffsetError, QueryError
 from bide.query.plan import Plan
 
 _WORD = re.compile(r"[^\W\d]\w*")
@@ -23,24 +23,23 @@ _DESCRIPTIONS = {
     "STRING": "a 'quoted text'",
     "SOURCE_PREFIX": "a 'source'.field",
     "COMPARE": "a comparison",
-    "DISTANCE": "DISTANCE",
     "TIME": "a time such as 22:00",
 }
 
 
 def parse(text: str, name: str = "") -> Plan:
-    """`name` is only for the error message."""
+    """Raises QueryError, which gives the query's name, the place and what was expected."""
     try:
         if len(text) > MAX_QUERY_CHARACTERS:
-            raise MisplacedError(0, f"a query has at most {MAX_QUERY_CHARACTERS} characters")
+            raise OffsetError(0, f"a query has at most {MAX_QUERY_CHARACTERS} characters")
         tree = _parser().parse(text)
         if sum(1 for _ in tree.iter_subtrees()) > MAX_QUERY_TERMS:
-            raise MisplacedError(0, f"a query has at most {MAX_QUERY_TERMS} terms; split it")
+            raise OffsetError(0, f"a query has at most {MAX_QUERY_TERMS} terms; split it")
         try:
             return check(text, Builder().transform(tree))
         except VisitError as error:
             raise error.orig_exc from None
-    except MisplacedError as error:
+    except OffsetError as error:
         raise QueryError(text, error.at, error.problem, name) from None
     except UnexpectedInput as error:
         raise QueryError(text, *_explain(text, error), name) from None
@@ -76,12 +75,13 @@ def _explain(text: str, error: UnexpectedInput) -> tuple[int, str]:
     if word.startswith("'") and "SOURCE_PREFIX" in accepted:
         return at, f"{problem}; fields are numbers, so choose sources with FROM or GROUP BY a tag"
     nearest = get_close_matches(word.upper(), filter(str.isupper, choices), cutoff=0.7)
-    # Letters that have changed places are the likeliest slip.
+    # Swapped letters are the likeliest typing mistake, so a word with the same letters comes first.
     nearest.sort(key=lambda each: sorted(each) != sorted(word.upper()))
     return at, problem + (f"; did you mean {nearest[0]}?" if nearest else "")
 
 
 def _error_at(text: str, at: int) -> UnexpectedInput:
+    """Make the parser fail at this offset, to learn what it expects there."""
     try:
         _parser().parse(text[:at] + "\0")
     except UnexpectedInput as error:

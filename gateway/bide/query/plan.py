@@ -1,12 +1,11 @@
-"""A checked query."""
+"""The plan: a query that has been parsed and checked, in the form that the engine runs."""
 
 from binascii import crc32
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from bide.core.globs import matches
-from bide.operators.table import HOLD, OPERATORS
-from bide.operators.tallies import Tally
+from bide.operators.tallies import TallyKind
 from bide.query.expressions import Aggregate, Expression, Field, aggregates_in, fields_in
 from bide.query.quality import Selection
 from bide.records import Source
@@ -17,7 +16,7 @@ from bide_node.stopping import AUTOMATIC, DEFAULT_MEMORY_TICKS, Policy
 
 @dataclass(frozen=True)
 class Length:
-    """A duration in milliseconds, or in ticks, whose length only the sources can tell."""
+    """A duration in milliseconds, or in ticks. A tick is one period of the sources."""
 
     amount: int
     in_ticks: bool = False
@@ -28,27 +27,35 @@ class Length:
 
 @dataclass(frozen=True)
 class Range:
+    """[RANGE length SLIDE slide]: windows by the clock."""
+
     length: Length
     slide: Length
 
 
 @dataclass(frozen=True)
 class Since:
+    """[SINCE 06:00]: a window that starts at a time of day, and grows until the next."""
+
     time_of_day_ms: int
     slide: Length
 
 
 @dataclass(frozen=True)
 class Last:
+    """[LAST n READINGS]: each source's latest usable readings."""
+
     readings: int
     slide: int
 
 
 @dataclass(frozen=True)
 class Enough:
+    """[ENOUGH n READINGS]: a window that closes when its stopping rule has enough readings."""
+
     readings: int
     each: bool = False
-    # With neither of these the rule is DQM.
+    # Either of these makes the stopping rule DAQM. With neither, it is DQM.
     aging: float | None = None
     cost: float | None = None
     within: Length | None = None
@@ -65,7 +72,7 @@ class Enough:
         return Policy(self.readings, aging, cost, self.model, self.memory_ticks)
 
     def deadline_ms(self, tick_ms: int) -> int:
-        """The live deadline. A recording has one only if `within` is given."""
+        """How long a live window may stay open. In a replay it applies only if WITHIN is given."""
         default = Length(DEADLINE_TICKS_PER_READING * self.readings, in_ticks=True)
         return (self.within or default).ms(tick_ms)
 
@@ -85,6 +92,8 @@ Window = Range | Since | Last | Enough | Instant
 
 @dataclass(frozen=True)
 class Output:
+    """One named result of each window."""
+
     name: str
     expression: Expression
 
@@ -94,27 +103,28 @@ class Output:
 
     @cached_property
     def has_margin(self) -> bool:
-        operators = {each.operator for each in self.aggregates}
-        return bool(operators) and operators <= {"AVG", "TIME_AVG"}
+        return bool(self.aggregates) and all(each.definition.has_margin for each in self.aggregates)
 
 
 @dataclass(frozen=True, eq=False)
 class Input:
-    """What one or more aggregates read from each source: a stream."""
+    """An argument of one or more aggregates. Its values from one source make a stream."""
 
     expression: Expression
     sources: str
     fields: frozenset[str]
-    tallies: tuple[type[Tally], ...]
+    tallies: tuple[TallyKind, ...]
 
     @cached_property
     def field(self) -> str | None:
-        """The field's name, where the input is just that."""
+        """The field's name if the input is a bare field, and otherwise None."""
         return self.expression.name if isinstance(self.expression, Field) else None
 
 
 @dataclass(frozen=True)
 class Plan:
+    """What a query computes, from which sources, over which windows."""
+
     text: str
     outputs: tuple[Output, ...]
     sources: tuple[str, ...]
@@ -129,7 +139,7 @@ class Plan:
 
     @cached_property
     def pools_slots(self) -> bool:
-        """Whether its windows take the sources that it is given for the same few, in turn."""
+        """Whether the sources that FROM ANY chooses take turns to fill the same windows."""
         return bool(self.selection and self.selection.count) and "source" not in self.group_by
 
     @cached_property
@@ -137,7 +147,7 @@ class Plan:
         found = [each for expression in self._expressions for each in aggregates_in(expression)]
         inputs = {}
         for argument in dict.fromkeys(each.argument for each in found):
-            operators = [OPERATORS[each.operator] for each in found if each.argument == argument]
+            operators = [each.definition for each in found if each.argument == argument]
             tallies = tuple(dict.fromkeys(kind for each in operators for kind in each.tallies))
             fields = fields_in(argument)
             names = frozenset(field.name for field in fields) - {"*"}
@@ -150,7 +160,7 @@ class Plan:
 
     @cached_property
     def inputs_of(self) -> dict[str, set[Input]]:
-        """By the name of an output."""
+        """The inputs that each output reads, by the output's name."""
         return {o.name: {self.aggregates[each] for each in o.aggregates} for o in self.outputs}
 
     @cached_property
@@ -162,23 +172,21 @@ class Plan:
 
     @cached_property
     def looks_back(self) -> bool:
-        return any(OPERATORS[each.operator].looks_back for each in self.aggregates)
+        return any(each.definition.looks_back for each in self.aggregates)
 
     @cached_property
     def holds(self) -> bool:
-        return any(
-            (each.operator, each.parameter) == ("TIME_AVG", HOLD) for each in self.aggregates
-        )
+        return any(each.holds for each in self.aggregates)
 
     @cached_property
     def summary_id(self) -> int:
-        """Equal for queries that one stream of node summaries can answer; 0 if none can."""
+        """An id shared by the queries that the same node summaries can answer, or else 0."""
         per_source = isinstance(self.window, Enough) and self.window.each
         if not per_source or "source" not in self.group_by or self.where or self.baseline:
             return 0
         if self.selection or not all(each.field and each.fields for each in self.inputs):
             return 0
-        if not all(OPERATORS[each.operator].served_by_summary for each in self.aggregates):
+        if not all(each.definition.served_by_summary for each in self.aggregates):
             return 0
         signature = (self.window, sorted((each.field, each.sources) for each in self.inputs))
         return crc32(repr(signature).encode()) % 0xFFFF + 1

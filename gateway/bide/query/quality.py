@@ -1,21 +1,25 @@
-"""What a query asks of the controller."""
+"""What a query asks of the controller: which sources to choose, and how good they must be."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from bide.query.expressions import Expression, Field, fields_in
 
+# The start and end offsets of something in a query's text.
 Place = tuple[int, int]
 
 # Times are in milliseconds, and loss is a share.
 METRICS = ("loss", "accuracy", "age", "interval", "resolution", "error")
+# The one metric for which higher is better.
 AT_LEAST = "resolution"
 
 
 @dataclass(frozen=True)
 class Threshold:
+    """A limit on a metric, which may apply only under a condition or at certain hours."""
+
     value: float
-    # Where it stands in the query's text, so that a negotiation can put another there.
+    # Where it stands in the query's text, so that an offer can rewrite it.
     place: Place = field(compare=False)
     when: Expression | None = None
     # From one time of day to another, in milliseconds.
@@ -24,7 +28,7 @@ class Threshold:
 
 @dataclass(frozen=True)
 class Policy:
-    """The first threshold whose condition holds is in force; the last has no condition."""
+    """A metric's thresholds. The first whose condition holds applies; the last has none."""
 
     metric: str
     thresholds: tuple[Threshold, ...]
@@ -36,7 +40,9 @@ class Policy:
 
 @dataclass(frozen=True)
 class Selection:
-    # With no count, all sources that meet the policies serve.
+    """All of a query's clauses for the controller."""
+
+    # How many sources to choose. With no count, all that meet the policies are chosen.
     count: int | None = None
     count_place: Place = field(default=(0, 0), compare=False)
     type: str | None = None
@@ -49,7 +55,7 @@ class Selection:
 
     @cached_property
     def context_fields(self) -> list[Field]:
-        """The fields on which its place and its thresholds depend."""
+        """The fields on which its COVERING point and its thresholds depend."""
         conditions = (each.when for policy in self.policies for each in policy.thresholds)
         expressions = filter(None, (*conditions, *(self.covering or ())))
         return list(dict.fromkeys(field for each in expressions for field in fields_in(each)))

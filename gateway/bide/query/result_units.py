@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from bide.core.globs import matches
-from bide.operators.table import OPERATORS
-from bide.query.expressions import Aggregate, Binary, Expression, Field, Number, is_condition
+from bide.query.expressions import Aggregate, Binary, Call, Expression, Field, Number
 from bide.query.plan import Output, Plan
 from bide.records import Source
 
@@ -18,19 +17,23 @@ def _unit(expression: Expression, sources: Sequence[Source]) -> str:
     if isinstance(expression, Field):
         named = (each for each in sources if matches(each.name, expression.sources))
         return _only({each.units.get(expression.name, "") for each in named} - {""})
-    if isinstance(expression, Aggregate) and OPERATORS[expression.operator].keeps_unit:
-        return _unit(expression.argument, sources)
-    if isinstance(expression, Binary) and not is_condition(expression):
-        return _unit_of_arithmetic(expression, sources)
+    if isinstance(expression, Aggregate):
+        return _fill_in(expression.definition.unit, _unit(expression.argument, sources))
+    if isinstance(expression, Call):
+        return _fill_in(expression.definition.unit, _shared_unit(expression.arguments, sources))
+    # A factor may be a change of unit, as in power / 1000, so only sums and differences keep one.
+    if isinstance(expression, Binary) and expression.sign in ("+", "-"):
+        return _shared_unit((expression.left, expression.right), sources)
     return ""
 
 
-def _unit_of_arithmetic(expression: Binary, sources: Sequence[Source]) -> str:
-    # A factor may be a change of unit, as in power / 1000, so only sums and differences keep one.
-    if expression.sign not in ("+", "-"):
-        return ""
-    terms = (expression.left, expression.right)
+def _shared_unit(terms: Iterable[Expression], sources: Sequence[Source]) -> str:
     return _only({_unit(term, sources) for term in terms if not isinstance(term, Number)})
+
+
+def _fill_in(unit: str, argument_unit: str) -> str:
+    """In the unit of a function or an operator, "{}" stands for the argument's unit."""
+    return unit.replace("{}", argument_unit) if argument_unit or "{}" not in unit else ""
 
 
 def _only(units: set[str]) -> str:

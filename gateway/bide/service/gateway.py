@@ -2,12 +2,14 @@
 
 import gc
 import json
+import logging
 import secrets
 
 from bide.config import Config, check_query_name
 from bide.errors import UsageError, suggest
 from bide.events import Pin, SetQuery
 from bide.inputs.decoder import Decoder
+from bide.query.mistake import QueryError
 from bide.service.cameras.inlet import Cameras
 from bide.service.forwarding.backlog import FORWARDED_NOTE
 from bide.service.forwarding.forwarder import Forwarder
@@ -21,8 +23,14 @@ from bide.service.router import Router
 from bide.service.serial.inlet import SerialBridge
 from bide.service.store.writer import Store
 
+log = logging.getLogger(__name__)
+
 # At Python's default of 700, each batch of messages sets off a garbage collection.
 _NEW_OBJECTS_A_COLLECTION = 10_000
+_SUSPENDED = (
+    "the stored query %r is not running. Name its plug-in under `plugins` and restart,"
+    " or else revise or remove the query. %s"
+)
 
 
 class Gateway:
@@ -33,6 +41,8 @@ class Gateway:
 
     def __init__(self, config: Config, store: Store) -> None:
         self.config = config
+        # The texts of stored queries that do not parse, because their plug-in is gone.
+        self.suspended: dict[str, str] = {}
         self._store = store
         self._loop = loop = Loop(config, store)
         self.clock, self.engine, self.started_ms = loop.clock, loop.engine, loop.started_ms
@@ -85,6 +95,7 @@ class Gateway:
         if text is not None:
             self.engine.check(name, text)
         self._loop.step(SetQuery(name, text))
+        self.suspended.pop(name, None)
         self._queries_changed()
 
     def pin(self, source: str, pinned: bool) -> None:
@@ -101,7 +112,12 @@ class Gateway:
         # They share one time, so that the controller plans only once it has them all.
         now_ms = self.clock.time_ms()
         for name, text in (stored | in_file).items():
-            self._loop.step(SetQuery(name, None if name in removed else text), now_ms)
+            try:
+                self._loop.step(SetQuery(name, None if name in removed else text), now_ms)
+            except QueryError as error:
+                # The other queries' alarms must not depend on this one's plug-in.
+                self.suspended[name] = text
+                log.error(_SUSPENDED, name, error)
         self._store.save_note("filed_queries", json.dumps(list(in_file)))
         self._queries_changed()
 

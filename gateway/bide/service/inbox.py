@@ -2,10 +2,11 @@
 
 import queue
 import threading
-from collections import Counter, OrderedDict
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from cachetools import LRUCache
 from msgspec import Struct
 
 from bide.core import limits
@@ -72,7 +73,7 @@ class Inbox:
         self._received = self._taken = 0
         self._link = self._uncharged = self._behind_at_ms = 0
         # For each topic: the load that it has sent beyond its rate, and when that was computed.
-        self._debts: OrderedDict[int, tuple[float, int]] = OrderedDict()
+        self._debts: LRUCache[int, tuple[float, int]] = LRUCache(limits.QUEUED_MESSAGES)
 
     @property
     def load(self) -> int:
@@ -137,12 +138,10 @@ class Inbox:
             return True
         # A topic may be 64 KiB long, so only its hash is kept.
         key = hash(message.topic)
-        debt, then_ms = self._debts.pop(key, (0, now_ms))
+        debt, then_ms = self._debts.get(key, (0, now_ms))
         debt = max(0, debt - TOPIC_RATE * (now_ms - then_ms) / 1000)
         admits = debt < (TOPIC_BACKLOG if message.packet_id else limits.QUEUED_MESSAGES)
         self._debts[key] = debt + admits * load_of(message), now_ms
-        if len(self._debts) > limits.QUEUED_MESSAGES:
-            self._debts.popitem(last=False)
         return admits
 
 

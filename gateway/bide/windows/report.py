@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from bide.core.times import format_time
 from bide.operators.pane import Pane, Span
-from bide.operators.table import OPERATORS, Answer
+from bide.operators.table import Answer
 from bide.query.expressions import Aggregate, Expression, Leaf, evaluate, is_condition
 from bide.query.plan import Input, Output
 from bide.records import ClosedWindow, Result, Source, VirtualSource
@@ -96,7 +96,7 @@ class _GroupReport:
         return [self._result(output, labels, bounds) for output in plan.outputs]
 
     def _answer(self, aggregate: Aggregate, coverage: _Coverage) -> Answer:
-        operator, plan = OPERATORS[aggregate.operator], self._context.plan
+        operator, plan = aggregate.definition, self._context.plan
         answer = operator.answer(coverage.panes, self._span, aggregate.parameter)
         holds = "held" in answer.flags
         if answer.value is not None and any(not (holds and p.before) for p in coverage.silent):

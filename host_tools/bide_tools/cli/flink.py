@@ -18,7 +18,9 @@ def flink(
         list[str] | None,
         typer.Option("--query", "-q", metavar="QUERY", help="May be repeated: q1, q2 and so on."),
     ] = None,
-    config: Annotated[Path | None, typer.Option(help="Without -q, for its queries.")] = None,
+    config: Annotated[
+        Path | None, typer.Option(help="For its plug-ins, and without -q its queries.")
+    ] = None,
     follow: Annotated[bool, typer.Option("--follow", help="Go on as files appear.")] = False,
     resumed: Annotated[
         bool, typer.Option("--resumed", help="From a checkpoint: old files may be gone.")
@@ -28,12 +30,13 @@ def flink(
     checkpoint_every: Annotated[str, typer.Option(help="Results appear at each.")] = "1m",
 ) -> None:
     """Answer queries over exported journals as a Flink job. Start it with `flink run`."""
-    from bide.config import load_config
+    from bide.config import Config, load_config
     from bide_tools.flink.folders import check_folders
     from bide_tools.flink.keying import check_keyable
 
     queries = {f"q{number}": text for number, text in enumerate(query or (), 1)}
-    if not (queries := queries or (load_config(config).queries if config else {})):
+    loaded = load_config(config) if config else Config()
+    if not (queries := queries or loaded.queries):
         raise UsageError("give a query with -q, or a --config that has some")
     for name, text in queries.items():
         check_keyable(name, text)
@@ -51,6 +54,8 @@ def flink(
     run_job(
         folders,
         queries,
+        plugins=loaded.plugins,
+        plugin_folder=config.parent if config else Path(),
         out=out,
         checkpoints=checkpoints,
         checkpoint_every_ms=checkpoint_every_ms,

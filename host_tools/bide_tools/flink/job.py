@@ -22,6 +22,7 @@ from pyflink.datastream.connectors.file_system import (
 from pyflink.datastream.state import MapStateDescriptor, ValueStateDescriptor
 
 from bide.errors import BideError
+from bide.plugins import load_plugins
 from bide.service.journal_files import JournalFile, decode_file
 from bide_tools.flink.keying import split
 from bide_tools.flink.shard import Shard
@@ -55,11 +56,16 @@ class _Stored(MutableMapping[str, bytes]):
 class _Engines(KeyedProcessFunction):  # type: ignore[misc]
     """Flink reads files in any order, so a part waits in state for those before it."""
 
-    def __init__(self, queries: dict[str, str], keep_ms: int) -> None:
+    def __init__(
+        self, queries: dict[str, str], keep_ms: int, plugins: Sequence[str], plugin_folder: Path
+    ) -> None:
         self._queries = queries
+        self._plugins = plugins
+        self._plugin_folder = plugin_folder
         self._keep_ms = keep_ms
 
     def open(self, runtime: Any) -> None:
+        load_plugins(self._plugins, self._plugin_folder)
         self._taken = runtime.get_state(ValueStateDescriptor("taken", Types.LONG()))
         self._shard = runtime.get_state(ValueStateDescriptor("shard", _BYTES))
         self._early = runtime.get_map_state(MapStateDescriptor("early", Types.LONG(), _BYTES))
@@ -95,6 +101,8 @@ def run_job(
     folders: Sequence[Path],
     queries: dict[str, str],
     *,
+    plugins: Sequence[str],
+    plugin_folder: Path,
     out: Path,
     checkpoints: Path,
     checkpoint_every_ms: int,
@@ -129,7 +137,7 @@ def run_job(
         .uid("journal")
         .flat_map(lambda line: _parts(line, shards), part_type)
         .key_by(lambda part: part[0], Types.STRING())
-        .process(_Engines(queries, keep_ms), Types.STRING())
+        .process(_Engines(queries, keep_ms, plugins, plugin_folder.absolute()), Types.STRING())
         .name("engines")
         .uid("engines")
         .sink_to(sink.build())

@@ -6,7 +6,6 @@ from bide.control.health.monitors import is_in_doubt, suspect_level
 from bide.control.selection.group import SelectionGroup
 from bide.core.times import MINUTE_MS, parse_duration
 from bide.engine.nodes.plans import silence_ticks, within_bounds
-from bide.query.expressions import Aggregate
 from bide.query.plan import Instant, Plan, Range, Since
 from bide.records import Source
 from bide.settings import ControlConfig
@@ -88,9 +87,7 @@ def _rest_ticks(plan: NodePlan, source: Source, group: SelectionGroup) -> int:
 def _can_be_paced(query: Plan) -> bool:
     """Readings bunch where the signal moves, which would bias anything but a mean over time."""
     return not query.where and all(
-        isinstance(each, Aggregate)
-        and (each.operator, each.parameter) == ("TIME_AVG", None)
-        and query.aggregates[each].field
+        each.definition.weighs_by_time and not each.holds and query.aggregates[each].field
         for each in query.aggregates
     )
 

@@ -121,8 +121,10 @@ class Sender:
         try:
             Needs(upstream.site, upstream.asked)
         except UsageError as error:
-            problem = f"not forwarding, until this Bide is as new as the one above: {error}"
-            self._quiet.warn("query", problem)
+            problem = (
+                "not forwarding, until this Bide has the version and plug-ins of the one above"
+            )
+            self._quiet.warn("query", f"{problem}: {error}")
             return False
         self._store.save_note(_NOTE, msgspec.json.encode(upstream).decode())
         self._step(upstream, now_ms)

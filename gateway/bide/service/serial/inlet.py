@@ -1,9 +1,10 @@
 """Connects serial ports to the gateway's loop."""
 
-from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+
+from cachetools import LRUCache
 
 from bide.engine import Configure
 from bide.events import NodeFrame
@@ -24,12 +25,21 @@ class _Route:
     awaits_answer: bool = True
 
 
+class _Routes(LRUCache[str, _Route]):
+    """The port that each node is on. When a node is evicted, its port forgets it too."""
+
+    def popitem(self) -> tuple[str, _Route]:
+        node, route = super().popitem()
+        route.port.forget(node)
+        return node, route
+
+
 class SerialBridge(Inlet):
     """Passes on what the ports hear, and sends each node's configuration to its port."""
 
     def __init__(self, host: Host) -> None:
         self._host = host
-        self._routes: OrderedDict[str, _Route] = OrderedDict()
+        self._routes = _Routes(MAX_NODES)
         self._ports = [self._make_port(each) for each in host.config.serial]
 
     def start(self) -> None:
@@ -79,10 +89,7 @@ class SerialBridge(Inlet):
                 self._host.step(event, now_ms)
 
     def _remember(self, node: str, route: _Route) -> None:
-        before = self._routes.pop(node, None)
+        before = self._routes.get(node)
         if before and before.port is not route.port:
             before.port.forget(node)
         self._routes[node] = route
-        if len(self._routes) > MAX_NODES:
-            oldest, its = self._routes.popitem(last=False)
-            its.port.forget(oldest)

@@ -114,10 +114,12 @@ class Api:
             running, control = gateway.engine.plans, gateway.engine.control()
             if is_new and name in running:
                 raise RequestError(409, f"the query {name!r} exists; revise it, or rename this")
-            present_text = None if is_new else _find(name, running).text
+            present_text = None
+            if not is_new:
+                present_text = gateway.suspended.get(name) or _find(name, running).text
             if is_offer:
                 _check_offer(name, text, _view_of(name, control))
-            if text != present_text:
+            if text != present_text or name in gateway.suspended:
                 gateway.set_query(name, text)
             return control, take_snapshot(gateway, with_control=True)
 

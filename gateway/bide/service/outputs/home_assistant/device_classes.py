@@ -28,7 +28,6 @@ _BY_FIELD_AND_UNIT = {
 # An amount stays one when it is added up or taken from another. A level does not: Home Assistant
 # would show a spread of 1 °C as 33.8 °F.
 _AMOUNTS = ("energy", "power", "precipitation")
-_NOT_LEVELS = ("STDDEV", "SUM", "INCREASE")
 
 
 def classes_of(expression: Expression, unit: str) -> dict[str, str]:
@@ -46,7 +45,7 @@ def classes_of(expression: Expression, unit: str) -> dict[str, str]:
 def _device_class(expression: Expression, unit: str) -> str | None:
     if isinstance(expression, Aggregate) and isinstance(expression.argument, Field):
         found = _BY_UNIT.get(unit) or _BY_FIELD_AND_UNIT.get((expression.argument.name, unit))
-        is_level = expression.operator not in _NOT_LEVELS
+        is_level = expression.definition.is_level
     else:
         found, is_level = _BY_UNIT.get(unit), False
     return found if is_level or found in _AMOUNTS else None
