@@ -2,12 +2,13 @@
 
 import json
 import os
-from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from pathlib import Path
 from typing import Self, TypeVar
-from urllib.parse import quote, urlencode, urlsplit
+from urllib.parse import quote, urlencode
 
 import msgspec
+import urllib3
+from urllib3.exceptions import HTTPError
 
 from bide.config import WebConfig, check_query_name, load_config
 from bide.control.views import QueryView as ControlView
@@ -15,6 +16,7 @@ from bide.core.control_records import Decision
 from bide.core.text import printable
 from bide.errors import BideError, UsageError
 from bide.service.cameras.shapes import CameraStatus, FreshPicture
+from bide.service.http_errors import cause_of
 from bide.service.web.shapes import (
     Change,
     Draft,
@@ -32,7 +34,6 @@ from bide.service.web.shapes import (
 _T = TypeVar("_T")
 
 _TIMEOUT_SECONDS = 15
-_CONNECTIONS: dict[str, type[HTTPConnection]] = {"http": HTTPConnection, "https": HTTPSConnection}
 
 
 class ApiClient:
@@ -44,17 +45,15 @@ class ApiClient:
         self.url = url
         self._token = token
         try:
-            parts = urlsplit(url if "://" in url else "http://" + url)
-            host = (parts.hostname or "").encode("idna").decode()
-            if not host:
+            parts = urllib3.util.parse_url(url if "://" in url else "http://" + url)
+            # Encoding refuses a name with an empty or overlong label.
+            if parts.scheme not in ("http", "https") or not (parts.host or "").encode("idna"):
                 raise ValueError(url)
-            kind = _CONNECTIONS[parts.scheme]
-            self._connection = kind(host, parts.port or kind.default_port, timeout=_TIMEOUT_SECONDS)
-            self._root = quote(parts.path.rstrip("/"), safe="/%") + "/api/"
-        except (KeyError, ValueError, HTTPException):
+        except ValueError:
             raise UsageError(
                 f"--url: expected one like http://127.0.0.1:8080, got {url!r}"
             ) from None
+        self._root = f"{parts.scheme}://{parts.netloc}{(parts.path or '').rstrip('/')}/api/"
 
     @classmethod
     def find(cls, config: Path | None, url: str | None) -> Self:
@@ -130,17 +129,15 @@ class ApiClient:
             headers["Authorization"] = f"Bearer {self._token}"
         payload = json.dumps(msgspec.structs.asdict(body)) if body else None
         try:
-            self._connection.request(method, self._root + path, payload, headers)
-            response = self._connection.getresponse()
-            return response.status, response.read()
-        except (OSError, HTTPException) as error:
-            cause = printable(getattr(error, "strerror", None) or str(error))
+            with urllib3.PoolManager(retries=False, timeout=_TIMEOUT_SECONDS) as pool:
+                response = pool.request(method, self._root + path, body=payload, headers=headers)
+        except HTTPError as error:
+            cause = printable(cause_of(error))
             raise BideError(
                 f"cannot reach a gateway at {self.url}: {cause}."
                 " Start one with `bide run`, or point to it with --config or --url"
             ) from None
-        finally:
-            self._connection.close()
+        return response.status, response.data
 
 
 def printable_lines(text: str) -> str:

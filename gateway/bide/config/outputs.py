@@ -1,4 +1,4 @@
-"""The [outputs] tables of the configuration. No message here repeats what may be a secret."""
+"""The [outputs] tables. Error messages never repeat a value: it may be secret."""
 
 import re
 from typing import Annotated, Literal
@@ -58,7 +58,7 @@ class InfluxConfig(Struct, frozen=True):
 
 class WebhookConfig(Struct, frozen=True):
     url: str
-    # Names of queries. Left out, it is all rules.
+    # Names of queries. None means every rule.
     rules: tuple[str, ...] | None = None
     headers: dict[str, str] = {}
     picture: bool = False
@@ -80,9 +80,9 @@ class EmailConfig(Struct, frozen=True):
     port: Annotated[int, Meta(ge=1, le=65535)] | None = None
     username: str | None = None
     password: str | None = None
-    # Certificates to trust in place of the system's. It counts from the store's folder.
+    # Certificates to trust in place of the system's. Relative to the store's folder.
     ca_file: str | None = None
-    # Names of queries. Left out, it is all rules.
+    # Names of queries. None means every rule.
     rules: tuple[str, ...] | None = None
     picture: bool = True
 
@@ -113,6 +113,8 @@ class EmailConfig(Struct, frozen=True):
 
 
 class OutputsConfig(Struct, frozen=True):
+    """The register of outputs. Each field is a table, and names a module in service/outputs."""
+
     homeassistant: HomeAssistantConfig | None = None
     influx: InfluxConfig | None = None
     webhooks: tuple[WebhookConfig, ...] = ()

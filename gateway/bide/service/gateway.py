@@ -4,6 +4,7 @@ import gc
 import json
 import logging
 import secrets
+from pathlib import Path
 
 from bide.config import Config, check_query_name
 from bide.errors import UsageError, suggest
@@ -18,7 +19,8 @@ from bide.service.inlet import Host, Inlet
 from bide.service.loop import Loop
 from bide.service.mqtt import Connection
 from bide.service.optimiser import Optimiser
-from bide.service.outputs.configured import make_outputs
+from bide.service.outputs.base import OutputHost
+from bide.service.outputs.registry import make_outputs
 from bide.service.router import Router
 from bide.service.serial.inlet import SerialBridge
 from bide.service.store.writer import Store
@@ -54,7 +56,10 @@ class Gateway:
             config, loop.clock, loop.engine, connection, loop.step, loop.submit, loop.after_commit
         )
         self.cameras = Cameras(host)
-        self.outputs = make_outputs(config, connection, loop.engine, store, self.cameras.picture_of)
+        output_host = OutputHost(
+            loop.engine, connection, store, Path(config.store.path), self.cameras.picture_of
+        )
+        self.outputs = make_outputs(config.outputs, output_host)
         self.inlets = [self.cameras, *_other_inlets(host, store)]
         decoder = Decoder(config.sources, config.aliases, loop.engine.zone)
         self._router = Router(loop.step, connection, decoder, self.inlets, self.outputs)

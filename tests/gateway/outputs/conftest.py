@@ -1,5 +1,6 @@
 import json
 import tomllib
+from collections import Counter
 from contextlib import ExitStack
 
 import pytest
@@ -10,7 +11,8 @@ from bide.events import Clock, Description, Reading, SetQuery
 from bide.records import Result
 from bide.service.journal import JournalledEngine
 from bide.service.outputs import limits
-from bide.service.outputs.configured import make_outputs
+from bide.service.outputs.base import OutputHost
+from bide.service.outputs.registry import make_outputs
 from bide.service.store.writer import Store
 from support.http_sink import HttpSink
 
@@ -64,7 +66,8 @@ class Bench:
         store = self._stack.enter_context(Store(self._path))
         self._journalled = JournalledEngine(store, config.settings(live=True), self.now_ms)
         self.engine = self._journalled.engine
-        self.outputs = make_outputs(config, self.broker, self.engine, store, self.picture_of)
+        host = OutputHost(self.engine, self.broker, store, self._path, self.picture_of)
+        self.outputs = make_outputs(config.outputs, host)
         for output in self.outputs:
             self._stack.callback(output.close)
         self.set_queries(**dict.fromkeys(store.queries()) | queries)
@@ -98,7 +101,10 @@ class Bench:
             self.step(Clock())
 
     def counters(self):
-        return {name: n for output in self.outputs for name, n in output.counters().items()}
+        counters = Counter()
+        for output in self.outputs:
+            counters.update(output.counters())
+        return dict(counters)
 
 
 @pytest.fixture

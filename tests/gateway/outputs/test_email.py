@@ -199,7 +199,7 @@ def test_a_refused_recipient_is_logged(bench, serve, inbox, caplog, others, coun
 
 
 def test_a_silent_server_holds_nothing_up_and_loses_nothing(bench, serve, inbox, monkeypatch):
-    monkeypatch.setattr(limits, "FAREWELL_SECONDS", 0.01)
+    monkeypatch.setattr(limits, "STOP_SECONDS", 0.01)
     bench.picture_of = lambda result: JPEG
     with socket.create_server(("127.0.0.1", 0)) as silent:
         alarm(bench, table(silent.getsockname()[1]), "a", "b")

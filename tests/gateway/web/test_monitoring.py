@@ -39,7 +39,7 @@ def test_health_follows_the_broker(gateway, broker):
 
 
 def test_a_stuck_loop_is_unhealthy_and_makes_no_change_later(config, monkeypatch):
-    monkeypatch.setattr(link, "PATIENCE_SECONDS", 0.2)
+    monkeypatch.setattr(link, "TIMEOUT_SECONDS", 0.2)
     with open_service(config) as service:
         eventually(service.gateway.connection.is_ready.is_set)
         health = ask(service.url, "GET", "/healthz")
@@ -51,7 +51,7 @@ def test_a_stuck_loop_is_unhealthy_and_makes_no_change_later(config, monkeypatch
 
 
 def test_a_request_that_waits_is_answered_when_the_gateway_stops(config, monkeypatch):
-    monkeypatch.setattr(link, "PATIENCE_SECONDS", 60)
+    monkeypatch.setattr(link, "TIMEOUT_SECONDS", 60)
     with ThreadPoolExecutor() as pool:
         with open_service(config) as service:
             calls, call = [], service.gateway.call

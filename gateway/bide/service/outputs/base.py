@@ -1,35 +1,51 @@
-"""What every output offers. All of it is called on the gateway's loop, and must return at once."""
+"""The interface between the gateway and its outputs."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
 
+from bide.engine.view import EngineView
 from bide.records import Result
+from bide.service.mqtt import Connection
+from bide.service.store.writer import Store
 
-# Gives the JPEG that belongs to a result which has just been committed, if there is one.
-PictureOf = Callable[[Result], bytes | None]
+
+@dataclass(frozen=True)
+class OutputHost:
+    """All that an output may use of the gateway, and only on the loop's thread."""
+
+    engine: EngineView
+    connection: Connection
+    store: Store
+    store_path: Path
+    # Returns the JPEG that belongs to a new result, if a camera took one.
+    picture_of: Callable[[Result], bytes | None]
 
 
 class Output:
-    # Topic filters whose messages go to `on_message`.
+    """Somewhere that results go. The loop calls these methods, and only `close` may block."""
+
+    # Messages that match these topic filters go to `on_message`.
     subscriptions: tuple[str, ...] = ()
 
     def send(self, results: Sequence[Result]) -> None:
-        """These have just been committed."""
+        """Called with the results of each commit, once they are on disk."""
 
     def on_connect(self) -> None:
-        """The broker is there, for the first time or again."""
+        """Called each time the broker has been connected."""
 
     def on_message(self, topic: str, payload: bytes) -> None:
-        pass
+        """Called for each message that matches `subscriptions`."""
 
     def on_queries_changed(self) -> None:
-        """Also called once at the start."""
+        """Called at the start, and after a query is added, revised or removed."""
 
     def on_second(self, now_ms: int) -> None:
         """Called about once a second."""
 
     def counters(self) -> dict[str, int]:
-        """For status and metrics, under names that are unique among outputs."""
+        """Counts for the status and metrics. Those with the same name are added up."""
         return {}
 
     def close(self) -> None:
-        """The one call that may wait, for a few seconds."""
+        """Called once when the gateway stops. It may block for a few seconds."""

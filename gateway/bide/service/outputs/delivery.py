@@ -16,11 +16,11 @@ log = logging.getLogger(__name__)
 
 class Outcome(Enum):
     DELIVERED = auto()
-    # What was sent is at fault.
+    # The server will never take this item.
     REFUSED = auto()
-    # Either that or the server is.
+    # Either the item or the server is at fault.
     IN_DOUBT = auto()
-    # It can be mended at the server, as a wrong token can.
+    # The server is at fault, or the login is. A later try may work.
     FAILED = auto()
 
 
@@ -31,7 +31,7 @@ class Answer(NamedTuple):
 
 
 class Destination(Protocol):
-    # All that the log may say about it.
+    # Names the server in the log, so it must hold no secret.
     host: str
 
     def post(self, body: bytes) -> Answer: ...
@@ -84,9 +84,9 @@ class DeliveryWorker:
             }
 
     def hurry(self) -> None:
-        """Start the last moments of delivery, which several couriers can then spend together."""
+        """Start the last moments of delivery, which several workers can then spend together."""
         with self._changed:
-            self._stop_by = self._stop_by or time.monotonic() + limits.FAREWELL_SECONDS
+            self._stop_by = self._stop_by or time.monotonic() + limits.STOP_SECONDS
             self._changed.notify()
 
     def close(self) -> None:
@@ -106,7 +106,7 @@ class DeliveryWorker:
                 pause_seconds = self._settle(len(batch), answer)
 
     def _next_batch(self, pause_seconds: float) -> list[bytes]:
-        """Empty once it is time to stop."""
+        """Wait for the next batch. It is empty when the worker should stop."""
         with self._changed:
             if pause_seconds and self._changed.wait_for(lambda: self._stop_by, pause_seconds):
                 return []
@@ -119,7 +119,7 @@ class DeliveryWorker:
             return self._spool.take(self._batch_lines) if self._seconds_left() else []
 
     def _settle(self, count: int, answer: Answer) -> float:
-        """Give the seconds to wait before the next request."""
+        """Record an answer, and return the seconds to wait before the next request."""
         outcome = answer.outcome
         self._server_errors += outcome is Outcome.IN_DOUBT and count == 1
         if outcome is Outcome.DELIVERED:

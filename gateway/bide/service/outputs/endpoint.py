@@ -1,11 +1,12 @@
-"""An HTTP address to post to. Its path, query and headers may be secret, and are never shown."""
+"""Posts to an HTTP address. Its path, query and headers may be secret, and are never logged."""
 
-from base64 import b64encode
 from collections.abc import Mapping
-from http.client import HTTPException, HTTPResponse
 from urllib.parse import unquote, urlsplit
-from urllib.request import HTTPHandler, HTTPSHandler, OpenerDirector, Request
 
+import urllib3
+from urllib3.exceptions import HTTPError
+
+from bide.service.http_errors import cause_of
 from bide.service.outputs import limits
 from bide.service.outputs.delivery import Answer, Outcome
 
@@ -17,7 +18,10 @@ _OUTCOMES = {
 
 
 class Endpoint:
-    """`quotes_errors` is for a server whose error pages do not repeat anything but the headers."""
+    """An HTTP server that an output sends to.
+
+    Set `quotes_errors` to log the server's error pages, but only if they never repeat the URL.
+    """
 
     def __init__(
         self,
@@ -30,31 +34,35 @@ class Endpoint:
         parts = urlsplit(url)
         self.host = parts.netloc.rpartition("@")[2]
         self._url = parts._replace(netloc=self.host).geturl()
-        self._headers = {"User-Agent": "bide", **headers}
+        self._headers = urllib3.HTTPHeaderDict({"User-Agent": "bide"})
+        self._headers.update(headers)
         if parts.username and not login:
             login = unquote(parts.username), unquote(parts.password or "")
         if login:
-            self._headers["Authorization"] = "Basic " + b64encode(":".join(login).encode()).decode()
+            basic = urllib3.make_headers(basic_auth=":".join(login), basic_auth_encoding="utf-8")
+            self._headers["Authorization"] = basic["authorization"]
         credential = self._headers.get("Authorization", "").partition(" ")[2]
         self._secrets = list(filter(None, (credential, login and login[1])))
         self._quotes_errors = quotes_errors
-        # With no handler for redirects, which would turn a POST into a GET and report success.
-        self._opener = OpenerDirector()
-        self._opener.add_handler(HTTPHandler())
-        self._opener.add_handler(HTTPSHandler())
+        # Without retries urllib3 also follows no redirect, which could turn a POST into a GET.
+        self._pool = urllib3.PoolManager(retries=False)
 
     def post(self, body: bytes) -> Answer:
-        request = Request(self._url, body, self._headers)
         try:
-            with self._opener.open(request, timeout=limits.HTTP_TIMEOUT_SECONDS) as response:
+            with self._pool.request(
+                "POST",
+                self._url,
+                body=body,
+                headers=self._headers,
+                timeout=limits.HTTP_TIMEOUT_SECONDS,
+                preload_content=False,
+            ) as response:
                 outcome = _OUTCOMES.get(response.status, Outcome.FAILED)
                 return Answer(outcome, self._explain(response), _retry_after(response))
-        except OSError as error:
-            return Answer(Outcome.FAILED, str(getattr(error, "reason", error)))
-        except (HTTPException, ValueError):
-            return Answer(Outcome.FAILED, "the answer was not HTTP")
+        except HTTPError as error:
+            return Answer(Outcome.FAILED, cause_of(error))
 
-    def _explain(self, response: HTTPResponse) -> str:
+    def _explain(self, response: urllib3.BaseHTTPResponse) -> str:
         if response.status < 400 or not self._quotes_errors:
             return f"HTTP {response.status}"
         text = response.read(limits.HTTP_ANSWER_BYTES).decode(errors="replace")
@@ -63,6 +71,6 @@ class Endpoint:
         return f"HTTP {response.status} {text[: limits.QUOTED_CHARACTERS]}".strip()
 
 
-def _retry_after(response: HTTPResponse) -> float:
+def _retry_after(response: urllib3.BaseHTTPResponse) -> float:
     seconds = response.headers.get("Retry-After", "")
     return min(float(seconds), limits.LONGEST_RETRY_AFTER_SECONDS) if seconds.isdecimal() else 0

@@ -1,4 +1,4 @@
-"""Each result, as a point in InfluxDB."""
+"""Writes each result to InfluxDB as a point."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 from bide.config.outputs import InfluxConfig
 from bide.records import Result
 from bide.service.outputs import limits
-from bide.service.outputs.base import Output
+from bide.service.outputs.base import Output, OutputHost
 from bide.service.outputs.delivery import DeliveryWorker
 from bide.service.outputs.endpoint import Endpoint
 from bide.service.outputs.line_protocol import result_line
@@ -15,9 +15,9 @@ from bide.service.outputs.spool import Spool
 
 
 class Influx(Output):
-    def __init__(self, config: InfluxConfig, store_path: str) -> None:
-        spool = Spool(limits.INFLUX_SPOOL_LINES, Path(f"{store_path}-influx"))
-        self._courier = DeliveryWorker(
+    def __init__(self, config: InfluxConfig, host: OutputHost) -> None:
+        spool = Spool(limits.INFLUX_SPOOL_LINES, Path(f"{host.store_path}-influx"))
+        self._worker = DeliveryWorker(
             "InfluxDB",
             _endpoint(config),
             spool,
@@ -26,13 +26,13 @@ class Influx(Output):
         )
 
     def send(self, results: Sequence[Result]) -> None:
-        self._courier.add([result_line(result).encode() for result in results])
+        self._worker.add([result_line(result).encode() for result in results])
 
     def counters(self) -> dict[str, int]:
-        return {f"influx_{name}": count for name, count in self._courier.counters().items()}
+        return {f"influx_{name}": count for name, count in self._worker.counters().items()}
 
     def close(self) -> None:
-        self._courier.close()
+        self._worker.close()
 
 
 def _endpoint(config: InfluxConfig) -> Endpoint:
@@ -46,3 +46,6 @@ def _endpoint(config: InfluxConfig) -> Endpoint:
         headers["Authorization"] = f"Token {config.token}"
     login = (config.username, config.password or "") if config.username else None
     return Endpoint(f"{config.url.rstrip('/')}/{path}?{query}", headers, login, quotes_errors=True)
+
+
+OUTPUT = Influx

@@ -15,6 +15,8 @@ class Group(NamedTuple):
 
 
 class Series(NamedTuple):
+    """One expression of one query, for one group."""
+
     query: str
     name: str
     group: Group
@@ -26,21 +28,24 @@ class Series(NamedTuple):
 
 
 class LatestResults:
+    """Tracks the present value of every series, for outputs that show a state."""
+
     def __init__(self) -> None:
         self.newest: dict[Series, Result] = {}
         self._texts: dict[str, str] = {}
         self._instant: set[str] = set()
 
-    def recall(self, store: StoreReader) -> list[Result]:
-        """Go over what the last run stored as if it had just come; give what was news."""
+    def load(self, store: StoreReader) -> list[Result]:
+        """Pass the stored results to `update`, and return what it returns."""
         self._texts = store.queries()
         stored = (
-            store.results_since_revised(name, limits.RECALLED_RESULTS) for name in self._texts
+            store.results_since_revised(name, limits.RESULTS_LOADED_AT_START)
+            for name in self._texts
         )
-        return [result for results in stored for result in self.news(results)]
+        return [result for results in stored for result in self.update(results)]
 
     def follow(self, plans: Mapping[str, Plan]) -> set[str]:
-        """Give the names of the queries that have changed, and forget their results."""
+        """Forget the results of queries that have changed, and return those queries' names."""
         texts = {name: plan.text for name, plan in plans.items()}
         changed = {name for name, _ in texts.items() ^ self._texts.items()}
         self._texts = texts
@@ -51,8 +56,8 @@ class LatestResults:
             }
         return changed
 
-    def news(self, results: Iterable[Result]) -> Iterator[Result]:
-        """Those that are now the newest of their series."""
+    def update(self, results: Iterable[Result]) -> Iterator[Result]:
+        """Keep and yield each result that is the newest of its series."""
         for result in results:
             series = Series.of(result)
             if result.query in self._texts and self._replaces(result, self.newest.get(series)):

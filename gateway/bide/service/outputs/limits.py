@@ -6,7 +6,7 @@ INFLUX_BATCH_LINES = 5000
 INFLUX_GATHER_SECONDS = 1.0
 WEBHOOK_SPOOL_CALLS = 1000
 EMAIL_SPOOL_MESSAGES = 1000
-# Of any one spool. Only pictures fill one this far.
+# For each spool. Only pictures take this much room.
 SPOOL_BYTES = 64_000_000
 PICTURE_BYTES = 1_000_000
 
@@ -19,12 +19,12 @@ QUOTED_CHARACTERS = 200
 FIRST_RETRY_SECONDS = 1.0
 LONGEST_RETRY_SECONDS = 60.0
 LONGEST_RETRY_AFTER_SECONDS = 900.0
-# A 500 may be the server's fault or the item's. After this many it is taken to be the item's.
+# HTTP 500 may be the server's fault or the item's. After this many tries, the item is dropped.
 TRIES_AT_SERVER_ERROR = 10
-FAREWELL_SECONDS = 1.5
+STOP_SECONDS = 1.5
 
-# How many of a query's stored results are gone over at the start, to find where each group stands.
-RECALLED_RESULTS = 10_000
+# How many of a query's stored results are read at the start, to find each group's newest.
+RESULTS_LOADED_AT_START = 10_000
 # A rule that has been unknown for this long may notify again.
 UNKNOWN_ENDS_ALARM_MS = 3_600_000
 

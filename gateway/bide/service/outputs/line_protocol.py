@@ -43,7 +43,7 @@ def result_line(result: Result) -> str:
 
 
 def sample_line(sample: Sample) -> str | None:
-    """A node's summary has four fields for each of its own. None if there is nothing to write."""
+    """None for an empty sample. A summary gives a count, mean, minimum and maximum a field."""
     values = sample.columns()
     fields: dict[str, float | str | None] = {
         _key(name, "field_", _READING_COLUMNS): value for name, value in values.items()
@@ -83,7 +83,7 @@ def _value(value: float | str) -> str:
 
 
 def _portable(text: str) -> str:
-    """No escape gives a line break, and InfluxDB's versions disagree on backslashes."""
+    """Percent-encode control characters and backslashes, which InfluxDB cannot escape reliably."""
     text = _LIKE_PERCENT_ENCODING.sub("%25", text)
     if text.isprintable() and "\\" not in text:
         return text

@@ -1,39 +1,30 @@
 """Posts a rule's result when the rule becomes true."""
 
-from collections.abc import Sequence
 from hashlib import blake2b
 from pathlib import Path
 
 import msgspec
 
 from bide.config.outputs import WebhookConfig
-from bide.engine import Engine
 from bide.records import Result
 from bide.service.outputs import limits
-from bide.service.outputs.base import PictureOf
+from bide.service.outputs.base import OutputHost
 from bide.service.outputs.delivery import DeliveryWorker
 from bide.service.outputs.endpoint import Endpoint
-from bide.service.outputs.notifier import Notifier, Recipient
+from bide.service.outputs.notifier import Notifier
 from bide.service.outputs.spool import Spool
-from bide.service.store.reader import StoreReader
 
 
-class Webhooks(Notifier):
+class Webhook(Notifier):
     counter_prefix = "webhook"
     name_in_log = "a webhook"
 
-    def __init__(
-        self,
-        configs: Sequence[WebhookConfig],
-        store_path: str,
-        engine: Engine,
-        store: StoreReader,
-        picture_of: PictureOf,
-    ) -> None:
-        hooks = [
-            Recipient(_courier(each, store_path), each.rules, each.picture) for each in configs
-        ]
-        super().__init__(hooks, engine, store, picture_of)
+    def __init__(self, config: WebhookConfig, host: OutputHost) -> None:
+        digest = blake2b(config.url.encode(), digest_size=8).hexdigest()
+        spool = Spool(limits.WEBHOOK_SPOOL_CALLS, Path(f"{host.store_path}-webhook-{digest}"))
+        endpoint = Endpoint(config.url, {"Content-Type": "application/json", **config.headers})
+        worker = DeliveryWorker("the webhook", endpoint, spool)
+        super().__init__(worker, config.rules, config.picture, host)
 
     def line_for(self, result: Result, jpeg: bytes | None) -> bytes:
         # msgspec writes bytes as base64.
@@ -42,7 +33,4 @@ class Webhooks(Notifier):
         )
 
 
-def _courier(config: WebhookConfig, store_path: str) -> DeliveryWorker:
-    file = Path(f"{store_path}-webhook-{blake2b(config.url.encode(), digest_size=8).hexdigest()}")
-    endpoint = Endpoint(config.url, {"Content-Type": "application/json", **config.headers})
-    return DeliveryWorker("the webhook", endpoint, Spool(limits.WEBHOOK_SPOOL_CALLS, file))
+OUTPUT = Webhook

@@ -17,14 +17,16 @@ from bide.service.web.feed import Feed
 from bide.service.web.link import Link
 from bide.service.web.shapes import Change, Explanation, NewQuery, NewText, Problem, Question, Span
 from bide.service.web.snapshot import Snapshot, fits, take_snapshot
-from bide.service.web.views import doubts_about, query_view, query_views, status_view
+from bide.service.web.views import query_view, query_views, status_view, warnings_about
 
 _DECISIONS_IN_STATUS = 10
-# The status is polled, and a large fleet has every source as a spare of every query.
+# The status is polled often, and in a large fleet every source may be a spare of every query.
 _SPARES_IN_STATUS = 6
 
 
 class Api:
+    """The routes for the status, queries and results."""
+
     def __init__(self, link: Link, feed: Feed) -> None:
         self._link = link
         self._feed = feed
@@ -76,7 +78,7 @@ class Api:
             plan = _find(question.name, snapshot.plans)
         else:
             raise UsageError("give a query's text, or the name of one that is running")
-        # It simulates the stopping rule, which takes too long to keep other requests waiting.
+        # This simulates the stopping rule, which is slow, so it runs on another thread.
         sentences = await asyncio.to_thread(
             explain,
             plan,
@@ -87,7 +89,7 @@ class Api:
             beta=question.beta,
             assumed_sources=question.sources,
         )
-        return answer(Explanation(sentences, doubts_about("", plan, snapshot.sources)))
+        return answer(Explanation(sentences, warnings_about("", plan, snapshot.sources)))
 
     async def _add(self, request: Request) -> Response:
         query = await read_body(request, NewQuery)
@@ -110,7 +112,7 @@ class Api:
         gateway = self._link.gateway
 
         def check_and_set() -> tuple[list[ControlView], Snapshot]:
-            """In one turn of the loop, so that no name is added twice, and no stale offer taken."""
+            """Runs in one turn of the loop, so nothing can change between check and change."""
             running, control = gateway.engine.plans, gateway.engine.control()
             if is_new and name in running:
                 raise RequestError(409, f"the query {name!r} exists; revise it, or rename this")
@@ -128,7 +130,7 @@ class Api:
         warnings += _displaced(name, before, snapshot.control)
         if text is None:
             return Change(None, warnings)
-        warnings += doubts_about(name, snapshot.plans[name], snapshot.sources)
+        warnings += warnings_about(name, snapshot.plans[name], snapshot.sources)
         return Change(query_view(snapshot, name), warnings, _view_of(name, snapshot.control))
 
 

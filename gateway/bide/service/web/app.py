@@ -1,4 +1,4 @@
-"""Puts the routes together, behind their guards."""
+"""Builds the web application from its routes and access checks."""
 
 import asyncio
 import mimetypes
@@ -33,7 +33,7 @@ _STATIC = Path(__file__).with_name("static")
 
 @contextmanager
 def open_web(gateway: Gateway, listener: socket.socket) -> Iterator[None]:
-    """Enter and leave this on the gateway's loop."""
+    """Serve HTTP while the context is open. Enter and leave it on the loop's thread."""
     link, feed = Link(gateway), Feed()
     gateway.outputs.append(feed)
     with serving(_make_app(link, feed), listener):
@@ -61,7 +61,7 @@ def _make_app(link: Link, feed: Feed) -> ASGIApp:
         text = await asyncio.to_thread(encode, await scrape(link))
         return Response(text, headers={"Content-Type": content_type})
 
-    # Some systems' tables say text/plain, and a browser runs no module of that type.
+    # Some systems map .js to text/plain, and browsers refuse to run such a module.
     mimetypes.add_type("text/javascript", ".js")
     app = Starlette(
         routes=[

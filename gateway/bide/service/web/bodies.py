@@ -1,4 +1,4 @@
-"""JSON into and out of requests, and what each kind of error answers."""
+"""Reads JSON from requests, and writes JSON responses, errors included."""
 
 from typing import TypeVar
 
@@ -23,7 +23,7 @@ class RequestError(UsageError):
 
 
 async def read_body(request: Request, shape: type[_T]) -> _T:
-    # No other site can send this type without the browser asking first, and nobody says yes.
+    # Another site needs a CORS preflight to send this type, and the gateway approves none.
     if request.headers.get("content-type", "").split(";")[0].strip().lower() != "application/json":
         raise RequestError(415, "send the body with Content-Type: application/json")
     body = bytearray()

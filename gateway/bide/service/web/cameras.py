@@ -1,4 +1,4 @@
-"""The API's routes for cameras. A camera's name may hold slashes, so each route has an ending."""
+"""The API's routes for cameras. Names may hold slashes, so each route ends in a fixed word."""
 
 import asyncio
 from collections.abc import Callable

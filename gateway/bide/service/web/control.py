@@ -14,7 +14,7 @@ from bide.service.web.bodies import RequestError, answer, read_body, read_parame
 from bide.service.web.link import Link
 from bide.service.web.shapes import DecisionSpan, Draft, Pinning, Preview
 from bide.service.web.snapshot import Snapshot, take_snapshot
-from bide.service.web.views import chosen_by, doubts_about
+from bide.service.web.views import chosen_by, warnings_about
 
 # No running query can have this name.
 _UNNAMED = "(new)"
@@ -82,7 +82,7 @@ def _preview_of(name: str, plan: Plan, before: Snapshot, after: list[ControlView
             view for view in after if view.query != name and _outcome(view) != present[view.query]
         ],
         wakes=[source.name for source in before.sources if wakes(source)],
-        warnings=doubts_about("", plan, before.sources),
+        warnings=warnings_about("", plan, before.sources),
     )
 
 

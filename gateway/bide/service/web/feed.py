@@ -1,4 +1,4 @@
-"""The newest results in the order they were given, so that a page asks only for what it lacks."""
+"""Recent results in order, so that the page can ask for just those that it has not seen."""
 
 import secrets
 from collections import deque
@@ -13,12 +13,12 @@ REMEMBERED_RESULTS = 5000
 
 
 class Feed(Output):
-    """The store cannot serve for this: it puts a revision in the place of what it revises."""
+    """Keeps results in memory, since the store overwrites a revised one and so loses the order."""
 
     def __init__(self) -> None:
         self._recent: deque[Result] = deque(maxlen=REMEMBERED_RESULTS)
         self._count = 0
-        # Tells a cursor of this run from one of the last.
+        # Part of each cursor, so that a cursor from before a restart is recognised.
         self._run = secrets.token_hex(4)
 
     def send(self, results: Sequence[Result]) -> None:

@@ -1,4 +1,7 @@
-"""Who may ask: whoever has the token, or else this machine, and never another site's page."""
+"""Access checks. A request needs the token if one is set, and otherwise a loopback host name.
+
+Requests from other sites' pages are always refused.
+"""
 
 import hmac
 
@@ -21,6 +24,8 @@ _PROTECTIVE_HEADERS = {
 
 
 class Guards:
+    """Middleware that checks each request, and adds security headers to each response."""
+
     def __init__(self, app: ASGIApp, token: str | None) -> None:
         self._app = app
         self._token = token
@@ -40,14 +45,14 @@ class Guards:
         await responder(scope, receive, send_protected)
 
     def _refusal(self, headers: Headers, is_public: bool) -> Response | None:
-        # A site can point its own name at 127.0.0.1. That gains it nothing if a token is needed.
+        # This stops DNS rebinding, where a site points its name at 127.0.0.1. So does a token.
         if not self._token and not _names_loopback(headers.get("host", "")):
             return refuse(403, "ask for localhost or 127.0.0.1; any other name needs a [web] token")
         if is_public:
             return None
         if _is_from_another_site(headers):
             return refuse(403, "pages of other sites may not use this gateway")
-        if self._token and not _bears(headers, self._token):
+        if self._token and not _has_token(headers, self._token):
             refusal = refuse(401, "the token is missing or wrong")
             refusal.headers["WWW-Authenticate"] = "Bearer"
             return refusal
@@ -68,13 +73,13 @@ def _names_loopback(host: str) -> bool:
 
 
 def _is_from_another_site(headers: Headers) -> bool:
-    """A browser says so outright to loopback and HTTPS; elsewhere its Origin tells."""
+    """Browsers send Sec-Fetch-Site only to loopback and HTTPS, so Origin is checked elsewhere."""
     if site := headers.get("sec-fetch-site"):
         return site not in ("same-origin", "none")
     origin = headers.get("origin")
     return origin is not None and origin.partition("://")[2] != headers.get("host")
 
 
-def _bears(headers: Headers, token: str) -> bool:
+def _has_token(headers: Headers, token: str) -> bool:
     scheme, _, offered = headers.get("authorization", "").partition(" ")
     return scheme.lower() == "bearer" and hmac.compare_digest(offered.encode(), token.encode())

@@ -14,8 +14,8 @@ from bide.service.web.snapshot import Snapshot, take_snapshot
 
 _T = TypeVar("_T")
 
-PATIENCE_SECONDS = 4.0
-_GLANCE_SECONDS = 0.1
+TIMEOUT_SECONDS = 4.0
+_POLL_SECONDS = 0.1
 
 
 class UnavailableError(BideError):
@@ -23,25 +23,27 @@ class UnavailableError(BideError):
 
 
 class Link:
+    """Runs the web thread's work on the gateway's loop, or on a reader of the store."""
+
     def __init__(self, gateway: Gateway) -> None:
         self.gateway = gateway
         self._closed = threading.Event()
 
     def close(self) -> None:
-        """The loop will not turn again, so nobody should wait for it."""
+        """Make waiting calls fail, because the loop has stopped."""
         self._closed.set()
 
     async def call(self, work: Callable[[], _T]) -> _T:
-        """Keep `work` short: ingest waits for it, and a fault in it would end the gateway."""
+        """Run `work` on the loop. Ingest waits for it, and a bug in it would end the gateway."""
         answer = asyncio.wrap_future(self.gateway.call(work))
         try:
-            for _ in range(round(PATIENCE_SECONDS / _GLANCE_SECONDS)):
-                await asyncio.wait([answer], timeout=_GLANCE_SECONDS)
+            for _ in range(round(TIMEOUT_SECONDS / _POLL_SECONDS)):
+                await asyncio.wait([answer], timeout=_POLL_SECONDS)
                 if answer.done():
                     return answer.result()
                 if self._closed.is_set():
                     raise UnavailableError("the gateway is stopping")
-            raise UnavailableError(f"the gateway's loop has not answered in {PATIENCE_SECONDS:g} s")
+            raise UnavailableError(f"the gateway's loop has not answered in {TIMEOUT_SECONDS:g} s")
         finally:
             # Work that has not begun is withdrawn, so a refused change cannot happen later.
             answer.cancel()

@@ -15,7 +15,7 @@ from bide.service.web.link import Link
 from bide.service.web.snapshot import Snapshot, fits
 from bide.service.web.views import chosen_by, messages_saved
 
-# A group with no result among this many of its query's newest has no metrics.
+# Only this many of a query's newest results are searched for each group's latest.
 _RESULTS_TO_SEARCH = 5000
 _STATES = ("online", "asleep", "lost")
 _DUTIES = ("awake", "paced", "standby")
@@ -46,9 +46,24 @@ _OF_A_SOURCE: list[tuple[_Kind, str, str, Callable[[Source], float | None]]] = [
 _OF_A_CAMERA: list[tuple[_Kind, str, str, Callable[[CameraStatus], float]]] = [
     (Counter, "frames", "Frames analysed", lambda camera: camera.frames),
     (Counter, "shed", "Frames left unrefined under overload", lambda camera: camera.shed),
-    (Counter, "bytes", "Sent both ways", lambda camera: camera.bytes_up + camera.bytes_down),
-    (Counter, "jpeg_bytes", "Had each frame been sent whole", lambda camera: camera.bytes_jpeg),
-    (Gauge, "delay_seconds", "Of the last frame's analysis", lambda camera: camera.delay_ms / 1000),
+    (
+        Counter,
+        "bytes",
+        "Bytes sent in both directions",
+        lambda camera: camera.bytes_up + camera.bytes_down,
+    ),
+    (
+        Counter,
+        "jpeg_bytes",
+        "Bytes that whole frames would have taken",
+        lambda camera: camera.bytes_jpeg,
+    ),
+    (
+        Gauge,
+        "delay_seconds",
+        "Delay of the last frame's analysis",
+        lambda camera: camera.delay_ms / 1000,
+    ),
 ]
 _OF_A_RESULT: list[tuple[str, str, Callable[[Result], float | None]]] = [
     ("value", "The latest value; 1 or 0 for a rule; absent if null", lambda result: result.value),
@@ -138,7 +153,7 @@ def _control_metrics(snapshot: Snapshot) -> Iterator[Metric]:
     )
     yield _family(Gauge, "policy_state", "1 for its present state", ["query", "state"], states)
     chosen = (([view.query, name], 1) for view in snapshot.control for name in chosen_by(view))
-    yield _family(Gauge, "source_chosen", "1 while the query has it", ["query", "source"], chosen)
+    yield _family(Gauge, "source_chosen", "1 while the query uses it", ["query", "source"], chosen)
 
 
 def _camera_metrics(snapshot: Snapshot) -> Iterator[Metric]:

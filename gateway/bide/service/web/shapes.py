@@ -19,7 +19,7 @@ QueryKind = Literal["select", "rule", "threshold", "pattern"]
 
 
 class Problem(Struct, omit_defaults=True):
-    """`message` is whole, for a terminal. In a query, the rest says what is wrong and where."""
+    """An error or warning. `message` is complete; the other fields locate a mistake in a query."""
 
     message: str
     cause: str | None = None
@@ -48,7 +48,7 @@ class SourceView(Struct):
     duplicates: int
     rejections: dict[str, int]
     messages: int
-    # Against a message for each tick with a usable reading. Only a node can save any.
+    # Compared with sending every usable reading. None unless the source is a node.
     messages_saved: int | None
     # What a node was last told, and whether its frames show that it has obeyed.
     duty: Literal["awake", "paced", "standby"] | None
@@ -72,7 +72,7 @@ class QueryView(Struct):
     kind: QueryKind
     outputs: list[OutputView]
     group_by: list[str]
-    # What the configuration file has under this name, and the next start goes back to.
+    # The query's text in the configuration file, which the next start restores.
     file_text: str | None
 
 
@@ -117,7 +117,7 @@ class Explanation(Struct):
 
 
 class News(Struct):
-    """Unless `complete`, results were missed, and must be read from the store."""
+    """Results since a cursor. If `complete` is false, some were missed: read the stored ones."""
 
     cursor: str
     complete: bool
@@ -134,7 +134,7 @@ class NewText(Struct, forbid_unknown_fields=True):
 
 
 class Draft(Struct, forbid_unknown_fields=True):
-    """With a running query's name, the text would take that query's place."""
+    """A query to preview. With a `name`, it is previewed as a revision of that running query."""
 
     text: str
     name: str | None = None
@@ -151,7 +151,7 @@ class DecisionSpan(Struct, forbid_unknown_fields=True):
 
 
 class Question(Struct, forbid_unknown_fields=True):
-    """A text, a running query's name, or a text that would take that query's place."""
+    """What to explain: a text, a running query by name, or with both a revision of that query."""
 
     text: str | None = None
     name: str | None = None

@@ -1,5 +1,6 @@
-"""A copy of the gateway's state at one moment, which any thread may read at leisure."""
+"""A copy of the gateway's state at one moment, which any thread may read."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -45,12 +46,14 @@ class Snapshot:
 def take_snapshot(
     gateway: Gateway, with_control: bool = False, spares: int | None = None
 ) -> Snapshot:
-    """On the gateway's loop only. The plan is dear in a large fleet, so it must be asked for."""
+    """Call it on the loop. The controller's plan is optional, since it is slow in a large fleet."""
     engine = gateway.engine
     overflowed = {"queue full": gateway.overflowed} if gateway.overflowed else {}
-    counters = [each.counters() for each in gateway.outputs]
-    counters += [each.counters() for each in gateway.inlets]
-    counters.append(gateway.connection.counters())
+    counters = Counter(gateway.connection.counters())
+    for output in gateway.outputs:
+        counters.update(output.counters())
+    for inlet in gateway.inlets:
+        counters.update(inlet.counters())
     return Snapshot(
         config=gateway.config,
         settings=engine.settings,
@@ -60,7 +63,7 @@ def take_snapshot(
         messages=gateway.messages,
         results=gateway.results,
         dropped=dict(engine.dropped) | overflowed,
-        output_counters={name: count for each in counters for name, count in each.items()},
+        output_counters=dict(counters),
         plans=engine.plans,
         control=sorted(engine.control(spares), key=lambda view: view.query) if with_control else [],
         candidates=engine.candidates() if with_control else set(),
@@ -70,7 +73,7 @@ def take_snapshot(
 
 
 def fits(result: Result, plan: Plan) -> bool:
-    """The store also keeps what earlier texts of a query gave, under other names or groups."""
+    """Whether the query could give this result now. The store also has those of earlier texts."""
     grouped_by = {*(result.tags or ()), *(() if result.source is None else ("source",))}
     return grouped_by == set(plan.group_by) and any(
         output.name == result.name for output in plan.outputs

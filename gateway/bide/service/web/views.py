@@ -75,8 +75,8 @@ def problem_view(error: BideError) -> Problem:
     return Problem(str(error))
 
 
-def doubts_about(name: str, plan: Plan, sources: list[Source]) -> list[Problem]:
-    """What a recording refuses is only a warning here: the missing source may yet turn up."""
+def warnings_about(name: str, plan: Plan, sources: list[Source]) -> list[Problem]:
+    """A missing source or field is an error in a replay. Live it may still appear, so it warns."""
     try:
         if sources:
             check_against(name, plan, sources)
@@ -126,7 +126,7 @@ def _source_view(snapshot: Snapshot, source: Source, serves: list[str], zone: tz
 
 
 def _battery_of(source: Source) -> tuple[str | None, bool]:
-    """In words, and whether it is low. A voltage cannot say so: the chemistry is unknown."""
+    """The level as text, and whether it is low. A voltage is never low: its cells are unknown."""
     latest = source.latest
     says_low = latest.get("battery_ok") == 0 or latest.get("battery_low") == 1
     if field := next((each for each in _BATTERY_FIELDS if each in latest), None):

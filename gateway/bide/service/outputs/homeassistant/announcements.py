@@ -4,11 +4,49 @@ import json
 
 import msgspec
 
-from bide.service.outputs.home_assistant.layout import Layout
-from bide.service.outputs.home_assistant.retained import RetainedTopics
+from bide.service.mqtt import Connection
+from bide.service.outputs import limits
+from bide.service.outputs.homeassistant.layout import Layout
 from bide.service.store.writer import Store
 
 _NOTE = "homeassistant_topics"
+
+
+class RetainedTopics:
+    """Keeps the broker's retained messages up to date.
+
+    Only the last payload of each topic waits, so nothing piles up while the broker is away.
+    """
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._payloads: dict[str, bytes] = {}
+        # An empty payload clears its topic.
+        self._unsent: dict[str, bytes] = {}
+
+    @property
+    def waiting(self) -> int:
+        return len(self._unsent)
+
+    def put(self, topic: str, payload: bytes) -> None:
+        if self._payloads.get(topic) != payload:
+            self._payloads[topic] = self._unsent[topic] = payload
+
+    def clear(self, topic: str) -> None:
+        self._payloads.pop(topic, None)
+        self._unsent[topic] = b""
+
+    def put_all_again(self) -> None:
+        self._unsent |= self._payloads
+
+    def send(self, topic: str) -> None:
+        can_send = topic in self._unsent and self._connection.is_connected
+        if can_send and self._connection.publish(topic, self._unsent[topic], retain=True):
+            del self._unsent[topic]
+
+    def send_some(self) -> None:
+        for topic in list(self._unsent)[: limits.HOME_ASSISTANT_MESSAGES_AT_ONCE]:
+            self.send(topic)
 
 
 class _Topics(msgspec.Struct):
@@ -18,7 +56,7 @@ class _Topics(msgspec.Struct):
 
 
 class Announcements:
-    """The store has a note of all that the broker may hold, until it has been withdrawn."""
+    """Sends discovery messages, and notes their topics in the store until they are withdrawn."""
 
     def __init__(self, store: Store, topics: RetainedTopics) -> None:
         self._store = store
@@ -30,27 +68,27 @@ class Announcements:
         for topic, device in layout.devices().items():
             platforms = {key: str(each["platform"]) for key, each in device.components.items()}
             wanted.devices[topic] = platforms
-            # To leave a component out does not remove it. To give only its platform does.
+            # Home Assistant removes a component only if it is listed with just its platform.
             known = {key: {"platform": each} for key, each in held.devices.get(topic, {}).items()}
             device.components = known | device.components
             self._topics.put(topic, msgspec.json.encode(device))
         for topic in held.devices.keys() - wanted.devices.keys():
             self._topics.clear(topic)
         both = {topic: held.devices.get(topic, {}) | each for topic, each in wanted.devices.items()}
-        self._keep(_Topics(held.devices | both, held.states | wanted.states))
+        self._save(_Topics(held.devices | both, held.states | wanted.states))
         self._wanted = self._held if wanted == self._held else wanted
 
     def finish_withdrawing(self) -> bool:
-        """Say whether that is done now, in which case the devices should be announced again."""
+        """Return True if a withdrawal has just ended, so the devices should be announced again."""
         if self._held is self._wanted or self._topics.waiting:
             return False
-        # Only now, since Home Assistant logs an error when a live entity gets an empty state.
+        # States are cleared last: Home Assistant logs an error if a live entity gets an empty one.
         for topic in self._held.states - self._wanted.states:
             self._topics.clear(topic)
-        self._keep(self._wanted)
+        self._save(self._wanted)
         return True
 
-    def _keep(self, held: _Topics) -> None:
+    def _save(self, held: _Topics) -> None:
         if held != self._held:
             self._store.save_note(_NOTE, msgspec.json.encode(held).decode())
         self._held = held

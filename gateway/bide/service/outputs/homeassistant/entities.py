@@ -6,21 +6,17 @@ from collections.abc import Sequence
 import msgspec
 
 from bide.config.outputs import HomeAssistantConfig
-from bide.engine import Engine
 from bide.query.plan import Instant
 from bide.records import Result
-from bide.service.mqtt import Connection
-from bide.service.outputs.base import Output
-from bide.service.outputs.home_assistant.announcements import Announcements
-from bide.service.outputs.home_assistant.layout import Layout
-from bide.service.outputs.home_assistant.retained import RetainedTopics
+from bide.service.outputs.base import Output, OutputHost
+from bide.service.outputs.homeassistant.announcements import Announcements, RetainedTopics
+from bide.service.outputs.homeassistant.layout import Layout
 from bide.service.outputs.latest import LatestResults, Series
 from bide.service.quiet_log import QuietLog
-from bide.service.store.writer import Store
 
 log = logging.getLogger(__name__)
 
-# A pattern's match is an event with no end, and a binary sensor needs one.
+# A match has no duration, so its binary sensor is turned off again after this time.
 _MATCH_SHOWN_SECONDS = 30
 _QUALITY = (
     "margin", "used", "expected", "rejected", "closed_by", "revision", "flags", "start", "end",
@@ -28,22 +24,19 @@ _QUALITY = (
 
 
 class HomeAssistant(Output):
-    """With no configuration, it only withdraws what an earlier run announced."""
+    """Publishes each entity and its newest state, as retained messages.
 
-    def __init__(
-        self,
-        config: HomeAssistantConfig | None,
-        connection: Connection,
-        engine: Engine,
-        store: Store,
-    ) -> None:
+    With no configuration, it only withdraws what an earlier run announced.
+    """
+
+    def __init__(self, config: HomeAssistantConfig | None, host: OutputHost) -> None:
         self.subscriptions = (config.status_topic,) if config else ()
         self._config = config
-        self._engine = engine
-        self._topics = RetainedTopics(connection)
-        self._announcements = Announcements(store, self._topics)
-        self._present = LatestResults()
-        self._present.recall(store)
+        self._engine = host.engine
+        self._topics = RetainedTopics(host.connection)
+        self._announcements = Announcements(host.store, self._topics)
+        self._latest = LatestResults()
+        self._latest.load(host.store)
         self._layout = Layout("", {}, ())
         self._laid_out_for: object = None
         self._patterns: set[str] = set()
@@ -52,13 +45,13 @@ class HomeAssistant(Output):
 
     def send(self, results: Sequence[Result]) -> None:
         self._follow_queries()
-        for result in self._present.news(results):
+        for result in self._latest.update(results):
             series = Series.of(result)
             if series.query in self._patterns:
                 self._match_seconds_left[series] = _MATCH_SHOWN_SECONDS
             if topic := self._layout.result_topics.get(series):
                 self._topics.put(topic, self._state(series))
-                # At once, since the next result of this very commit may end an alarm.
+                # Send it now, or a later result of the same commit could hide a short alarm.
                 self._topics.send(topic)
 
     def on_connect(self) -> None:
@@ -92,7 +85,7 @@ class HomeAssistant(Output):
 
     def _follow_queries(self) -> None:
         plans = self._engine.plans
-        self._present.follow(plans)
+        self._latest.follow(plans)
         self._patterns = {
             name
             for name, plan in plans.items()
@@ -117,7 +110,7 @@ class HomeAssistant(Output):
                 self._topics.put(topic, self._state(series))
 
     def _state(self, series: Series) -> bytes:
-        result = self._present.newest.get(series)
+        result = self._latest.newest.get(series)
         value = result.value if result else None
         if series.query in self._patterns:
             value = series in self._match_seconds_left

@@ -16,18 +16,18 @@ LINES = [str(number) for number in range(20)]
 def start(sink, tmp_path, quick_retries):
     def start(lines, url=sink.url, capacity=100, **options):
         spool = Spool(capacity, tmp_path / "spool")
-        courier = DeliveryWorker("test", Endpoint(url, {}, **options), spool, batch_lines=8)
-        stack.callback(courier.close)
-        courier.add(line.encode() for line in lines)
-        return courier
+        worker = DeliveryWorker("test", Endpoint(url, {}, **options), spool, batch_lines=8)
+        stack.callback(worker.close)
+        worker.add(line.encode() for line in lines)
+        return worker
 
     with ExitStack() as stack:
         yield start
 
 
-def drained(courier):
-    eventually(lambda: not courier.counters()["waiting"])
-    return courier.counters()
+def drained(worker):
+    eventually(lambda: not worker.counters()["waiting"])
+    return worker.counters()
 
 
 def test_lines_go_in_batches_and_in_order(start, sink):
@@ -55,8 +55,8 @@ def test_only_the_poison_in_a_batch_is_given_up(start, sink, status):
 
 
 def test_pauses_double_up_to_a_bound_and_heed_the_server(start):
-    courier = start([])
-    pauses = [courier._back_off(Answer(Outcome.FAILED, "", asked)) for asked in (0, 0, 0, 0, 7)]
+    worker = start([])
+    pauses = [worker._back_off(Answer(Outcome.FAILED, "", asked)) for asked in (0, 0, 0, 0, 7)]
     assert pauses == [0.001, 0.002, 0.004, 0.004, 7]
 
 
@@ -68,20 +68,20 @@ def test_retry_after(sink, header, seconds):
 
 def test_a_full_spool_drops_the_oldest_and_counts_them(start, sink):
     sink.awake.clear()
-    courier = start(["out"], capacity=5)
+    worker = start(["out"], capacity=5)
     assert sink.was_called.wait(30)
-    courier.add(line.encode() for line in LINES)
+    worker.add(line.encode() for line in LINES)
     sink.awake.set()
-    assert drained(courier)["dropped"] == 16
+    assert drained(worker)["dropped"] == 16
     assert sink.lines() == ["out", *LINES[-4:]]
 
 
 def test_a_request_that_hangs_times_out(start, sink, monkeypatch):
     monkeypatch.setattr(limits, "HTTP_TIMEOUT_SECONDS", 0.02)
     sink.awake.clear()
-    courier = start(["x"])
-    eventually(lambda: courier.counters()["retries"])
-    assert courier.counters()["waiting"] == 1
+    worker = start(["x"])
+    eventually(lambda: worker.counters()["retries"])
+    assert worker.counters()["waiting"] == 1
 
 
 def test_what_is_undelivered_at_a_stop_goes_after_the_next_start(start, sink, tmp_path):

@@ -20,7 +20,7 @@ from bide.query.result_units import unit_of
 from bide.records import Source
 from bide.service.mqtt import STATUS_TOPIC
 from bide.service.outputs import limits
-from bide.service.outputs.home_assistant.device_classes import classes_of
+from bide.service.outputs.homeassistant.device_classes import classes_of
 from bide.service.outputs.latest import Group, Series
 
 Component = Mapping[str, object]
@@ -38,7 +38,7 @@ class Device(Struct):
 
 
 class Layout:
-    """Entities are known before their first result, which may be a day away or never come."""
+    """All entities. They follow from queries and sources, so they exist before any result."""
 
     def __init__(self, prefix: str, plans: Mapping[str, Plan], sources: Collection[Source]) -> None:
         self.result_topics: dict[Series, str] = {}
@@ -59,7 +59,7 @@ class Layout:
         return {*self.result_topics.values(), *self.status_topics.values()}
 
     def devices(self) -> dict[str, Device]:
-        """By discovery topic."""
+        """The discovery messages, by topic."""
         devices = {}
         for group, components in self._components.items():
             labels = (group.source, *(f"{key} {tag or '(none)'}" for key, tag in group.tags))
@@ -140,7 +140,7 @@ def _groups(plan: Plan, sources: Collection[Source]) -> dict[Group, list[Source]
 
 
 def _identifier(label: str, *identity: object) -> str:
-    """The label is for people, and may be the same for two names. The digest tells them apart."""
+    """An id made of a readable label, and a digest that keeps equal labels apart."""
     slug = re.sub(r"[^a-z0-9]+", "_", label.lower())[:48].strip("_")
     digest = blake2b(json.dumps(identity).encode(), digest_size=10).hexdigest()
     return "_".join(filter(None, ("bide", slug, digest)))

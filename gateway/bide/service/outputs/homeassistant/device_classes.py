@@ -25,7 +25,7 @@ _BY_FIELD_AND_UNIT = {
     ("rain", "mm"): "precipitation",
     ("rain_rate", "mm/h"): "precipitation_intensity",
 }
-# An amount stays one when it is added up or taken from another. A level does not: Home Assistant
+# Sums and differences of amounts keep their class. Those of levels must not, or Home Assistant
 # would show a spread of 1 °C as 33.8 °F.
 _AMOUNTS = ("energy", "power", "precipitation")
 
@@ -36,7 +36,7 @@ def classes_of(expression: Expression, unit: str) -> dict[str, str]:
     if device_class is None:
         return {"state_class": "measurement"}
     if device_class == "energy":
-        # Its only state classes are for meters, and would add windows up wrongly.
+        # Energy's state classes are all for meters, and would add up the windows wrongly.
         return {"device_class": device_class}
     state_class = "measurement_angle" if device_class == "wind_direction" else "measurement"
     return {"device_class": device_class, "state_class": state_class}

@@ -1,1 +1,0 @@
-"""Results as entities in Home Assistant, through MQTT device discovery."""
