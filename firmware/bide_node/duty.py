@@ -2,7 +2,7 @@
 
 Each command is one class, which both sides use. The gateway fills in its fields and encodes them
 with `gateway_side.append_command`. The node reads them back, and calls `step` at every tick.
-docs/protocol.md says what the fields mean.
+docs/reference/protocol.md says what the fields mean.
 """
 
 from bide_node.channel import MISSING

@@ -1,7 +1,9 @@
 """The manual's examples work, and its links lead somewhere."""
 
 import re
+import shlex
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -9,6 +11,7 @@ import pytest
 from bide.config import load_config
 from bide.query.parser import parse
 from support import firmware
+from support.additions import released
 from support.processes import eventually
 
 ROOT = Path(__file__).parents[2]
@@ -39,6 +42,44 @@ def test_configurations_load(toml, tmp_path):
 def test_links(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text("utf-8"))
     assert [each for each in targets if not (page.parent / each).exists()] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links_to_headings(page):
+    def anchors(target):
+        headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
+        return {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
+
+    links = re.findall(r"\]\((?!https?:)([^)#]*)#([^)]+)", page.read_text("utf-8"))
+    broken = [
+        f"{path}#{anchor}"
+        for path, anchor in links
+        if anchor not in anchors(page.parent / path if path else page)
+    ]
+    assert broken == []
+
+
+def test_the_readme_lists_every_page():
+    readme = PAGES[0].read_text("utf-8")
+    assert [page for page in PAGES[1:] if f"({page.relative_to(ROOT)})" not in readme] == []
+
+
+def test_every_released_python_name_is_listed():
+    rows = (ROOT / "docs" / "reference" / "python.md").read_text("utf-8").splitlines()
+    for released_name in released("python_names.json")["names"]:
+        module, name = released_name.split(":")
+        words = [f"`{each}`" for each in (module, *name.split("."))]
+        assert any(all(word in row for word in words) for row in rows), released_name
+
+
+def test_the_first_guide_shows_what_its_commands_print(tmp_path):
+    guide = [ROOT / "docs" / "guides" / "first-results.md"]
+    (tmp_path / "log.csv").write_text(blocks("csv", guide)[0], "utf-8")
+    for session in blocks("console", guide):
+        command, *shown = session.splitlines()
+        arguments = [sys.executable, "-m", "bide_tools", *shlex.split(command)[2:]]
+        run = subprocess.run(arguments, cwd=tmp_path, capture_output=True, text=True, check=False)
+        assert (run.stdout + run.stderr).splitlines() == shown
 
 
 def test_the_example_node_is_answered(micropython, gateway, broker, client):
