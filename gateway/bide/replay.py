@@ -87,7 +87,7 @@ def _unknown_names(plan: Plan, sources: list[Source]) -> Iterator[tuple[int, str
         if field.name not in known:
             yield field.at, f"no source has the field {field.name!r}; {suggest(field.name, known)}"
     for each in plan.inputs:
-        if not any(each.fields <= source.units.keys() for source in selected):
+        if not any(each.can_come_from(source.units.keys()) for source in selected):
             problem = "no one source has all of these fields; apply a function to each"
             yield each.expression.at, problem
     tags = {"source"}.union(*(source.tags for source in selected))

@@ -13,7 +13,17 @@ from bide.core.times import HOUR_MS, MAX_DURATION_MS, MINUTE_MS, UNIT_MS
 from bide.errors import suggest
 from bide.operators.baselines import FILLERS
 from bide.operators.table import HOLD, OPERATORS
-from bide.query.expressions import Aggregate, Binary, Call, Expression, Field, Not, Number
+from bide.query.expressions import (
+    Aggregate,
+    Binary,
+    Call,
+    Case,
+    Expression,
+    Field,
+    IsNull,
+    Not,
+    Number,
+)
 from bide.query.functions import FUNCTIONS
 from bide.query.mistake import OffsetError
 from bide.query.plan import Enough, Last, Length, Range, Since, Window
@@ -229,6 +239,21 @@ class Builder(_SelectionBuilder):
         return Binary(
             "AND", Binary(">=", value, low, at=at), Binary("<=", value, high, at=at), at=at
         )
+
+    def not_between(self, value: Expression, keyword: Token, *rest: Any) -> Not:
+        return self.negation(keyword, self.between(value, *rest))
+
+    def is_null(self, operand: Expression, keyword: Token, negated: Token | None) -> Expression:
+        test = IsNull(operand, at=_offset(keyword))
+        return self.negation(negated, test) if negated else test
+
+    def alternative(self, condition: Expression, value: Expression) -> tuple[Expression, ...]:
+        return condition, value
+
+    def case(self, keyword: Token, *parts: Any) -> Case:
+        *alternatives, otherwise = parts
+        conditions, values = zip(*alternatives, strict=True)
+        return Case(conditions, (*values, otherwise) if otherwise else values, at=_offset(keyword))
 
     def negation(self, keyword: Token, operand: Expression) -> Not:
         return Not(operand, at=_offset(keyword))

@@ -11,13 +11,17 @@ from bide.query.expressions import (
     Aggregate,
     Binary,
     Call,
+    Case,
     Expression,
     Field,
+    IsNull,
     Not,
     Number,
     aggregates_in,
     fields_in,
     is_condition,
+    looks_for_null,
+    operands_of,
     replace_fields,
     walk,
 )
@@ -62,6 +66,7 @@ def check(text: str, statement: Statement) -> Plan:
         require_all="REQUIRE" in given,
         baseline=given.get("USING"),
         selection=selection,
+        sustained=given.get("SUSTAINED"),
     )
     if selection:
         _check_context(selection)
@@ -83,6 +88,9 @@ def _check_context(selection: Selection) -> None:
 def _check_select(statement: Statement, end: int) -> tuple[Window, tuple[Output, ...]]:
     _forbid(statement, "WITHIN", "goes inside an ENOUGH window's brackets, or in a rule")
     _forbid(statement, "HYSTERESIS", "belongs in a rule")
+    _forbid(
+        statement, "SUSTAINED", "belongs in a rule; here, measure the time with DURATION(x > 8)"
+    )
     for item in statement.items:
         _check_window_level(item.expression, condition=is_condition(item.expression))
     if "FROM" not in statement.clauses:
@@ -97,7 +105,12 @@ def _check_rule(statement: Statement) -> tuple[Window, tuple[Output, ...]]:
     (condition, name), clauses = statement.items[0], statement.clauses
     assert name is not None
     within = clauses["WITHIN"].value if "WITHIN" in clauses else None
-    if "a window" not in clauses and (statement.followed_by or not aggregates_in(condition)):
+    if statement.followed_by:
+        _forbid(statement, "SUSTAINED", "cannot stand in a pattern")
+    _forbid(statement, "SUSTAINED", "is not supported yet")  # Remove once the windows apply it.
+    # A value can be missing only from some stretch of time, so a test for null needs a window.
+    needs_window = aggregates_in(condition) or looks_for_null(condition)
+    if "a window" not in clauses and (statement.followed_by or not needs_window):
         return _check_instant(statement, within), (Output(name, condition),)
     _forbid(statement, "HYSTERESIS", "is for rules on single readings")
     if statement.followed_by:
@@ -105,7 +118,9 @@ def _check_rule(statement: Statement) -> tuple[Window, tuple[Output, ...]]:
     if "a window" in clauses:
         _forbid(statement, "WITHIN", "cannot stand beside a window; a deadline goes inside it")
     elif within is None:
-        raise OffsetError(condition.at, "expected WITHIN or a window after this condition")
+        raise OffsetError(
+            condition.at, "this condition needs a window; add one, such as WITHIN 10 MINUTES"
+        )
     condition = replace_fields(condition, lambda field: Aggregate("LAST", field, at=field.at))
     _check_window_level(condition, condition=True)
     window = Range(within, within) if within else clauses["a window"].value
@@ -118,6 +133,8 @@ def _check_instant(statement: Statement, within: Length | None) -> Instant:
     for step in filter(None, (statement.items[0].expression, statement.followed_by)):
         _check_types(step, condition=True)
         _check_reading_level(step, "a pattern")
+        if looks_for_null(step):
+            raise OffsetError(step.at, "a pattern follows readings, so it cannot test for null")
     if statement.followed_by and within is None:
         raise OffsetError(statement.followed_by.at, "expected WITHIN after a pattern")
     hysteresis = statement.clauses.get("HYSTERESIS")
@@ -133,14 +150,16 @@ def _check_types(expression: Expression, condition: bool) -> None:
     if is_condition(expression) != condition:
         wanted = "a condition, as in temperature > 30" if condition else "a number, not a condition"
         raise OffsetError(expression.at, f"expected {wanted}")
-    if isinstance(expression, Not):
-        _check_types(expression.operand, condition=True)
-    elif isinstance(expression, Binary):
-        for side in (expression.left, expression.right):
-            _check_types(side, condition=expression.sign in ("AND", "OR"))
-    elif isinstance(expression, Call):
-        for argument in expression.arguments:
-            _check_types(argument, condition=False)
+    for position, operand in enumerate(operands_of(expression)):
+        match expression:
+            case Not() | Binary("AND" | "OR"):
+                _check_types(operand, condition=True)
+            case Case(conditions):
+                _check_types(operand, condition=position < len(conditions))
+            case IsNull():
+                _check_types(operand, condition=is_condition(operand))
+            case _:
+                _check_types(operand, condition=False)
 
 
 def _check_reading_level(expression: Expression, place: str) -> None:
@@ -247,4 +266,8 @@ def _name(expression: Expression, in_full: bool) -> str:
             words = [_name(left, in_full), _SIGN_WORDS.get(sign, "vs"), _name(right, in_full)]
         case Not(operand):
             words = ["not", _name(operand, in_full)]
+        case IsNull(operand):
+            words = [_name(operand, in_full), "is_null"]
+        case Case(conditions):
+            words = ["case", _name(conditions[0], in_full)]
     return re.sub(r"[\W_]+", "_", "_".join(words)).strip("_").lower()

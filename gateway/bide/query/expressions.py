@@ -4,6 +4,7 @@ import math
 import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import zip_longest
 
 from bide.operators.table import HOLD_PARAMETER, OPERATORS, Operator
 from bide.query.functions import FUNCTIONS, Function
@@ -72,7 +73,20 @@ class Not(_Node):
     operand: "Expression"
 
 
-Expression = Number | Field | Aggregate | Call | Binary | Not
+@dataclass(frozen=True)
+class IsNull(_Node):
+    operand: "Expression"
+
+
+@dataclass(frozen=True)
+class Case(_Node):
+    """CASE WHEN … THEN … END. If there is one more value than conditions, it is the ELSE."""
+
+    conditions: tuple["Expression", ...]
+    values: tuple["Expression", ...]
+
+
+Expression = Number | Field | Aggregate | Call | Binary | Not | IsNull | Case
 # The parts whose values come from outside the expression.
 Leaf = Field | Aggregate
 
@@ -93,22 +107,30 @@ COMPARISONS: dict[str, Callable[[float, float], bool]] = {
 
 
 def is_condition(expression: Expression) -> bool:
-    return isinstance(expression, Not) or (
+    return isinstance(expression, Not | IsNull) or (
         isinstance(expression, Binary) and expression.sign not in ARITHMETIC
     )
 
 
+def operands_of(expression: Expression) -> tuple[Expression, ...]:
+    """The expressions directly inside this one. An aggregate's argument is not among them."""
+    match expression:
+        case Binary(_, left, right):
+            return left, right
+        case Not(operand) | IsNull(operand):
+            return (operand,)
+        case Call(_, arguments):
+            return arguments
+        case Case(conditions, values):
+            return *conditions, *values
+    return ()
+
+
 def walk(expression: Expression) -> Iterator[Expression]:
-    """Every part, from left to right, without looking inside aggregates."""
+    """Every part, without looking inside aggregates."""
     yield expression
-    if isinstance(expression, Binary):
-        yield from walk(expression.left)
-        yield from walk(expression.right)
-    elif isinstance(expression, Not):
-        yield from walk(expression.operand)
-    elif isinstance(expression, Call):
-        for argument in expression.arguments:
-            yield from walk(argument)
+    for operand in operands_of(expression):
+        yield from walk(operand)
 
 
 def replace_fields(expression: Expression, by: Callable[[Field], Expression]) -> Expression:
@@ -116,7 +138,7 @@ def replace_fields(expression: Expression, by: Callable[[Field], Expression]) ->
     match expression:
         case Field():
             return by(expression)
-        case Not(operand):
+        case Not(operand) | IsNull(operand):
             return replace(expression, operand=replace_fields(operand, by))
         case Binary(_, left, right):
             left, right = replace_fields(left, by), replace_fields(right, by)
@@ -124,6 +146,10 @@ def replace_fields(expression: Expression, by: Callable[[Field], Expression]) ->
         case Call(_, arguments):
             replaced = tuple(replace_fields(each, by) for each in arguments)
             return replace(expression, arguments=replaced)
+        case Case(conditions, values):
+            conditions = tuple(replace_fields(each, by) for each in conditions)
+            values = tuple(replace_fields(each, by) for each in values)
+            return replace(expression, conditions=conditions, values=values)
     return expression
 
 
@@ -133,6 +159,31 @@ def fields_in(expression: Expression) -> list[Field]:
 
 def aggregates_in(expression: Expression) -> list[Aggregate]:
     return list(dict.fromkeys(part for part in walk(expression) if isinstance(part, Aggregate)))
+
+
+def looks_for_null(expression: Expression) -> bool:
+    """Whether it says what to do about a missing value, with IS NULL or COALESCE."""
+    return any(
+        isinstance(part, IsNull) or (isinstance(part, Call) and part.definition.takes_nulls)
+        for part in walk(expression)
+    )
+
+
+def required_fields(expression: Expression) -> set[str]:
+    """The names of the fields without which it is always null."""
+    if isinstance(expression, Field):
+        return {expression.name}
+    if isinstance(expression, IsNull):
+        return set()
+    operands = [required_fields(each) for each in operands_of(expression)]
+    match expression:
+        case Case(_, values):
+            return set.intersection(*map(required_fields, values))
+        case Binary("AND" | "OR"):
+            return set.intersection(*operands)
+        case Call() if expression.definition.takes_nulls:
+            return set.intersection(*operands)
+    return set().union(*operands)
 
 
 def evaluate(
@@ -151,6 +202,21 @@ def evaluate(
     if isinstance(expression, Call):
         arguments = [evaluate(each, look_up, compare) for each in expression.arguments]
         return expression.definition(arguments)
+    if isinstance(expression, IsNull):
+        return evaluate(expression.operand, look_up, compare) is None
+    if isinstance(expression, Case):
+        for condition, result in zip_longest(expression.conditions, expression.values):
+            if condition is None or evaluate(condition, look_up, compare):
+                return evaluate(result, look_up, compare)
+        return None
+    return _evaluate_binary(expression, look_up, compare)
+
+
+def _evaluate_binary(
+    expression: Binary,
+    look_up: Callable[[Leaf], float | None],
+    compare: Callable[[Binary], bool | None] | None,
+) -> float | None:
     sign = expression.sign
     if compare and sign in COMPARISONS:
         return compare(expression)

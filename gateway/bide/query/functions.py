@@ -8,8 +8,16 @@ belongs in bide.operators.table.
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from decimal import ROUND_HALF_UP, Decimal
 from functools import cached_property
 from inspect import Parameter, Signature, signature
+
+from bide.core.limits import MAX_MAGNITUDE
+from bide.core.physics import MAX_HUMIDITY
+
+# The Magnus formula for the vapour pressure over water, with the constants of Alduchov and
+# Eskridge (1996): kPa at 0 °C, a pure number, and °C.
+_MAGNUS_KPA, _MAGNUS_B, _MAGNUS_C = 0.61094, 17.625, 243.04
 
 
 @dataclass(frozen=True)
@@ -34,7 +42,7 @@ class Function:
             value = self.compute(*arguments)
         except (ArithmeticError, ValueError):
             return None
-        return value if value is not None and math.isfinite(value) else None
+        return float(value) if value is not None and abs(value) <= MAX_MAGNITUDE else None
 
     def accepts(self, argument_count: int) -> bool:
         try:
@@ -69,6 +77,60 @@ def _distance(x: float, y: float, x2: float, y2: float) -> float:
     return math.hypot(x - x2, y - y2)
 
 
+def _round(x: float, digits: float = 0) -> float | None:
+    """Python's own round takes halves to the even number, and 2.675 for a little less."""
+    if digits != int(digits):
+        return None
+    shifted = Decimal(repr(x)).scaleb(int(digits))
+    # Adding zero turns -0.0 into 0.0.
+    return float(shifted.to_integral_value(ROUND_HALF_UP).scaleb(-int(digits))) + 0.0
+
+
+def _coalesce(x: float | None, y: float | None, *others: float | None) -> float | None:
+    return next((each for each in (x, y, *others) if each is not None), None)
+
+
+def _magnus_exponent(celsius: float) -> float:
+    if celsius <= -_MAGNUS_C:
+        raise ValueError(celsius)
+    return _MAGNUS_B * celsius / (_MAGNUS_C + celsius)
+
+
+def _saturation(humidity: float) -> float:
+    if not 0 <= humidity <= MAX_HUMIDITY:
+        raise ValueError(humidity)
+    return min(humidity / 100, 1)
+
+
+def _dew_point(temperature: float, humidity: float) -> float:
+    exponent = _magnus_exponent(temperature) + math.log(_saturation(humidity))
+    return _MAGNUS_C * exponent / (_MAGNUS_B - exponent)
+
+
+def _vapour_pressure_deficit(temperature: float, humidity: float) -> float:
+    return _MAGNUS_KPA * math.exp(_magnus_exponent(temperature)) * (1 - _saturation(humidity))
+
+
 FUNCTIONS = {
+    "ABS": Function(abs, "The value without its sign.", "{}"),
+    "ROUND": Function(_round, "The value, rounded to so many decimal places.", "{}"),
+    "FLOOR": Function(math.floor, "The value, rounded down.", "{}"),
+    "CEIL": Function(math.ceil, "The value, rounded up.", "{}"),
+    "SQRT": Function(math.sqrt, "The square root."),
+    "EXP": Function(math.exp, "The exponential, e to the power x."),
+    "LN": Function(lambda x: math.log(x), "The natural logarithm."),
+    "LOG10": Function(math.log10, "The logarithm to base 10."),
+    "POWER": Function(math.pow, "The first value to the power of the second."),
+    "LEAST": Function(
+        lambda x, y, *others: min(x, y, *others), "For a window's lowest value, use MIN.", "{}"
+    ),
+    "GREATEST": Function(
+        lambda x, y, *others: max(x, y, *others), "For a window's highest value, use MAX.", "{}"
+    ),
+    "COALESCE": Function(_coalesce, "The first value that is not null.", "{}", takes_nulls=True),
+    "DEW_POINT": Function(_dew_point, "The dew point in °C, from °C and % humidity.", "°C"),
+    "VPD": Function(
+        _vapour_pressure_deficit, "The vapour pressure deficit in kPa, from °C and %.", "kPa"
+    ),
     "DISTANCE": Function(_distance, "The distance between two points.", names_arguments=False),
 }

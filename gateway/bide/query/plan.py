@@ -1,12 +1,22 @@
 """The plan: a query that has been parsed and checked, in the form that the engine runs."""
 
 from binascii import crc32
+from collections.abc import Mapping, Set
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from bide.core.globs import matches
 from bide.operators.tallies import TallyKind
-from bide.query.expressions import Aggregate, Expression, Field, aggregates_in, fields_in
+from bide.query.expressions import (
+    Aggregate,
+    Expression,
+    Field,
+    aggregates_in,
+    evaluate,
+    fields_in,
+    looks_for_null,
+    required_fields,
+)
 from bide.query.quality import Selection
 from bide.records import Source
 from bide_node.distribution import ONE
@@ -120,6 +130,28 @@ class Input:
         """The field's name if the input is a bare field, and otherwise None."""
         return self.expression.name if isinstance(self.expression, Field) else None
 
+    def can_come_from(self, fields: Set[str]) -> bool:
+        """Whether a source with these fields can give it a value."""
+        return self._required <= fields and not (self.fields and self.fields.isdisjoint(fields))
+
+    def value_in(self, values: Mapping[str, float]) -> float | None:
+        """Its value in one reading. A condition gives 1 or 0."""
+        # Otherwise CASE would give its ELSE for a reading of other fields.
+        if self.fields.isdisjoint(values) and not self._looks_for_null:
+            return None
+        value = evaluate(
+            self.expression, lambda leaf: values.get(leaf.name) if isinstance(leaf, Field) else None
+        )
+        return None if value is None else float(value)
+
+    @cached_property
+    def _required(self) -> set[str]:
+        return required_fields(self.expression) - {"*"}
+
+    @cached_property
+    def _looks_for_null(self) -> bool:
+        return looks_for_null(self.expression)
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -136,6 +168,8 @@ class Plan:
     require_all: bool = False
     baseline: tuple[str, float] | None = None
     selection: Selection | None = None
+    # How long a rule's condition must hold before the rule turns true.
+    sustained: Length | None = None
 
     @cached_property
     def pools_slots(self) -> bool:
@@ -202,7 +236,7 @@ class Plan:
         return [
             each
             for each in self.inputs
-            if each.fields <= source.units.keys() and matches(source.name, each.sources)
+            if each.can_come_from(source.units.keys()) and matches(source.name, each.sources)
         ]
 
     def reads(self, source: Source) -> bool:

@@ -3,9 +3,15 @@
 from collections.abc import Iterable, Sequence
 
 from bide.core.globs import matches
-from bide.query.expressions import Aggregate, Binary, Call, Expression, Field, Number
+from bide.query.expressions import Aggregate, Binary, Call, Case, Expression, Field, Number
 from bide.query.plan import Output, Plan
 from bide.records import Source
+
+# The usual names of the units that integrals and rates give.
+_SIMPLER = {
+    **{f"{unit}·h": f"{unit}h" for unit in ("W", "kW", "MW", "A", "mA", "VA", "var")},
+    **{f"{unit}h/h": unit for unit in ("W", "kW", "MW", "A", "mA", "VA", "var")},
+}
 
 
 def unit_of(plan: Plan, output: Output, sources: Iterable[Source]) -> str:
@@ -21,6 +27,8 @@ def _unit(expression: Expression, sources: Sequence[Source]) -> str:
         return _fill_in(expression.definition.unit, _unit(expression.argument, sources))
     if isinstance(expression, Call):
         return _fill_in(expression.definition.unit, _shared_unit(expression.arguments, sources))
+    if isinstance(expression, Case):
+        return _shared_unit(expression.values, sources)
     # A factor may be a change of unit, as in power / 1000, so only sums and differences keep one.
     if isinstance(expression, Binary) and expression.sign in ("+", "-"):
         return _shared_unit((expression.left, expression.right), sources)
@@ -33,7 +41,10 @@ def _shared_unit(terms: Iterable[Expression], sources: Sequence[Source]) -> str:
 
 def _fill_in(unit: str, argument_unit: str) -> str:
     """In the unit of a function or an operator, "{}" stands for the argument's unit."""
-    return unit.replace("{}", argument_unit) if argument_unit or "{}" not in unit else ""
+    if "{}" in unit and not argument_unit:
+        return ""
+    unit = unit.replace("{}", argument_unit).removesuffix("/h·h")
+    return _SIMPLER.get(unit, unit)
 
 
 def _only(units: set[str]) -> str:

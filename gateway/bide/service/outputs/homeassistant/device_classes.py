@@ -1,6 +1,8 @@
 """What kind of sensor a result is. Home Assistant refuses a class whose unit does not fit it."""
 
-from bide.query.expressions import Aggregate, Expression, Field
+from collections.abc import Iterator
+
+from bide.query.expressions import Aggregate, Binary, Call, Case, Expression, Field
 
 _BY_UNIT = {
     **dict.fromkeys(("°C", "°F"), "temperature"),
@@ -9,6 +11,7 @@ _BY_UNIT = {
     **dict.fromkeys(("A", "mA"), "current"),
     **dict.fromkeys(("W", "kW"), "power"),
     **dict.fromkeys(("Wh", "kWh"), "energy"),
+    "s": "duration",
     "lx": "illuminance",
     "Hz": "frequency",
     "dBm": "signal_strength",
@@ -27,7 +30,7 @@ _BY_FIELD_AND_UNIT = {
 }
 # Sums and differences of amounts keep their class. Those of levels must not, or Home Assistant
 # would show a spread of 1 °C as 33.8 °F.
-_AMOUNTS = ("energy", "power", "precipitation")
+_AMOUNTS = ("energy", "power", "precipitation", "duration")
 
 
 def classes_of(expression: Expression, unit: str) -> dict[str, str]:
@@ -43,9 +46,29 @@ def classes_of(expression: Expression, unit: str) -> dict[str, str]:
 
 
 def _device_class(expression: Expression, unit: str) -> str | None:
-    if isinstance(expression, Aggregate) and isinstance(expression.argument, Field):
-        found = _BY_UNIT.get(unit) or _BY_FIELD_AND_UNIT.get((expression.argument.name, unit))
-        is_level = expression.definition.is_level
-    else:
-        found, is_level = _BY_UNIT.get(unit), False
-    return found if is_level or found in _AMOUNTS else None
+    fields = (part.name for part in _parts_in_own_unit(expression) if isinstance(part, Field))
+    found = _BY_UNIT.get(unit) or _BY_FIELD_AND_UNIT.get((next(fields, ""), unit))
+    return found if found in _AMOUNTS or _is_level(expression) else None
+
+
+def _is_level(expression: Expression) -> bool:
+    """Whether it is on the readings' own scale, as ROUND(AVG(x)) is and a difference is not."""
+    return not any(
+        isinstance(part, Binary) or (isinstance(part, Aggregate) and not part.definition.is_level)
+        for part in _parts_in_own_unit(expression)
+    )
+
+
+def _parts_in_own_unit(expression: Expression) -> Iterator[Expression]:
+    """The expression, and the parts that pass their unit on to it."""
+    yield expression
+    inner: tuple[Expression, ...] = ()
+    match expression:
+        case Aggregate(_, argument) if expression.definition.unit == "{}":
+            inner = (argument,)
+        case Call(_, arguments) if expression.definition.unit == "{}":
+            inner = arguments
+        case Case(_, values):
+            inner = values
+    for each in inner:
+        yield from _parts_in_own_unit(each)
