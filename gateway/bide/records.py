@@ -7,7 +7,9 @@ import msgspec
 from msgspec import Struct
 
 from bide.core.control_records import Health
-from bide.core.times import MINUTE_MS, to_ms
+from bide.core.life import Life, Stage
+from bide.core.limits import OVERDUE_PERIODS, UNKNOWN_PERIOD_SILENCE_MS
+from bide.core.times import MINUTE_MS, NEVER, to_ms
 from bide.core.traits import Traits
 
 ClosedBy = Literal["enough", "deadline", "clock", "end"]
@@ -264,10 +266,13 @@ class Source(Struct):
     traits: Traits = Traits()
     own_tags: dict[str, str] = {}
     own_traits: Traits = Traits()
+    # From the configuration: the longest silence, if it has no period to be overdue by.
+    silence_ms: int | None = None
     pinned: bool = False
     site: Site | None = None
 
     counters: SourceCounters = msgspec.field(default_factory=SourceCounters)
+    life: Life = msgspec.field(default_factory=Life)
     # None for a device, whose readings arrive one at a time and are not waited for.
     watermark: SourceWatermark | None = None
     # Only for a node of this gateway. `engine.nodes` writes it.
@@ -279,21 +284,41 @@ class Source(Struct):
     def tick_ms(self) -> int:
         return self.every_ms or UNKNOWN_PERIOD_MS
 
+    @property
+    def is_lost(self) -> bool:
+        """Whether it is lost now. A dormant source is lost too."""
+        return self.life.stage is not Stage.HEARD
+
+    def was_lost(self, time_ms: int) -> bool:
+        return self.life.was_lost(time_ms)
+
     def state(self, now_ms: int, grace_ms: int) -> SourceState:
         """A node is asleep between frames; any source is lost once it is overdue."""
-        if self.site:
-            if now_ms > self.site.due_ms + grace_ms:
-                return "lost"
-            now_ms = min(now_ms, self.site.clock_ms)
-            if self.frames:
-                return "asleep" if now_ms <= self.frames[1] + grace_ms else "lost"
-        elif self.watermark:
-            return "asleep" if now_ms <= self.watermark.due_ms + grace_ms else "lost"
-        if not self.online:
+        if self.life.was_lost(now_ms) or now_ms >= self.lost_from_ms(grace_ms):
             return "lost"
-        if self.on_change or self.every_ms is None or self.heard_ms is None:
-            return "online"
-        return "online" if now_ms <= self.heard_ms + 3 * self.every_ms + grace_ms else "lost"
+        return "asleep" if (self.frames if self.site else self.watermark) else "online"
+
+    def lost_from_ms(self, grace_ms: int) -> int:
+        """When it is lost if nothing more is heard. After a last will, this is -NEVER."""
+        if self.site is None:
+            due_ms = self.watermark.due_ms if self.watermark else self._device_due_ms()
+        else:
+            due_ms = self.frames[1] if self.frames else self._device_due_ms()
+            # Only its site can find it overdue. Until then it is lost only if the site is.
+            if self.site.clock_ms <= due_ms + grace_ms:
+                due_ms = self.site.due_ms
+        return due_ms if abs(due_ms) == NEVER else due_ms + grace_ms + 1
+
+    def _device_due_ms(self) -> int:
+        if not self.online:
+            return -NEVER
+        if self.every_ms and not self.on_change:
+            silence_ms: int | None = OVERDUE_PERIODS * self.every_ms
+        else:
+            silence_ms = self.silence_ms or (None if self.on_change else UNKNOWN_PERIOD_SILENCE_MS)
+        if silence_ms is None or self.heard_ms is None:
+            return NEVER
+        return max(self.heard_ms, self.life.watched_from_ms or self.heard_ms) + silence_ms
 
     @property
     def frames(self) -> tuple[int, int] | None:

@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 
 from bide.core.globs import matches
 from bide.core.presets import Preset
-from bide.core.times import DAY_MS, MINUTE_MS, SECOND_MS, parse_duration
+from bide.core.times import DAY_MS, MINUTE_MS, NEVER, SECOND_MS, parse_duration
 from bide.core.traits import Traits
 from bide.errors import UsageError
 
@@ -55,10 +55,18 @@ class Settings(Struct, frozen=True, omit_defaults=True):
     presets: dict[str, dict[str, Preset]] = {}
     traits: dict[str, Traits] = {}
     control: ControlConfig = ControlConfig()
+    # How long a source is lost before it goes dormant. None is as long as it had been heard.
+    dormant_after_ms: int | None = None
+    # By source glob: how long a source that reports on change may be silent.
+    silences_ms: dict[str, int] = {}
 
     def traits_of(self, source: str, own: Traits) -> Traits:
         found = (traits for glob, traits in self.traits.items() if matches(source, glob))
         return reduce(Traits.overridden_by, found, own)
+
+    def silence_ms_of(self, source: str) -> int | None:
+        found = [each for glob, each in self.silences_ms.items() if matches(source, glob)]
+        return found[-1] if found and found[-1] < NEVER else None
 
     def tags_of(self, source: str) -> dict[str, str]:
         return _for_source(self.tags, source)

@@ -14,7 +14,7 @@ from bide.config.outputs import OutputsConfig
 from bide.config.store import StoreConfig
 from bide.config.validation import load_toml
 from bide.core.presets import Preset, find_preset
-from bide.core.times import parse_duration, parse_zone
+from bide.core.times import NEVER, parse_duration, parse_zone
 from bide.core.traits import Traits
 from bide.errors import UsageError
 from bide.inputs.serial.config import SerialConfig
@@ -48,6 +48,19 @@ class WindowsConfig(Struct, frozen=True):
     grace: str = "1s"
     lateness: str = "1d"
     lost_after: str = "1m"
+    dormant_after: str | None = None
+    # For all sources that report on change, or a table by source glob.
+    silence: str | dict[str, str] = {}
+
+    @property
+    def dormant_after_ms(self) -> int | None:
+        text = self.dormant_after
+        return None if text is None else _duration_or_never("windows.dormant_after", text)
+
+    @property
+    def silences_ms(self) -> dict[str, int]:
+        by_glob = {"*": self.silence} if isinstance(self.silence, str) else self.silence
+        return {glob: _duration_or_never("windows.silence", text) for glob, text in by_glob.items()}
 
 
 class Config(Struct, frozen=True):
@@ -91,6 +104,8 @@ class Config(Struct, frozen=True):
             grace_ms=_duration("windows.grace", self.windows.grace),
             lateness_ms=_duration("windows.lateness", self.windows.lateness),
             lost_after_ms=_duration("windows.lost_after", self.windows.lost_after),
+            dormant_after_ms=self.windows.dormant_after_ms,
+            silences_ms=self.windows.silences_ms,
             tags={
                 glob: {key.lower(): value for key, value in table.items()}
                 for glob, table in self.tags.items()
@@ -124,6 +139,13 @@ def check_query_name(name: str) -> None:
         raise UsageError(
             f"{name[:80]!r} cannot name a query: use up to 64 letters, digits, spaces and _ - ."
         )
+
+
+def _duration_or_never(key: str, text: str) -> int:
+    try:
+        return NEVER if text.lower() == "never" else _duration(key, text)
+    except UsageError as error:
+        raise UsageError(f"{error}, or 'never'") from None
 
 
 def _duration(key: str, text: str) -> int:

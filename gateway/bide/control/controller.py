@@ -125,6 +125,18 @@ class Controller:
             self._judge(source.name)
         self._to_reconfigure.append(source.name)
 
+    def refers_to(self, name: str) -> bool:
+        """Whether a query wants this source, or has lately used it, so that it must stay known."""
+        groups = (group for query in self.queries.values() for group in query.groups.values())
+        return any(group.involves(name) for group in groups)
+
+    def forget(self, name: str, now_ms: int) -> None:
+        """Let go of a source that no query refers to."""
+        if candidate := self._candidates.get(name):
+            self._timers.cancel(candidate)
+            self._planner.request(now_ms)
+        self._index.remove_source(name)
+
     def pin(self, source: Source, now_ms: int) -> None:
         self.admit(source, now_ms)
         kind: DecisionKind = "pinned" if source.pinned else "unpinned"

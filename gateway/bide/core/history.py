@@ -55,6 +55,9 @@ class History:
     def save_source(self, source: Source) -> None:
         """Note a source that is new or has changed."""
 
+    def forget_source(self, name: str) -> None:
+        """Remove a source's record. Its samples and results stay."""
+
     def save_window(self, window: ClosedWindow, results: Sequence[Result]) -> None:
         pass
 

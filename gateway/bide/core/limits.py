@@ -11,6 +11,13 @@ MAX_WINDOW_BYTES = 512 << 20
 MAX_KEPT_VALUES = 2_000_000
 MAX_MAGNITUDE = 1e100
 
+# A device is overdue after this many periods, or after an hour if its period is not known yet.
+OVERDUE_PERIODS = 3
+UNKNOWN_PERIOD_SILENCE_MS = 3_600_000
+# The bounds on how long a source is lost before it goes dormant, unless that is configured.
+SOONEST_DORMANT_MS = 3_600_000
+LATEST_DORMANT_MS = 7 * 86_400_000
+
 REMEMBERED_IDENTITIES = 65_536
 REMEMBERED_BOOTS = 4
 # How far back to search for the reading that comes before a window.

@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from bide.core.control_records import Health
+from bide.core.life import Life
 from bide.core.traits import Traits
 from bide.records import (
     Duty,
@@ -61,6 +62,8 @@ class StoredSource(Struct):
     health: dict[str, Health] = {}
     site: Site | None = None
     frames: tuple[int, int] | None = None
+    silence_ms: int | None = None
+    life: Life | None = None
 
     @property
     def tick_ms(self) -> int:
@@ -98,6 +101,8 @@ def to_stored(source: Source) -> StoredSource:
         health=source.health,
         site=source.site,
         frames=source.frames,
+        silence_ms=source.silence_ms,
+        life=source.life,
     )
 
 
@@ -130,7 +135,9 @@ def from_stored(stored: StoredSource) -> Source:
         own_traits=stored.own_traits,
         pinned=stored.pinned,
         site=stored.site,
+        silence_ms=stored.silence_ms,
         counters=counters,
+        life=stored.life or Life(),
         watermark=watermark,
         node=node,
         health=stored.health,

@@ -1,7 +1,7 @@
 """step(now, event) -> effects, with no clock, I/O or threads of its own."""
 
 from bide.engine.core import Engine
-from bide.engine.effects import AnswerSite, Configure, Dropped, Effect, Improve, Warn
+from bide.engine.effects import AnswerSite, Configure, Dropped, Effect, Improve, StageChanged, Warn
 from bide.engine.view import EngineView
 
 __all__ = [
@@ -12,5 +12,6 @@ __all__ = [
     "Engine",
     "EngineView",
     "Improve",
+    "StageChanged",
     "Warn",
 ]

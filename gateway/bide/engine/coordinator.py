@@ -12,6 +12,7 @@ from bide.control.views import QueryView, view_of
 from bide.core.history import History
 from bide.engine.clock_steps import move_open_samples
 from bide.engine.effects import Effects, Improve
+from bide.engine.life_cycle import LifeCycle
 from bide.engine.nodes.configs import NodeConfigs
 from bide.engine.queries import Queries
 from bide.engine.sources import SourceRegistry
@@ -37,6 +38,7 @@ class Coordinator:
         queries: Queries,
         controller: Controller,
         configs: NodeConfigs,
+        life_cycle: LifeCycle,
         effects: Effects,
     ) -> None:
         self._settings = settings
@@ -45,22 +47,53 @@ class Coordinator:
         self._queries = queries
         self._controller = controller
         self._configs = configs
+        self._life_cycle = life_cycle
         self._effects = effects
         # Samples up to this id were stored under an earlier clock: before a restart or a step.
         self._earlier_clock_id = history.last_sample_id()
 
     def take_reading(self, reading: events.Reading, now_ms: int) -> None:
+        known = self._registry.sources.get(reading.source)
+        is_back = known is not None and known.is_lost
+        if known and is_back:
+            self._life_cycle.hear(known, now_ms)
         source, sample, has_changed = self._registry.take_reading(reading, now_ms)
         if has_changed:
             self._admit(source, now_ms)
         if sample:
             self._queries.offer(sample, now_ms)
+        if is_back:
+            self._queries.offer_all(source.name, (), now_ms)
+        if has_changed or is_back:
+            self._life_cycle.review(source, now_ms)
         if self._controller.queries:
             self._controller.observe(source, [sample] if sample else [], now_ms)
 
     def take_frame(self, source: Source, samples: Sequence[Sample], now_ms: int) -> None:
         self._queries.offer_all(source.name, samples, now_ms)
+        self.review(source, now_ms)
         self.observe(source, samples, now_ms)
+
+    def take_presence(self, presence: events.Presence, now_ms: int) -> None:
+        source = self._registry.set_online(presence.source, presence.online)
+        self.review(source, now_ms)
+        self._queries.offer_all(source.name, (), now_ms)
+        self._controller.admit(source, now_ms)
+
+    def hear(self, source: Source, now_ms: int) -> None:
+        """Bring a lost source back. Call this before its samples are saved."""
+        self._life_cycle.hear(source, now_ms)
+
+    def review(self, source: Source, now_ms: int) -> None:
+        """Follow a change to the time at which the source is overdue."""
+        self._life_cycle.review(source, now_ms)
+
+    def make_room_for(self, name: str, now_ms: int) -> None:
+        """At the limit on sources, a dormant one gives way to a new one."""
+        if self._registry.lacks_room_for(name):
+            self.settle(now_ms)
+            if forgotten := self._life_cycle.make_room(now_ms):
+                self._configs.forget(forgotten.name)
 
     def observe(self, source: Source, samples: Sequence[Sample], now_ms: int) -> None:
         """Show the controller samples that the other queries have already been offered."""
@@ -77,6 +110,7 @@ class Coordinator:
             for name, plan in self._queries.plans.items():
                 if set(plan.group_by) - {"source"}:
                     self.set_query(name, plan, now_ms)
+        self.review(source, now_ms)
         self._admit(source, now_ms)
         self._queries.offer_all(source.name, (), now_ms)
 
@@ -104,7 +138,7 @@ class Coordinator:
             for source in (*sources.values(), *virtual_sources):
                 self._queries.admit(source, now_ms, query)
             query.resume(now_ms, old_cursors, old_plan)
-            self._queries.advance(query.groups.values(), now_ms)
+            self._queries.advance(list(query.groups.values()), now_ms)
         plans = [each for each in (old_plan, plan) if each]
         nodes = (key for key, each in sources.items() if each.node and _concerns(plans, each))
         self._apply(decided._replace(to_reconfigure=[*decided.to_reconfigure, *nodes]), now_ms)
@@ -139,6 +173,7 @@ class Coordinator:
             change = change._replace(after_id=newest_id, moved_ms=moved_ms)
             self._earlier_clock_id = newest_id
         self._registry.step_clock(by_ms, now_ms)
+        self._life_cycle.reschedule()
         self._queries.step_clock(change)
         self._controller.step_clock(by_ms, now_ms)
         for name, query in list(self._queries.running.items()):

@@ -10,6 +10,7 @@ from bide.core.rows import Rows
 from bide.core.times import parse_zone
 from bide.engine.coordinator import Coordinator
 from bide.engine.effects import AnswerSite, Configure, Effect, Effects
+from bide.engine.life_cycle import LifeCycle
 from bide.engine.nodes.configs import NodeConfigs
 from bide.engine.nodes.sessions import NodeSessions
 from bide.engine.queries import Queries
@@ -42,11 +43,13 @@ class Engine:
         queries = self._queries = Queries(settings, history, effects)
         self._controller = Controller(settings, history, registry.sources, queries.is_read_anyway)
         self._configs = NodeConfigs(settings, registry, queries, self._controller)
+        life = self._life_cycle = LifeCycle(settings, registry, queries, self._controller, effects)
         self._coordinator = Coordinator(
-            settings, history, registry, queries, self._controller, self._configs, effects
+            settings, history, registry, queries, self._controller, self._configs, life, effects
         )
         self._nodes = NodeSessions(registry, self._configs, self._coordinator, effects, now_ms)
         self._sites = Sites(settings.zone, registry, queries, self._coordinator, effects, now_ms)
+        life.excuse_downtime(life.last_news_ms(), now_ms)
 
     @property
     def sources(self) -> dict[str, Source]:
@@ -65,7 +68,9 @@ class Engine:
     @property
     def due_ms(self) -> int:
         """Step again by this time, with a Clock event if there is no other."""
-        return min(self._queries.timers.due_ms, self._controller.due_ms)
+        return min(
+            self._queries.timers.due_ms, self._life_cycle.timers.due_ms, self._controller.due_ms
+        )
 
     @property
     def upstream(self) -> events.Upstream:
@@ -120,6 +125,9 @@ class Engine:
             parse(event.text, event.name) if type(event) is events.SetQuery and event.text else None
         )
         controller, queries, self._now_ms = self._controller, self._queries, now_ms
+        if self._life_cycle.timers.due_ms <= now_ms and type(event) is not events.ClockStep:
+            self._life_cycle.advance(now_ms)
+            self._coordinator.settle(now_ms)
         if controller.due_ms <= now_ms and type(event) is not events.ClockStep:
             controller.advance(now_ms)
             self._coordinator.settle(now_ms)
@@ -155,6 +163,8 @@ class Engine:
         return True
 
     def _on_source_event(self, event: events.SourceEvent, now_ms: int) -> None:
+        if not isinstance(event, events.Refusal):
+            self._coordinator.make_room_for(event.source, now_ms)
         if self._registry.rejects(event.source):
             return
         if isinstance(event, events.Reading):
@@ -164,7 +174,7 @@ class Engine:
         elif isinstance(event, events.Description):
             self._coordinator.describe(event, now_ms)
         elif isinstance(event, events.Presence):
-            self._controller.admit(self._registry.set_online(event.source, event.online), now_ms)
+            self._coordinator.take_presence(event, now_ms)
         elif isinstance(event, events.Refusal):
             self._effects.drop(event.source, event.reason, event.detail)
         else:

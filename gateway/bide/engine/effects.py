@@ -5,6 +5,7 @@ from collections import Counter
 from msgspec import Struct
 
 from bide.control.assignment.problem import Assignment, Problem
+from bide.core.life import Stage
 from bide.records import Result
 
 
@@ -45,7 +46,16 @@ class Improve(Struct, frozen=True):
     assignment: Assignment
 
 
-Effect = Result | Configure | AnswerSite | Dropped | Warn | Improve
+class StageChanged(Struct, frozen=True):
+    """A source has been lost, has come back, has gone dormant or has been forgotten."""
+
+    source: str
+    before: Stage
+    after: Stage
+    time_ms: int
+
+
+Effect = Result | Configure | AnswerSite | Dropped | Warn | Improve | StageChanged
 
 
 class Effects:

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from bide.control.handover.slots import SlotFeed
 from bide.core.history import History
+from bide.core.life import Stage
 from bide.core.rows import Series
 from bide.core.timers import Timers
 from bide.core.times import parse_zone
@@ -22,7 +23,7 @@ from bide.windows.count import CountWindows
 from bide.windows.enough import EnoughWindows
 from bide.windows.group import ClockChange, WindowGroup
 from bide.windows.instant import InstantRule
-from bide.windows.memory import Budget
+from bide.windows.memory import Budget, may_hold_readings
 
 
 class RunningQuery:
@@ -60,12 +61,19 @@ class RunningQuery:
 
     def admit(self, source: Source, now_ms: int) -> WindowGroup:
         """Take in a source that is new or has changed."""
+        group = self.group_of[source.name] = self.join(source, now_ms)
+        return group
+
+    def join(self, source: Source, now_ms: int) -> WindowGroup:
+        """Add a source to its group, without routing its samples there."""
         key = self._key(source)
         if key not in self.groups:
             self.groups[key] = self._make_group(key, now_ms)
-        group = self.group_of[source.name] = self.groups[key]
-        group.join(source)
-        return group
+        self.groups[key].join(source)
+        return self.groups[key]
+
+    def group_for(self, source: Source) -> WindowGroup | None:
+        return self.groups.get(self._key(source))
 
     def _carried_over(self, old: Cursor, old_plan: Plan | None) -> Cursor | None:
         """A revised query's first cursor, which keeps the windows that still wait for a node."""
@@ -172,7 +180,12 @@ class Queries:
             name, plan = query.context.name, query.context.plan
             if not query.takes(source):
                 continue
-            if self._budget.grant(name, plan, source):
+            if source.life.stage is Stage.DORMANT:
+                # A query that starts anew needs the readings that are still in its open windows.
+                if only and may_hold_readings(plan, source, now_ms - self._settings.lateness_ms):
+                    query.join(source, now_ms)
+            elif self._budget.grant(name, plan, source):
+                query.context.left_out.discard(source.name)
                 group = query.admit(source, now_ms)
                 if not plan.selection:
                     self._routes.setdefault(source.name, {})[name] = group
@@ -180,6 +193,45 @@ class Queries:
                 query.context.left_out.add(source.name)
                 detail = f"query {name!r} has no room for this source, and flags its results"
                 self._effects.add(Warn(source.name, "window memory", detail))
+
+    def follow_stage(self, source: Source, before: Stage, now_ms: int) -> None:
+        """If the source has been heard again, the caller offers its samples and then advances."""
+        stage = source.life.stage
+        if stage is Stage.HEARD and before is Stage.DORMANT:
+            self._wake(source, now_ms)
+        plain = [query for query in self.running.values() if not query.context.plan.selection]
+        found = (query.group_for(source) for query in plain)
+        groups = [group for group in found if group and source.name in group.members]
+        for group in groups:
+            group.on_stage_change(source, now_ms)
+        if stage is Stage.DORMANT:
+            self._release(source, plain)
+        if stage is not Stage.HEARD:
+            self.advance(groups, now_ms)
+
+    def admit_left_out(self, sources: Mapping[str, Source], now_ms: int) -> None:
+        """Give memory that has been freed to the sources that had no room."""
+        for name, query in self.running.items():
+            for key in sorted(query.context.left_out & sources.keys()):
+                if not self._budget.grant(name, query.context.plan, sources[key]):
+                    break
+                self.admit(sources[key], now_ms, query)
+
+    def _release(self, source: Source, queries: Iterable[RunningQuery]) -> None:
+        """A dormant source's groups drop it by themselves, once they need none of its readings."""
+        self._routes.pop(source.name, None)
+        for query in queries:
+            query.group_of.pop(source.name, None)
+            query.context.left_out.discard(source.name)
+            self._budget.release_source(query.context.name, source.name)
+
+    def _wake(self, source: Source, now_ms: int) -> None:
+        """A group that was removed goes on from where it ended, so that no windows overlap."""
+        for name, query in self.running.items():
+            was_removed = query.group_for(source) is None
+            self.admit(source, now_ms, query)
+            if was_removed and (group := query.group_of.get(source.name)):
+                group.resume(now_ms, self._history.cursors(name).get(group.key))
 
     def offer(self, sample: Sample, now_ms: int) -> None:
         if routes := self._routes.get(sample.source):
@@ -219,7 +271,11 @@ class Queries:
     def advance(self, groups: Iterable[WindowGroup], now_ms: int) -> None:
         for group in groups:
             self._effects.pending += group.advance(now_ms)
-            self.timers.set(group)
+            if group.members:
+                self.timers.set(group)
+            else:
+                self.timers.cancel(group)
+                self.running[group.context.name].groups.pop(group.key, None)
 
     def step_clock(self, change: ClockChange) -> None:
         for group in self.groups:

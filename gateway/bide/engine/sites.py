@@ -6,6 +6,7 @@ import msgspec
 from msgspec.structs import replace
 
 from bide.core import limits
+from bide.core.life import Stage
 from bide.engine.coordinator import Coordinator
 from bide.engine.effects import AnswerSite, Effects
 from bide.engine.queries import Queries
@@ -130,11 +131,14 @@ class Sites:
         for sample in batch.samples:
             if self._take_sample(site, sample, now_ms):
                 taken.setdefault(sample.source, []).append(sample)
-        members = self._members.get(site.name, [])
+        listed = self._members.get(site.name, ())
+        members = [each for each in listed if each.life.stage is not Stage.FORGOTTEN]
+        self._members[site.name] = members
         if site.positions.get(store, START) != batch.until:
             self._save_position(site, store, batch.until)
         for source in members:
             _advance_watermark(source, batch, now_ms)
+            self._coordinator.review(source, now_ms)
         self._queries.advance(self._queries.plain_groups_of(members), now_ms)
         for name, samples in taken.items():
             self._coordinator.observe(self._registry.sources[name], samples, now_ms)
@@ -155,7 +159,9 @@ class Sites:
         name = f"{site.name}/{description.source}"
         if not is_sound_description(description):
             self._effects.drop(name[:80], _BAD_MESSAGE, "a source's description is out of bounds")
-        elif not self._registry.rejects(name, site):
+            return
+        self._coordinator.make_room_for(name, now_ms)
+        if not self._registry.rejects(name, site):
             if name not in self._registry.sources:
                 self._members.setdefault(site.name, []).append(self._registry.get(name, site))
             tags = {"site": site.name} | description.tags
@@ -186,6 +192,7 @@ class Sites:
             return False
         sample.source = source.name
         self._registry.count_forwarded(source)
+        self._coordinator.hear(source, now_ms)
         if "too_late" in sample.rejected.values():
             self._registry.record(source, sample, now_ms)
             return False

@@ -62,6 +62,13 @@ class SourceRegistry:
             self._effects.drop(name, "name taken", "this gateway has its own source by that name")
         return True
 
+    def lacks_room_for(self, name: str) -> bool:
+        return len(self.sources) >= MAX_SOURCES and name not in self.sources
+
+    def forget(self, source: Source) -> None:
+        del self.sources[source.name], self.screens[source.name]
+        self._history.forget_source(source.name)
+
     def get(self, name: str, site: Site | None = None) -> Source:
         """The source of this name, which is added if it is new."""
         return self.sources.get(name) or self._add(Source(name, site=site))
@@ -201,6 +208,8 @@ class SourceRegistry:
             source = self.sources.get(name)
             if source is None or source.last_ms is None or source.last_ms > rows.times_ms[0]:
                 return False
+            if source.is_lost:
+                return False
             if source.site or self.screens[name].filters or rows.columns.keys() - source.units:
                 return False
         # Unlike a maximum, a sum cannot overlook NaN.
@@ -234,6 +243,7 @@ class SourceRegistry:
             counters.heard_ms += by_ms
         if counters.last_ms is not None and by_ms < 0:
             counters.last_ms = min(counters.last_ms, now_ms)
+        source.life.step_clock(by_ms)
         if source.watermark:
             source.watermark.step_clock(by_ms)
         self.save(source)
@@ -249,6 +259,7 @@ class SourceRegistry:
         source.traits = self._settings.traits_of(source.name, source.own_traits)
         kind = {"type": source.traits.type} if source.traits.type else {}
         source.tags = kind | source.own_tags | self._settings.tags_of(source.name)
+        source.silence_ms = self._settings.silence_ms_of(source.name)
 
     def _is_repeat(self, identity: int, now_ms: int, within_ms: int | None) -> bool:
         first_ms = self._identities.get(identity)

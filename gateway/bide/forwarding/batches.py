@@ -1,5 +1,6 @@
 """Packs what a site has stored, and says when the next batch is due."""
 
+from collections import ChainMap
 from collections.abc import Iterable, Mapping
 from itertools import islice
 from typing import NamedTuple
@@ -56,7 +57,8 @@ class Packer:
         named = dict.fromkeys(sample.source for sample in stretch.samples)
         others = (name for name in self._sources if name not in named and self._has_news(name))
         unnamed = list(islice(others, limits.BATCH_SOURCES))
-        told = [self._sources[name] for name in (*named, *unnamed)]
+        sources = ChainMap(self._stand_ins(stretch.samples), self._sources)  # type: ignore[arg-type]
+        told = [sources[name] for name in (*named, *unnamed)]
         has_more = stretch.has_more or len(unnamed) == limits.BATCH_SOURCES
         samples = stretch.samples
         return SiteBatch(
@@ -71,8 +73,17 @@ class Packer:
                 each for each in map(_describe, told) if each != self._descriptions.get(each.source)
             ],
             states=self._states_of(told, stretch),
-            samples=samples if self._sends_readings else summarise(samples, self._sources, needs),
+            samples=samples if self._sends_readings else summarise(samples, sources, needs),
         )
+
+    def _stand_ins(self, samples: list[Sample]) -> dict[str, Source]:
+        """A source may be forgotten before its last samples have been sent."""
+        found: dict[str, Source] = {}
+        for sample in (each for each in samples if each.source not in self._sources):
+            source = found.setdefault(sample.source, Source(sample.source))
+            digests = sample.block.digests if sample.block else ()
+            source.units |= dict.fromkeys((*sample.values, *sample.rejected, *digests), "")
+        return found
 
     def _census(self) -> int:
         return sum(len(each.units) + (each.first_ms is not None) for each in self._sources.values())

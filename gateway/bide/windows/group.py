@@ -1,6 +1,7 @@
 """The sources of one query that share their windows."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Collection
 from typing import NamedTuple
 
 from bide.core.limits import LARGE_CLOCK_STEP_MS
@@ -40,6 +41,11 @@ class WindowGroup(ABC):
         return self._context
 
     @property
+    def members(self) -> Collection[str]:
+        """The names of its sources. The engine removes a group that has none left."""
+        return self._members
+
+    @property
     def sources(self) -> list[Source]:
         return [stream.source for stream in self._streams]
 
@@ -57,6 +63,9 @@ class WindowGroup(ABC):
         streams += added
         self._streams += added
         return added
+
+    def on_stage_change(self, source: Source, now_ms: int) -> None:  # noqa: B027
+        """A member has been lost, heard again, gone dormant or been forgotten."""
 
     @abstractmethod
     def offer(self, sample: Sample, now_ms: int) -> bool:

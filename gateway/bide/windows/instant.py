@@ -1,6 +1,6 @@
 """Rules that act on single readings: thresholds, and one thing followed by another."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from itertools import islice
 
 from bide.core.limits import LARGE_CLOCK_STEP_MS
@@ -32,6 +32,10 @@ class InstantRule(WindowGroup):
         self._expires_ms = NEVER
         self._is_stale = True
         self._grace_ms = context.settings.grace_ms if context.settings.live else 0
+
+    @property
+    def members(self) -> Collection[str]:
+        return self._sources
 
     def join(self, source: Source) -> list[Stream]:
         self._sources[source.name] = source

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
+from bide.core.life import Stage
 from bide.core.limits import MAX_QUERIES, MAX_WINDOW_BYTES
 from bide.core.times import DAY_MS
 from bide.operators.tallies import Values
@@ -31,12 +32,26 @@ def bytes_for(plan: Plan, source: Source) -> int:
     )
 
 
+def may_hold_readings(plan: Plan, source: Source, since_ms: int) -> bool:
+    """Whether a window over time that ends after `since_ms` could hold a reading of this source."""
+    match window := plan.window:
+        case Range():
+            length_ms = window.length.ms(source.tick_ms)
+        case Since():
+            length_ms = DAY_MS
+        case Enough():
+            length_ms = window.deadline_ms(source.tick_ms)
+        case _:
+            return False
+    return source.last_ms is not None and source.last_ms + length_ms >= since_ms
+
+
 def check_room(name: str, plans: Mapping[str, Plan], sources: Iterable[Source]) -> None:
     """Raise QueryError if the query of this name does not fit in beside the others."""
     text = plans[name].text
     if len(plans) > MAX_QUERIES:
         raise QueryError(text, 0, f"a gateway runs at most {MAX_QUERIES:,} queries", name)
-    known = list(sources)
+    known = [source for source in sources if source.life.stage is not Stage.DORMANT]
     total = sum(_bytes_in_all(plan, known) for plan in plans.values())
     if total > MAX_WINDOW_BYTES:
         problem = (
@@ -68,6 +83,9 @@ class Budget:
         self._total += wanted - held.get(source.name, 0)
         held[source.name] = wanted
         return True
+
+    def release_source(self, query: str, source: str) -> None:
+        self._total -= self._held.get(query, {}).pop(source, 0)
 
     def release(self, query: str) -> None:
         self._total -= sum(self._held.pop(query, {}).values())

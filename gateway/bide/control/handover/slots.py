@@ -110,7 +110,8 @@ class Slots:
         virtual.units = virtual.units | holder.units
         virtual.every_ms = min(filter(None, (each.every_ms for each in holders)), default=None)
         virtual.on_change, virtual.counters.online = holder.on_change, holder.online
-        virtual.counters.heard_ms = holder.heard_ms
+        virtual.counters.heard_ms, virtual.silence_ms = holder.heard_ms, holder.silence_ms
+        virtual.life.watched_from_ms = holder.life.watched_from_ms
         starts_ms = (held.start_ms for held in slots)
         virtual.counters.first_ms = min(virtual.first_ms or NEVER, *starts_ms)
         virtual.released_ms = None if current else max(held.end_ms or 0 for held in slots)

@@ -123,7 +123,7 @@ class Candidate:
         if not times_ms:
             return -NEVER
         if source.on_change or not source.every_ms:
-            return NEVER
+            return -NEVER if source.is_lost else NEVER
         return max(times_ms) + self._misses_to_give_up() * source.every_ms + self._grace_ms
 
     def _misses_to_give_up(self) -> int:

@@ -50,6 +50,12 @@ class CandidateIndex:
         queries = self.queries.values()
         return [group for query in queries for group in self._place(query, source, now_ms)]
 
+    def remove_source(self, name: str) -> None:
+        for group in self._groups.pop(name, {}).values():
+            group.remove(name)
+        for table in (self.candidates, self.listeners, self._passed_over):
+            table.pop(name, None)
+
     def add_query(self, query: ControlledQuery, now_ms: int) -> None:
         self.queries[query.context.name] = query
         for source in self._sources.values():

@@ -51,6 +51,9 @@ class NodeConfigs:
             self.replan(source, now_ms)
         return self._plans[source.name]
 
+    def forget(self, name: str) -> None:
+        self._plans.pop(name, None)
+
     def replan(self, source: Source, now_ms: int) -> bool:
         """Work the plan out again. Returns whether the source is a node whose plan has changed."""
         node = source.node

@@ -64,6 +64,7 @@ class NodeSessions:
         self._configs.replan(source, now_ms)
         node.watermark.due_ms = now_ms + (node.silence_ticks + 1) * source.tick_ms
         registry.count_frame(source, now_ms, source.beta)
+        self._coordinator.hear(source, now_ms)
         for problem in problems:
             self._effects.warn(name, "bad trait", problem)
         self._coordinator.readmit(source, old_tags, now_ms)
@@ -84,6 +85,7 @@ class NodeSessions:
             node.may_rest = node.duty == "standby"
         node.watermark.due_ms = now_ms + node.silence_ticks * source.tick_ms
         registry.count_frame(source, now_ms, beta, is_duplicate)
+        self._coordinator.hear(source, now_ms)
         for sample in samples:
             registry.record(source, sample, now_ms)
         self._coordinator.take_frame(source, samples, now_ms)

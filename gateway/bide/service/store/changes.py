@@ -55,6 +55,11 @@ class Changes:
             "SELECT total(length(changed)) FROM changes"
         ).fetchone()
 
+    def forget_source(self, name: str) -> None:
+        self.sources.pop(name, None)
+        self.fold()
+        self._connection.execute("DELETE FROM sources WHERE name = ?", (name,))
+
     def write(self) -> None:
         self._append({name: _to_json(to_stored(each)) for name, each in self.sources.items()})
         self.sources.clear()

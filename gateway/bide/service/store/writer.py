@@ -120,6 +120,9 @@ class Store(StoreReader, History):
     def save_source(self, source: Source) -> None:
         self._changes.sources[source.name] = source
 
+    def forget_source(self, name: str) -> None:
+        self._changes.forget_source(name)
+
     def samples(self, query: str = "") -> SampleLog:
         return StoredSamples(self._readings, query)
 
