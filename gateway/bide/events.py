@@ -111,11 +111,15 @@ class ClockStep(_Event, frozen=True):
     by_ms: int
 
 
+class Reconnected(_Event, frozen=True):
+    """The gateway can hear its sources again, after a start or after its broker was away."""
+
+
 class End(_Event, frozen=True):
     """The input is over: close what is open."""
 
 
 InputEvent = Reading | Description | Presence | Refusal
 SourceEvent = InputEvent | NodeFrame
-OwnEvent = SetQuery | Pin | Proposal | Clock | ClockStep | End | SiteParcel | Upstream
+OwnEvent = SetQuery | Pin | Proposal | Clock | ClockStep | Reconnected | End | SiteParcel | Upstream
 Event = SourceEvent | OwnEvent

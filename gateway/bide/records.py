@@ -372,7 +372,7 @@ class Source(Struct):
 class VirtualSource(Source):
     """What the windows of a controlled query read: a slot that real sources fill in turn.
 
-    The controller's slots write all of it. It is never stored.
+    The controller's slots write all of it. Only a checkpoint stores it.
     """
 
     # No reading is expected from this time on.

@@ -10,10 +10,12 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from bide.control.assignment.problem import Assignment
 from bide.control.handover.slots import SlotFeed
 from bide.control.health.candidate import Candidate
-from bide.control.selection.candidate_index import CandidateIndex
+from bide.control.selection.candidate_index import CandidateIndex, GroupId, IndexState, id_of
 from bide.control.selection.group import SelectionGroup
 from bide.control.selection.planner import Planner, SolvedProblem, adopt
 from bide.control.selection.query import ControlledQuery
@@ -36,6 +38,16 @@ class ControlEffects(NamedTuple):
     to_reconfigure: list[str]
     # A new plan that the exact solver may be able to improve.
     to_improve: SolvedProblem | None
+
+
+class ControllerState(Struct):
+    index: IndexState
+    planner: Planner
+    # A timer belongs to a candidate, by its name, or to a group.
+    timers: list[tuple[int, str | GroupId]]
+    due_ms: int
+    now_ms: int
+    has_begun: bool
 
 
 class Controller:
@@ -70,6 +82,34 @@ class Controller:
         self._unsettled: dict[SelectionGroup, str | None] = {}
         self._to_reconfigure: list[str] = []
         self._to_improve: SolvedProblem | None = None
+
+    def save(self) -> ControllerState:
+        timers = [
+            (due_ms, item.source.name if isinstance(item, Candidate) else id_of(item))
+            for due_ms, item in self._timers.save()
+        ]
+        return ControllerState(
+            self._index.save(), self._planner, timers, self.due_ms, self._now_ms, self._has_begun
+        )
+
+    def load(self, state: ControllerState, context_of: Callable[[str], Context]) -> None:
+        def make_query(name: str, control: ControlState) -> ControlledQuery:
+            return ControlledQuery(context_of(name), control, self.strategy, self._record)
+
+        self._index.load(state.index, make_query)
+        self._timers.load(
+            (due_ms, self._candidates[key] if isinstance(key, str) else self._index.group(key))
+            for due_ms, key in state.timers
+        )
+        self._planner, self.due_ms = state.planner, state.due_ms
+        self._now_ms, self._has_begun = state.now_ms, state.has_begun
+
+    def sources_read_by(self, query: str) -> Mapping[str, Source]:
+        """A controlled query's windows read its virtual sources, and any other's the real ones."""
+        if query not in self.queries:
+            return self._sources
+        slots = (group.slots for group in self.queries[query].groups.values())
+        return {name: source for each in slots for name, source in each.virtual_sources.items()}
 
     def groups_of(self, name: str) -> Sequence[SelectionGroup]:
         """The groups that could choose this source, or else one that it is out of range for."""
@@ -110,6 +150,20 @@ class Controller:
             self._planner.request(now_ms)
         self._history.save_control_state(name, None)
         self._update_held_awake()
+
+    def stop_query(self, name: str, now_ms: int) -> None:
+        """Unlike `remove_query`, this keeps the stored assignment."""
+        self._now_ms = now_ms
+        if self._drop(name):
+            self._planner.request(now_ms)
+        self._update_held_awake()
+
+    def after_outage(self, now_ms: int) -> None:
+        """The gateway was not listening. A source that was there before is not blamed for that."""
+        for candidate in self._candidates.values():
+            candidate.skip_unseen_ticks()
+            if candidate.is_available:
+                candidate.excuse_silence(now_ms)
 
     def admit(self, source: Source, now_ms: int) -> None:
         """Take in a source that is new, or whose description or presence has changed."""

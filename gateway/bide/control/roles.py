@@ -23,7 +23,6 @@ controller compares a group's `Orders` with the ones before, and sends new comma
 which they differ.
 """
 
-from collections.abc import Mapping
 from enum import StrEnum, auto
 from typing import NamedTuple
 
@@ -69,7 +68,7 @@ class Roles(dict[str, Role]):
 
     @classmethod
     def restored(cls, stored: GroupAssignment) -> "Roles":
-        """Backups are not stored. The next plan chooses them again."""
+        """For a query that is rebuilt or revised. The next plan chooses its backups again."""
         roles = cls({each.source: LEAVING for each in stored.slots if each.end_ms is None})
         for name in stored.wanted:
             roles.apply(name, WANTED)
@@ -98,7 +97,7 @@ class Orders(NamedTuple):
     """What a group asks of its sources: which must be awake, and under which thresholds."""
 
     awake: tuple[str, ...]
-    limits: Mapping[str, float]
+    limits: dict[str, float]
 
     def differences(self, new: "Orders") -> list[str]:
         """The sources of which `new` asks something else."""

@@ -1,14 +1,32 @@
 """The engine's long memory: only what the engine itself put there, so replays are exact.
 
-An open window holds tallies, not readings. Late data and restarts rebuild it from here. These
+An open window holds tallies, not readings. Late data and new queries get theirs from here. These
 classes remember nothing, which serves input that comes in order; the store overrides them.
+
+A method that writes is named `save…` or `forget…`, and returns nothing. The store records what
+every other method returns, and decodes that by the annotation here to redo a step after a crash.
 """
 
 from collections.abc import Callable, Iterable, Sequence
+from typing import Protocol
 
 from bide.core.control_records import ControlState, Decision
 from bide.core.stored_source import StoredSource
 from bide.records import ClosedWindow, Cursor, Result, Sample, Source
+
+
+class SavedEngine(Protocol):
+    """What a history needs of an engine in order to save its state between steps."""
+
+    steps: int
+
+    @property
+    def is_starting(self) -> bool: ...
+
+    @property
+    def now_ms(self) -> int: ...
+
+    def save(self) -> bytes: ...
 
 
 class SampleLog:
@@ -51,6 +69,13 @@ class History:
     def samples(self, query: str = "") -> SampleLog:
         """All that sources sent, or what the controller let through to one query."""
         return SampleLog()
+
+    def save_engine(self, engine: SavedEngine) -> None:
+        """Save this engine's state from now on, whenever that suits."""
+
+    def engine_state(self) -> bytes | None:
+        """The last engine's state after its last step, if that was saved."""
+        return None
 
     def save_source(self, source: Source) -> None:
         """Note a source that is new or has changed."""

@@ -6,15 +6,19 @@ from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 
+from msgspec import Struct
+
 from bide import events
-from bide.control.controller import ControlEffects, Controller
+from bide.control.controller import ControlEffects, Controller, ControllerState
 from bide.control.views import QueryView, view_of
 from bide.core.history import History
+from bide.core.limits import LARGE_CLOCK_STEP_MS
+from bide.engine.checkpoint import is_reconfigured
 from bide.engine.clock_steps import move_open_samples
 from bide.engine.effects import Effects, Improve
 from bide.engine.life_cycle import LifeCycle
 from bide.engine.nodes.configs import NodeConfigs
-from bide.engine.queries import Queries
+from bide.engine.queries import Queries, QueriesState
 from bide.engine.sources import SourceRegistry
 from bide.query.mistake import QueryError
 from bide.query.parser import parse
@@ -22,6 +26,12 @@ from bide.query.plan import Plan
 from bide.records import Sample, Source
 from bide.settings import Settings
 from bide.windows.group import ClockChange
+
+
+class CoordinatorState(Struct):
+    queries: QueriesState
+    controller: ControllerState
+    earlier_clock_id: int
 
 
 class Coordinator:
@@ -49,8 +59,49 @@ class Coordinator:
         self._configs = configs
         self._life_cycle = life_cycle
         self._effects = effects
-        # Samples up to this id were stored under an earlier clock: before a restart or a step.
-        self._earlier_clock_id = history.last_sample_id()
+        # Samples up to this id were stored under an earlier clock: before a stop or a step.
+        self._earlier_clock_id = 0
+
+    def save(self) -> CoordinatorState:
+        return CoordinatorState(
+            self._queries.save(), self._controller.save(), self._earlier_clock_id
+        )
+
+    def load(self, state: CoordinatorState) -> None:
+        queries, controller = self._queries, self._controller
+        queries.load_plans(state.queries)
+        controller.load(state.controller, lambda name: queries.running[name].context)
+        queries.load_windows(state.queries, controller.sources_read_by)
+        self._earlier_clock_id = state.earlier_clock_id
+
+    def note_new_clock(self) -> None:
+        """The machine may have started with a wrong clock. Setting that moves no older sample."""
+        self._earlier_clock_id = self._history.last_sample_id()
+
+    def follow_stop(self, stopped_ms: int, now_ms: int) -> None:
+        """The engine starts at another time than that of its last step."""
+        self.note_new_clock()
+        if now_ms - stopped_ms <= -LARGE_CLOCK_STEP_MS:
+            self.step_clock(now_ms - stopped_ms, now_ms)
+
+    def after_outage(self, since_ms: int, now_ms: int) -> None:
+        """The gateway could not hear its sources, so their silence says nothing about them."""
+        self._queries.after_outage(now_ms)
+        self._controller.after_outage(now_ms)
+        # A new release may plan differently.
+        for source in self._registry.sources.values():
+            self._configs.replan(source, now_ms)
+
+    def follow_settings(self, old: Settings, now_ms: int) -> None:
+        """Rebuild the queries that read a source whose tags, presets or traits were changed."""
+        sources = self._registry.sources.values()
+        changed = [each for each in sources if is_reconfigured(each, old, self._settings)]
+        for source in changed:
+            self._registry.note_change(source)
+        for name, plan in self._queries.plans.items():
+            if any(_concerns([plan], source) for source in changed):
+                self.set_query(name, plan, now_ms)
+        self._replan_nodes(now_ms)
 
     def take_reading(self, reading: events.Reading, now_ms: int) -> None:
         known = self._registry.sources.get(reading.source)
@@ -143,12 +194,16 @@ class Coordinator:
         nodes = (key for key, each in sources.items() if each.node and _concerns(plans, each))
         self._apply(decided._replace(to_reconfigure=[*decided.to_reconfigure, *nodes]), now_ms)
 
+    def stop_query(self, name: str, now_ms: int) -> None:
+        """Stop running a query, but keep what the history has of it."""
+        self._queries.remove(name)
+        self._controller.stop_query(name, now_ms)
+        self._replan_nodes(now_ms)
+
     def set_upstream(self, upstream: events.Upstream, now_ms: int) -> None:
         """The queries of the gateways above have changed, so any node's plan may change."""
-        decided = self._controller.settle()
         self._queries.set_upstream(upstream)
-        nodes = [name for name, source in self._registry.sources.items() if source.node]
-        self._apply(decided._replace(to_reconfigure=nodes), now_ms)
+        self._replan_nodes(now_ms)
 
     def preview(self, name: str, plan: Plan, now_ms: int) -> list[QueryView]:
         """Run a trial controller, on copies, with this query added or revised."""
@@ -198,6 +253,10 @@ class Coordinator:
                 self._effects.add(self._configs.configuration(name, now_ms))
         if decided.to_improve and self._settings.live:
             self._effects.add(Improve(*decided.to_improve))
+
+    def _replan_nodes(self, now_ms: int) -> None:
+        nodes = [name for name, source in self._registry.sources.items() if source.node]
+        self._apply(self._controller.settle()._replace(to_reconfigure=nodes), now_ms)
 
     def _admit(self, source: Source, now_ms: int) -> None:
         self._queries.admit(source, now_ms)

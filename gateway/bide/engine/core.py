@@ -7,7 +7,9 @@ from bide.control.controller import Controller
 from bide.control.views import QueryView, view_of
 from bide.core.history import History
 from bide.core.rows import Rows
-from bide.core.times import parse_zone
+from bide.core.state import Part, pack, unpack
+from bide.core.times import NEVER, parse_zone
+from bide.engine import checkpoint
 from bide.engine.coordinator import Coordinator
 from bide.engine.effects import AnswerSite, Configure, Effect, Effects
 from bide.engine.life_cycle import LifeCycle
@@ -29,17 +31,40 @@ _LEAST_ROWS_A_SOURCE = 4
 
 
 class Engine:
-    """Live running, replay and simulation all drive this. The same events give the same effects."""
+    """Live running, replay and simulation all drive this. The same events give the same effects.
+
+    Given a history in which an earlier engine's state was saved, it goes on from that state.
+    """
+
+    # These are about this run alone.
+    UNSAVED = ("steps", "is_resumed", "rebuild_cause", "dropped", "_unclaimed")
 
     def __init__(self, settings: Settings, history: History | None = None, now_ms: int = 0) -> None:
         self.settings = settings
         self.zone = parse_zone(settings.zone)
-        self._now_ms = now_ms
+        self.steps = 0
+        # Whether it went on from saved state. If there was something to rebuild instead, why.
+        self.is_resumed = False
+        self.rebuild_cause: str | None = None
         history = history or History()
+        try:
+            self._resume(history, now_ms)
+        except Exception as error:
+            # Whatever is wrong with the state, the samples can still give a running gateway.
+            self.rebuild_cause = f"the saved state cannot be used ({error})"
+        if not self.is_resumed:
+            self._rebuild(history, now_ms)
+        self._now_ms = now_ms
+        # A program sets its queries after each start. One that it does not set again stops.
+        self._unclaimed = set(self.plans)
+        history.save_engine(self)
+
+    def _build(self, history: History) -> None:
+        settings = self.settings
         effects = self._effects = Effects()
         # Refused messages and other faults in the input, by reason.
         self.dropped = effects.faults
-        registry = self._registry = SourceRegistry(settings, history, effects, now_ms)
+        registry = self._registry = SourceRegistry(settings, history, effects)
         queries = self._queries = Queries(settings, history, effects)
         self._controller = Controller(settings, history, registry.sources, queries.is_read_anyway)
         self._configs = NodeConfigs(settings, registry, queries, self._controller)
@@ -47,9 +72,68 @@ class Engine:
         self._coordinator = Coordinator(
             settings, history, registry, queries, self._controller, self._configs, life, effects
         )
-        self._nodes = NodeSessions(registry, self._configs, self._coordinator, effects, now_ms)
-        self._sites = Sites(settings.zone, registry, queries, self._coordinator, effects, now_ms)
-        life.excuse_downtime(life.last_news_ms(), now_ms)
+        self._nodes = NodeSessions(registry, self._configs, self._coordinator, effects)
+        self._sites = Sites(settings.zone, registry, queries, self._coordinator, effects)
+        # Every part that has state, in the order of loading. The names are stored.
+        self._parts: dict[str, Part] = {
+            "sources": registry,
+            "sites": self._sites,
+            "queries": self._coordinator,
+            "nodes": self._configs,
+        }
+
+    def _resume(self, history: History, now_ms: int) -> None:
+        if not (state := history.engine_state()):
+            return
+        saved = checkpoint.decode(state)
+        if changed := checkpoint.breaking_changes(saved.settings, self.settings):
+            self.rebuild_cause = f"the configuration has changed ({', '.join(changed)})"
+            return
+        self._build(history)
+        for name, packed in saved.parts.items():
+            self._parts[name].load(unpack(self._parts[name], packed))
+        self._life_cycle.reschedule()
+        if now_ms != saved.now_ms:
+            self._coordinator.follow_stop(saved.now_ms, now_ms)
+        if self._has_missed_something(saved.now_ms, now_ms):
+            self._after_outage(saved.now_ms, now_ms)
+        self._life_cycle.excuse_downtime(saved.now_ms, now_ms)
+        if saved.settings != self.settings:
+            self._coordinator.follow_settings(saved.settings, now_ms)
+        self.is_resumed = True
+
+    def _rebuild(self, history: History, now_ms: int) -> None:
+        """Start from the stored sources. Each query rebuilds its windows when it is set."""
+        self._build(history)
+        self._registry.rebuild(now_ms)
+        self._sites.rebuild(now_ms)
+        self._nodes.await_return(-NEVER, now_ms)
+        self._life_cycle.excuse_downtime(self._life_cycle.last_news_ms(), now_ms)
+        self._coordinator.note_new_clock()
+        if self.sources and not self.rebuild_cause:
+            self.rebuild_cause = "the store has no saved state, as after an upgrade"
+
+    def _has_missed_something(self, since_ms: int, now_ms: int) -> bool:
+        """Whether a timer, a frame or a batch was due while the engine was stopped."""
+        marks = filter(None, (source.watermark for source in self.sources.values()))
+        dues_ms = [mark.due_ms for mark in marks if mark.due_ms >= since_ms]
+        return min([max(self.due_ms, since_ms) + self.settings.grace_ms, *dues_ms]) < now_ms
+
+    def _after_outage(self, since_ms: int, now_ms: int) -> None:
+        self._nodes.await_return(since_ms, now_ms)
+        self._sites.await_return(since_ms, now_ms)
+        self._coordinator.after_outage(since_ms, now_ms)
+
+    def save(self) -> bytes:
+        """All of the state between two steps. A new engine takes it from its history."""
+        if not all(hasattr(group, "save") for group in self._queries.groups):
+            return b""
+        parts = {name: pack(part) for name, part in self._parts.items()}
+        return checkpoint.encode(checkpoint.Checkpoint(self.settings, self._now_ms, parts))
+
+    def keep_queries(self) -> None:
+        """Go on with the saved queries, without waiting for them to be set again."""
+        self._unclaimed.clear()
 
     @property
     def sources(self) -> dict[str, Source]:
@@ -64,6 +148,11 @@ class Engine:
     def now_ms(self) -> int:
         """The time of the last step."""
         return self._now_ms
+
+    @property
+    def is_starting(self) -> bool:
+        """Whether some saved queries have not yet been set again."""
+        return bool(self._unclaimed)
 
     @property
     def due_ms(self) -> int:
@@ -124,14 +213,17 @@ class Engine:
         plan = (
             parse(event.text, event.name) if type(event) is events.SetQuery and event.text else None
         )
+        self.steps += 1
+        is_held = bool(self._unclaimed) and self._follow_start(event, now_ms)
+        runs_timers = not is_held and type(event) is not events.ClockStep
         controller, queries, self._now_ms = self._controller, self._queries, now_ms
-        if self._life_cycle.timers.due_ms <= now_ms and type(event) is not events.ClockStep:
+        if self._life_cycle.timers.due_ms <= now_ms and runs_timers:
             self._life_cycle.advance(now_ms)
             self._coordinator.settle(now_ms)
-        if controller.due_ms <= now_ms and type(event) is not events.ClockStep:
+        if controller.due_ms <= now_ms and runs_timers:
             controller.advance(now_ms)
             self._coordinator.settle(now_ms)
-        if queries.timers.due_ms <= now_ms and type(event) is not events.ClockStep:
+        if queries.timers.due_ms <= now_ms and runs_timers:
             queries.advance(queries.timers.pop_due(now_ms), now_ms)
         if isinstance(event, events.SourceEvent):
             self._on_source_event(event, now_ms)
@@ -162,6 +254,18 @@ class Engine:
             self._queries.offer_series(name, series)
         return True
 
+    def _follow_start(self, event: events.Event, now_ms: int) -> bool:
+        """Whether the queries are still being set. Timers wait, since a query may be revised."""
+        if isinstance(event, events.SetQuery):
+            self._unclaimed.discard(event.name)
+            return True
+        if isinstance(event, events.Upstream) or (event, now_ms) == (events.Clock(), self._now_ms):
+            return True
+        for name in sorted(self._unclaimed):
+            self._coordinator.stop_query(name, now_ms)
+        self._unclaimed.clear()
+        return False
+
     def _on_source_event(self, event: events.SourceEvent, now_ms: int) -> None:
         if not isinstance(event, events.Refusal):
             self._coordinator.make_room_for(event.source, now_ms)
@@ -183,7 +287,10 @@ class Engine:
     def _on_own_event(self, event: events.OwnEvent, plan: Plan | None, now_ms: int) -> None:
         match event:
             case events.SetQuery():
-                self._coordinator.set_query(event.name, plan, now_ms)
+                if not (plan and self._queries.runs(event.name, plan.text)):
+                    self._coordinator.set_query(event.name, plan, now_ms)
+            case events.Reconnected():
+                self._after_outage(now_ms, now_ms)
             case events.ClockStep():
                 self._coordinator.step_clock(event.by_ms, now_ms)
             case events.End():

@@ -61,6 +61,8 @@ Effect = Result | Configure | AnswerSite | Dropped | Warn | Improve | StageChang
 class Effects:
     """Collects the effects of one step. It is the only way out of the engine for its parts."""
 
+    UNSAVED = ("faults",)
+
     def __init__(self) -> None:
         self.pending: list[Effect] = []
         # Faults in the input since the engine started, by reason.

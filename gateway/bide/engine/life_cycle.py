@@ -76,7 +76,7 @@ class LifeCycle:
                 source.life.watched_from_ms = now_ms
             else:
                 source.life.unwatched_ms += away_ms
-            self._registry.save(source)
+            self._registry.note_change(source)
         self.reschedule()
 
     def advance(self, now_ms: int) -> None:
@@ -127,7 +127,7 @@ class LifeCycle:
         if after is Stage.DORMANT:
             self._note_dormant(source)
             self._queries.admit_left_out(self._registry.sources, now_ms)
-        self._registry.save(source)
+        self._registry.note_change(source)
         self._controller.admit(source, now_ms)
 
     def _catch_up(self, source: Source, now_ms: int) -> None:

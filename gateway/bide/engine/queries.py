@@ -1,19 +1,22 @@
 """The running queries: which of their window groups a sample goes to, and when each is due."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from bide.control.handover.slots import SlotFeed
 from bide.core.history import History
 from bide.core.life import Stage
 from bide.core.rows import Series
+from bide.core.state import pack, unpack
 from bide.core.timers import Timers
 from bide.core.times import parse_zone
 from bide.engine.effects import Effects, Warn
 from bide.events import Upstream
 from bide.forwarding.needs import Needs
+from bide.query.parser import parse
 from bide.query.plan import Enough, Instant, Last, Plan
 from bide.records import Cursor, Sample, Source, VirtualSource
 from bide.settings import Settings
@@ -24,6 +27,25 @@ from bide.windows.enough import EnoughWindows
 from bide.windows.group import ClockChange, WindowGroup
 from bide.windows.instant import InstantRule
 from bide.windows.memory import Budget, may_hold_readings
+
+
+class QueryState(Struct):
+    text: str
+    # Each window group's own record, by its key.
+    groups: dict[str, bytes]
+    # The key of each source's group.
+    group_of: dict[str, str]
+    left_out: list[str]
+
+
+class QueriesState(Struct):
+    running: dict[str, QueryState]
+    # The time, the query and the group's key.
+    timers: list[tuple[int, str, str]]
+    # By source, the plain queries that read it, in the order in which they get its samples.
+    routes: dict[str, list[str]]
+    budget: dict[str, dict[str, int]]
+    upstream: Upstream
 
 
 class RunningQuery:
@@ -38,6 +60,21 @@ class RunningQuery:
     @property
     def is_timed(self) -> bool:
         return not isinstance(self.context.plan.window, Last | Instant)
+
+    def save(self) -> QueryState:
+        return QueryState(
+            self.context.plan.text,
+            {key: pack(group) for key, group in self.groups.items()},  # type: ignore[arg-type]
+            {name: group.key for name, group in self.group_of.items()},
+            sorted(self.context.left_out),
+        )
+
+    def load(self, state: QueryState, sources: Mapping[str, Source]) -> None:
+        for key, packed in state.groups.items():
+            group = self.groups[key] = self._make_group(key, 0)
+            group.load(unpack(group, packed), sources)  # type: ignore[attr-defined, arg-type]
+        self.group_of = {name: self.groups[key] for name, key in state.group_of.items()}
+        self.context.left_out.update(state.left_out)
 
     def resume(self, now_ms: int, old_cursors: dict[str, Cursor], old_plan: Plan | None) -> None:
         """Go on from the history. The old cursors and plan are from before a revision, if any."""
@@ -132,6 +169,35 @@ class Queries:
     @property
     def groups(self) -> list[WindowGroup]:
         return [group for query in self.running.values() for group in query.groups.values()]
+
+    def save(self) -> QueriesState:
+        return QueriesState(
+            {name: query.save() for name, query in self.running.items()},
+            [(due_ms, group.context.name, group.key) for due_ms, group in self.timers.save()],
+            {source: list(routes) for source, routes in self._routes.items()},
+            self._budget.save(),
+            self.upstream,
+        )
+
+    def load_plans(self, state: QueriesState) -> None:
+        """The first half of loading. The controller needs the plans, and the windows need it."""
+        for name, saved in state.running.items():
+            self.add(name, parse(saved.text, name))
+        self.set_upstream(state.upstream)
+
+    def load_windows(
+        self, state: QueriesState, sources_of: Callable[[str], Mapping[str, Source]]
+    ) -> None:
+        running = self.running
+        for name, saved in state.running.items():
+            running[name].load(saved, sources_of(name))
+        self.timers.load((due_ms, running[name].groups[key]) for due_ms, name, key in state.timers)
+        for source, names in state.routes.items():
+            self._routes[source] = {name: running[name].group_of[source] for name in names}
+        self._budget.load(state.budget)
+
+    def runs(self, name: str, text: str) -> bool:
+        return name in self.running and self.running[name].context.plan.text == text
 
     def context(self, name: str, plan: Plan) -> Context:
         return Context(name, plan, self._settings, self._zone, self._history)
@@ -281,6 +347,11 @@ class Queries:
         for group in self.groups:
             self._effects.pending += group.step_clock(change)
         self.timers = Timers()
+
+    def after_outage(self, now_ms: int) -> None:
+        for group in self.groups:
+            if hasattr(group, "after_outage"):
+                group.after_outage(now_ms)
 
     def finish(self, now_ms: int) -> None:
         for group in self.groups:

@@ -3,6 +3,8 @@
 import math
 from collections import Counter, defaultdict
 
+from msgspec import Struct
+
 from bide.core.limits import MAX_MAGNITUDE
 from bide.core.presets import Preset
 from bide.core.times import MINUTE_MS, SECOND_MS
@@ -16,12 +18,31 @@ _LEAST_RATE_INTERVAL_MS = 10 * SECOND_MS
 _LONGEST_SPIKE_READINGS = 2
 
 
+class NeighbourhoodState(Struct):
+    sources: dict[str, int]
+    travel: dict[str, float]
+
+
+class FieldState(Struct, array_like=True):
+    last: Point | None
+    spike_readings: int
+    repeats: int
+    travel_at_change: float
+
+
 class Neighbourhood:
     """Sums each field's changes over all sources. A sensor is stuck if only the others move."""
 
     def __init__(self) -> None:
         self.sources: Counter[str] = Counter()
         self.travel: defaultdict[str, float] = defaultdict(float)
+
+    def save(self) -> NeighbourhoodState:
+        return NeighbourhoodState(dict(self.sources), dict(self.travel))
+
+    def load(self, state: NeighbourhoodState) -> None:
+        self.sources.update(state.sources)
+        self.travel.update(state.travel)
 
 
 class _FieldScreen:
@@ -36,6 +57,13 @@ class _FieldScreen:
         self._spike_readings = 0
         self._repeats = 0
         self._travel_at_change = 0.0
+
+    def save(self) -> FieldState:
+        return FieldState(self.last, self._spike_readings, self._repeats, self._travel_at_change)
+
+    def load(self, state: FieldState) -> None:
+        self.last, self._spike_readings = state.last, state.spike_readings
+        self._repeats, self._travel_at_change = state.repeats, state.travel_at_change
 
     def reason_to_reject(self, time_ms: int, value: float, voltage: float | None) -> str | None:
         preset = self.preset
@@ -95,6 +123,14 @@ class Screen:
         for name, field in self._fields.items():
             if name in source.latest and source.last_ms is not None:
                 field.last = source.last_ms, source.latest[name]
+
+    def save(self) -> dict[str, FieldState]:
+        return {name: field.save() for name, field in self._fields.items()}
+
+    def load(self, state: dict[str, FieldState]) -> None:
+        """The configuration may have added or removed presets since."""
+        for name in state.keys() & self._fields.keys():
+            self._fields[name].load(state[name])
 
     @property
     def filters(self) -> bool:

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from bide.core import limits
 from bide.core.life import Stage
+from bide.core.times import NEVER
 from bide.engine.coordinator import Coordinator
 from bide.engine.effects import AnswerSite, Effects
 from bide.engine.queries import Queries
@@ -46,7 +47,6 @@ class Sites:
         queries: Queries,
         coordinator: Coordinator,
         effects: Effects,
-        now_ms: int,
     ) -> None:
         self._zone = zone
         self._registry = registry
@@ -55,17 +55,36 @@ class Sites:
         self._effects = effects
         self._sites: dict[str, Site] = {}
         self._members: dict[str, list[Source]] = {}
-        stored = [(source.site, source) for source in registry.sources.values() if source.site]
+
+    def save(self) -> list[Site]:
+        return list(self._sites.values())
+
+    def load(self, state: list[Site]) -> None:
+        self._sites = {site.name: site for site in state}
+        for source in self._registry.sources.values():
+            if source.site:
+                source.site = self._sites[source.site.name]
+                self._members.setdefault(source.site.name, []).append(source)
+
+    def rebuild(self, now_ms: int) -> None:
+        """Take the sites from their stored sources, where there is no saved state."""
+        copies = filter(None, (source.site for source in self._registry.sources.values()))
         # Each source is stored with a copy of its site. The one with most batches is the newest.
-        for site, _ in sorted(stored, key=lambda pair: pair[0].batches):
-            self._sites[site.name] = site
-        for copy, source in stored:
-            site = source.site = self._sites[copy.name]
-            self._members.setdefault(site.name, []).append(source)
-            # These times are not saved with every batch, so the stored ones may be stale.
-            site.clock_ms, site.due_ms = 0, now_ms + limits.NODE_RETURN_MS
-            if source.watermark:
-                source.watermark.complete_ms, source.watermark.due_ms = 0, site.due_ms
+        self.load(sorted(copies, key=lambda site: site.batches))
+        # These times are not saved with every batch, so the stored ones may be stale.
+        for site in self._sites.values():
+            site.clock_ms = site.due_ms = 0
+            for watermark in self._watermarks(site):
+                watermark.complete_ms = 0
+        self.await_return(-NEVER, now_ms)
+
+    def await_return(self, since_ms: int, now_ms: int) -> None:
+        """Give sites time to reconnect, unless they were overdue before the gateway went away."""
+        for site in self._sites.values():
+            if site.due_ms + limits.NODE_GRACE_MS >= since_ms:
+                site.due_ms = max(site.due_ms, now_ms + limits.NODE_RETURN_MS)
+                for watermark in self._watermarks(site):
+                    watermark.due_ms = site.due_ms
 
     def news(self) -> list[AnswerSite]:
         return [AnswerSite(name, encode(self._news_for(name))) for name in self._sites]
@@ -119,9 +138,8 @@ class Sites:
             off = f"it is {(batch.clock_ms - now_ms) / 1000:+.0f} s from this one; nothing is lost"
             self._effects.warn(site.name, "site's clock", off)
         # This comes first, so that no step below closes a window because the site looks overdue.
-        for source in self._members.get(site.name, ()):
-            if source.watermark:
-                source.watermark.due_ms = site.due_ms
+        for watermark in self._watermarks(site):
+            watermark.due_ms = site.due_ms
         for description in batch.descriptions:
             self._take_description(site, description, now_ms)
         for name, state in batch.states.items():
@@ -149,7 +167,10 @@ class Sites:
         site.batches += 1
         # A site is stored as a part of its sources, and one of them is enough.
         if members := self._members.get(site.name):
-            self._registry.save(members[0])
+            self._registry.note_change(members[0])
+
+    def _watermarks(self, site: Site) -> list[SourceWatermark]:
+        return [each.watermark for each in self._members.get(site.name, ()) if each.watermark]
 
     def _member(self, site: Site, name: str) -> Source | None:
         source = self._registry.sources.get(f"{site.name}/{name}")

@@ -1,9 +1,10 @@
 """Every source that the engine knows, and the count of what each has sent."""
 
+from collections import OrderedDict
 from collections.abc import Iterable
 from hashlib import blake2b
 
-from cachetools import LRUCache
+from msgspec import Struct
 
 from bide.core.history import History
 from bide.core.limits import (
@@ -13,10 +14,10 @@ from bide.core.limits import (
     REMEMBERED_IDENTITIES,
 )
 from bide.core.rows import Rows, Series
-from bide.core.stored_source import from_stored
+from bide.core.stored_source import StoredSource, from_stored, to_stored
 from bide.core.traits import Traits
 from bide.engine.effects import Effects
-from bide.engine.screening import Neighbourhood, Screen
+from bide.engine.screening import FieldState, Neighbourhood, NeighbourhoodState, Screen
 from bide.events import Description, Reading
 from bide.forwarding.messages import State
 from bide.records import Sample, Site, Source
@@ -25,10 +26,19 @@ from bide.settings import Settings
 _BETA_MEMORY_READINGS = 16
 
 
+class RegistryState(Struct):
+    sources: list[StoredSource]
+    # By source, for those that have a preset.
+    screens: dict[str, dict[str, FieldState]]
+    neighbourhood: NeighbourhoodState
+    # The oldest first.
+    identities: list[tuple[int, int]]
+
+
 class SourceRegistry:
     """Owns the sources. It alone writes their descriptions and counters, and it saves samples."""
 
-    def __init__(self, settings: Settings, history: History, effects: Effects, now_ms: int) -> None:
+    def __init__(self, settings: Settings, history: History, effects: Effects) -> None:
         self.sources: dict[str, Source] = {}
         self.screens: dict[str, Screen] = {}
         self._settings = settings
@@ -36,9 +46,29 @@ class SourceRegistry:
         self._effects = effects
         self._samples = history.samples()
         self._neighbourhood = Neighbourhood()
-        self._identities: LRUCache[int, int] = LRUCache(REMEMBERED_IDENTITIES)
-        self._identities.update(history.identities(REMEMBERED_IDENTITIES))
-        for source in map(from_stored, history.sources()):
+        # When each first came, the least recently seen first. That order is part of the state.
+        self._identities: OrderedDict[int, int] = OrderedDict()
+
+    def save(self) -> RegistryState:
+        return RegistryState(
+            [to_stored(source) for source in self.sources.values()],
+            {name: state for name, screen in self.screens.items() if (state := screen.save())},
+            self._neighbourhood.save(),
+            list(self._identities.items()),
+        )
+
+    def load(self, state: RegistryState) -> None:
+        for source in map(from_stored, state.sources):
+            self._add(source)
+        for name, fields in state.screens.items():
+            self.screens[name].load(fields)
+        self._neighbourhood.load(state.neighbourhood)
+        self._identities.update(state.identities)
+
+    def rebuild(self, now_ms: int) -> None:
+        """Take the sources from the history, where there is no saved state."""
+        self._identities.update(self._history.identities(REMEMBERED_IDENTITIES))
+        for source in map(from_stored, self._history.sources()):
             self._add(source)
             if (source.heard_ms or 0) > now_ms + LARGE_CLOCK_STEP_MS:
                 # The clock was set back while the gateway was stopped.
@@ -73,7 +103,7 @@ class SourceRegistry:
         """The source of this name, which is added if it is new."""
         return self.sources.get(name) or self._add(Source(name, site=site))
 
-    def save(self, source: Source) -> None:
+    def note_change(self, source: Source) -> None:
         self._history.save_source(source)
 
     def tags_in_use(self, name: str) -> dict[str, str] | None:
@@ -91,7 +121,7 @@ class SourceRegistry:
         source.own_tags |= {key.lower(): value for key, value in description.tags.items()}
         source.own_traits = source.own_traits.overridden_by(description.traits)
         self._apply_settings(source)
-        self.save(source)
+        self.note_change(source)
         return source
 
     def describe_node(
@@ -110,12 +140,12 @@ class SourceRegistry:
 
     def set_pinned(self, source: Source, pinned: bool) -> None:
         source.pinned = pinned
-        self.save(source)
+        self.note_change(source)
 
     def set_online(self, name: str, online: bool) -> Source:
         source = self.get(name)
         source.counters.online = online
-        self.save(source)
+        self.note_change(source)
         return source
 
     def take_reading(self, reading: Reading, now_ms: int) -> tuple[Source, Sample | None, bool]:
@@ -138,7 +168,7 @@ class SourceRegistry:
             identity = _fingerprint(reading.source, reading.identity)
             if self._is_repeat(identity, now_ms, reading.repeat_ms):
                 counters.duplicates += 1
-                self.save(source)
+                self.note_change(source)
                 return source, None, has_changed
         time_ms, last_ms = reading.time_ms, counters.last_ms
         sample = self.screens[source.name].apply(time_ms, reading.values, now_ms - time_ms)
@@ -159,7 +189,7 @@ class SourceRegistry:
         counters.messages += 1
         counters.duplicates += is_duplicate
         counters.heard_ms, counters.beta = now_ms, beta
-        self.save(source)
+        self.note_change(source)
 
     def count_forwarded(self, source: Source) -> None:
         """Each sample that a site forwards counts as a message of its source."""
@@ -169,7 +199,7 @@ class SourceRegistry:
         """Only a source's own site knows when it was last heard."""
         counters = source.counters
         counters.online, counters.heard_ms, counters.beta = state.online, state.heard_ms, state.beta
-        self.save(source)
+        self.note_change(source)
 
     def record(
         self, source: Source, sample: Sample, now_ms: int, identity: int | None = None
@@ -196,7 +226,7 @@ class SourceRegistry:
             counters.last_ms = sample.time_ms
             counters.latest |= values
         if self._history.remembers:
-            self.save(source)
+            self.note_change(source)
             if not sample.is_blank:
                 self._samples.save(sample, now_ms, identity)
 
@@ -246,7 +276,7 @@ class SourceRegistry:
         source.life.step_clock(by_ms)
         if source.watermark:
             source.watermark.step_clock(by_ms)
-        self.save(source)
+        self.note_change(source)
 
     def _add(self, source: Source) -> Source:
         self._apply_settings(source)
@@ -266,6 +296,9 @@ class SourceRegistry:
         repeat = first_ms is not None and (within_ms is None or now_ms - first_ms <= within_ms)
         if not repeat:
             self._identities[identity] = now_ms
+        self._identities.move_to_end(identity)
+        if len(self._identities) > REMEMBERED_IDENTITIES:
+            self._identities.popitem(last=False)
         return repeat
 
 

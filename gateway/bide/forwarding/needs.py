@@ -54,6 +54,8 @@ class _UpstreamPlan:
 class Needs:
     """Raises UsageError for a query or a zone that this release does not know."""
 
+    UNSAVED = ("_known",)
+
     def __init__(self, site: str = "", asked: Iterable[UpstreamQuery] = ()) -> None:
         self._plans = []
         for each in asked:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bide.config import Config, check_query_name
 from bide.errors import UsageError, suggest
-from bide.events import Pin, SetQuery
+from bide.events import Pin, Reconnected, SetQuery, Upstream
 from bide.inputs.decoder import Decoder
 from bide.query.mistake import QueryError
 from bide.service.cameras.inlet import Cameras
@@ -79,6 +79,8 @@ class Gateway:
 
     def start(self) -> None:
         gc.set_threshold(_NEW_OBJECTS_A_COLLECTION)
+        if self.engine.upstream.site and not self.config.forward:
+            self._loop.step(Upstream(""))
         self._set_first_queries()
         former_filters = self._remember_filters()
         self._loop.commit(self._router)
@@ -137,6 +139,7 @@ class Gateway:
             self._loop.after_commit(output.on_queries_changed)
 
     def _on_connect(self) -> None:
+        self._loop.step(Reconnected())
         self._loop.after_commit(lambda: self._router.configure(self.engine.configurations()))
         self._loop.after_commit(self._router.on_connect)
 

@@ -21,6 +21,8 @@ class Start(msgspec.Struct, frozen=True, tag=True):
     """A gateway has started, and taken its state from the store."""
 
     settings: Settings
+    # Whether it went on from the last run's state. If not, it rebuilt its state from the samples.
+    is_resumed: bool = False
 
 
 decode_event = msgspec.msgpack.Decoder(Event | Start).decode
@@ -31,11 +33,14 @@ class JournalledEngine:
     """Holds effects back until what caused them is on disk."""
 
     def __init__(self, store: Store, settings: Settings, now_ms: int) -> None:
-        self.engine = Engine(settings, store, now_ms)
+        self._recorder = store.checkpoints.recorder
+        self.engine = Engine(settings, self._recorder.history, now_ms)
         self._store = store
         self._effects: list[Effect] = []
         self._quiet = QuietLog(log)
-        store.save_event(now_ms, _encode(Start(settings)))
+        store.save_event(now_ms, _encode(Start(settings, self.engine.is_resumed)))
+        if cause := self.engine.rebuild_cause:
+            log.warning("rebuilding the open windows from the stored readings: %s", cause)
 
     @property
     def can_wait(self) -> bool:
@@ -43,7 +48,11 @@ class JournalledEngine:
         return not self._effects and self._store.can_wait
 
     def step(self, now_ms: int, event: Event) -> None:
-        self._effects += self.engine.step(now_ms, event)
+        self._recorder.is_on = True
+        try:
+            self._effects += self.engine.step(now_ms, event)
+        finally:
+            self._recorder.is_on = False
         self._store.save_event(now_ms, _encode(event))
 
     def commit(self) -> list[Effect]:
@@ -67,6 +76,8 @@ def replay_journal(reader: StoreReader) -> Iterator[Result]:
             event = decode_event(encoded)
             if isinstance(event, Start):
                 scratch.commit()
+                if not event.is_resumed:
+                    scratch.checkpoints.forget()
                 engine = Engine(event.settings, scratch, now_ms)
             elif engine:
                 yield from (each for each in engine.step(now_ms, event) if isinstance(each, Result))

@@ -29,7 +29,8 @@ class Opening(msgspec.Struct, frozen=True):
 class JournalFile(msgspec.Struct, frozen=True, omit_defaults=True):
     """One line of JSON, so that a reader of lines takes it as one record."""
 
-    version: Literal[1]
+    # Version 2 has more kinds of event.
+    version: Literal[1, 2]
     gateway: str
     # The prefix of this gateway's source names, if any.
     site: str
@@ -73,7 +74,7 @@ def export_journal(store: StoreReader, folder: Path, site: str, settings: Settin
             written = []
             for events in _batches(store.journal(after)):
                 number, after = number + 1, after + len(events)
-                file = JournalFile(1, gateway, site, number, after, events, opening)
+                file = JournalFile(2, gateway, site, number, after, events, opening)
                 written.append(_write(folder / f"{number:010}.json", file))
                 opening = None
             return written

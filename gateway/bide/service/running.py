@@ -73,6 +73,7 @@ def open_service(config: Config) -> Iterator[Service]:
                 with open_web(gateway, listener):
                     yield Service(gateway, broker, redelivery, Upkeep(gateway, store))
                 _commit_the_rest(gateway)
+                store.commit(checkpoint=True)
             redelivery.finish()
     except sqlite3.Error as error:
         raise explain(error, config.store.path) from None

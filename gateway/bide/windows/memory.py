@@ -75,6 +75,13 @@ class Budget:
         self._held: dict[str, dict[str, int]] = {}
         self._total = 0
 
+    def save(self) -> dict[str, dict[str, int]]:
+        return self._held
+
+    def load(self, state: dict[str, dict[str, int]]) -> None:
+        self._held = state
+        self._total = sum(sum(held.values()) for held in state.values())
+
     def grant(self, query: str, plan: Plan, source: Source) -> bool:
         """A source that is already in stays in, though it may now need more."""
         held, wanted = self._held.setdefault(query, {}), bytes_for(plan, source)

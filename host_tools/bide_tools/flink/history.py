@@ -84,12 +84,17 @@ class KeyedHistory(History):
     def __init__(self, most_identities: int) -> None:
         self.chunks = Chunks()
         self.log = KeyedSamples(self.chunks, most_identities)
+        # What the next engine starts from, where the journal has a restart.
+        self.state: bytes | None = None
         self._sources: dict[str, Source] = {}
         self._cursors: dict[str, dict[str, Cursor]] = {}
         self._last_windows: dict[tuple[str, str], ClosedWindow] = {}
 
     def samples(self, query: str = "") -> SampleLog:
         return self.log
+
+    def engine_state(self) -> bytes | None:
+        return self.state
 
     def save_source(self, source: Source) -> None:
         self._sources[source.name] = source

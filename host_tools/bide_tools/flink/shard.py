@@ -9,7 +9,7 @@ from bide.core.limits import REMEMBERED_IDENTITIES
 from bide.core.stored_source import StoredSource, from_stored
 from bide.core.times import DAY_MS, NEVER
 from bide.engine import Engine
-from bide.events import Clock, ClockStep, Event, NodeFrame, SetQuery, SourceEvent
+from bide.events import Clock, ClockStep, Event, NodeFrame, Reconnected, SetQuery, SourceEvent
 from bide.query.plan import Range
 from bide.records import Result
 from bide.service.journal import Start, decode_event
@@ -45,7 +45,7 @@ class Shard:
         for now_ms, encoded in part.events:
             event = decode_event(encoded)
             if isinstance(event, Start):
-                self._start(event.settings, now_ms)
+                self._start(event.settings, now_ms, event.is_resumed)
             elif isinstance(event, ClockStep):
                 self._revisable_from_ms += min(0, event.by_ms)
                 self._step(now_ms, event)
@@ -53,6 +53,8 @@ class Shard:
                 self._wait_until(now_ms)
                 if isinstance(event, SourceEvent):
                     self._step(now_ms, self._renamed(event))
+                elif isinstance(event, Reconnected):
+                    self._step(now_ms, event)
         self._revisable_from_ms = self._now_ms - self._keep_ms
         self._history.chunks.close(self._revisable_from_ms - self._longest_window_ms())
         results, self._results = self._results, []
@@ -69,9 +71,9 @@ class Shard:
                 source.node = replace(node, acknowledged=0, complete_ms=0, due_ms=0)
                 self._unplaced.add(name)
             self._history.save_source(from_stored(source))
-        self._start(opening.settings, now_ms)
+        self._start(opening.settings, now_ms, is_resumed=False)
 
-    def _start(self, settings: Settings, now_ms: int) -> None:
+    def _start(self, settings: Settings, now_ms: int, is_resumed: bool) -> None:
         prefix = self._prefix
         tags = {"*": {"site": prefix.rstrip("/")}} if prefix else {}
         settings = replace(
@@ -81,7 +83,9 @@ class Shard:
             traits={prefix + glob: each for glob, each in settings.traits.items()},
         )
         self._history.log.recent_ms = 2 * settings.grace_ms
+        self._history.state = self._engine.save() if self._engine and is_resumed else None
         self._engine = Engine(settings, self._history, now_ms)
+        self._history.state = None
         for name, text in self.queries.items():
             self._step(now_ms, SetQuery(name, text))
 

@@ -24,6 +24,11 @@ class SlotFeed(NamedTuple):
     samples: Sequence[Sample]
 
 
+class SlotsState(NamedTuple):
+    virtual_sources: list[VirtualSource]
+    last: dict[str, tuple[str, int]]
+
+
 class Slots:
     """Copies the chosen sources' samples to the slots of one group."""
 
@@ -37,10 +42,17 @@ class Slots:
         self._names = slot_names(context.plan, context.plan.selection.count or 0, key)
         # Under MONITOR SEQUENTIAL, the first readings of each tick fill the slots.
         self._merges = context.plan.selection.spares > 0
-        self._virtual_sources: dict[str, VirtualSource] = {}
+        self.virtual_sources: dict[str, VirtualSource] = {}
         self._samples: dict[str, list[Sample]] = {}
         # By slot: the source and the time of the last usable reading.
         self._last: dict[str, tuple[str, int]] = {}
+
+    def save(self) -> SlotsState:
+        return SlotsState(list(self.virtual_sources.values()), self._last)
+
+    def load(self, state: SlotsState) -> None:
+        self.virtual_sources = {each.name: each for each in state.virtual_sources}
+        self._last = state.last
 
     def fill(
         self,
@@ -80,8 +92,8 @@ class Slots:
         feeds = []
         for slot, slots in by_slot.items():
             if only is None or any(held.source == only for held in slots):
-                is_new = slot not in self._virtual_sources
-                virtual = self._virtual_sources.setdefault(
+                is_new = slot not in self.virtual_sources
+                virtual = self.virtual_sources.setdefault(
                     slot, VirtualSource(slot, tags=self._tags)
                 )
                 before = _outline(virtual)

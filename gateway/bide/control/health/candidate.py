@@ -4,9 +4,12 @@ import math
 from collections.abc import Iterator, Sequence
 from statistics import median
 
+from msgspec import Struct
+
 from bide.control.health.monitors import Monitor
 from bide.core.control_records import Health
 from bide.core.limits import NODE_GRACE_MS
+from bide.core.state import pack, unpack
 from bide.core.times import NEVER
 from bide.records import Sample, Source
 from bide.settings import Settings
@@ -19,6 +22,17 @@ _LEAST_GRACE_MS = 250
 _CHANCE_OF_A_RUN = 0.001
 _LEAST_MISSES, _MOST_MISSES = 3, 20
 _CHARGE_STEPS = 20
+
+
+class CandidateState(Struct, array_like=True):
+    is_available: bool
+    due_ms: int
+    is_held_awake: bool
+    streak: int
+    monitors: list[tuple[Fields, bytes]]
+    excused_ms: int | None
+    delays_ms: list[int]
+    accuracies: list[float]
 
 
 class Candidate:
@@ -41,6 +55,27 @@ class Candidate:
         self._accuracies: list[float] = []
         if "accuracy" in source.latest:
             self._accuracies.append(source.latest["accuracy"])
+
+    def save(self) -> CandidateState:
+        return CandidateState(
+            self.is_available,
+            self.due_ms,
+            self.is_held_awake,
+            self.streak,
+            [(fields, pack(monitor)) for fields, monitor in self._monitors.items()],
+            self._excused_ms,
+            self._delays_ms,
+            self._accuracies,
+        )
+
+    def load(self, state: CandidateState) -> None:
+        self.is_available, self.due_ms = state.is_available, state.due_ms
+        self.is_held_awake, self.streak = state.is_held_awake, state.streak
+        for fields, packed in state.monitors:
+            monitor = self.monitor(fields)
+            monitor.load(unpack(monitor, packed))
+        self._excused_ms = state.excused_ms
+        self._delays_ms, self._accuracies = state.delays_ms, state.accuracies
 
     @property
     def is_ready(self) -> bool:
@@ -83,6 +118,11 @@ class Candidate:
         """Count a device's silence only from now, because the gateway was not listening."""
         self._excused_ms = now_ms
 
+    def skip_unseen_ticks(self) -> None:
+        """The controller was not watching, so the ticks since the last reading are not loss."""
+        for monitor in self._monitors.values():
+            monitor.counted_ms = None
+
     def check(self, now_ms: int) -> None:
         overdue_ms = self._overdue_ms()
         self.is_available = self.source.online and now_ms < overdue_ms
@@ -110,8 +150,7 @@ class Candidate:
     def step_clock(self, by_ms: int) -> None:
         if self._excused_ms is not None:
             self._excused_ms += by_ms
-        for monitor in self._monitors.values():
-            monitor.counted_ms = None
+        self.skip_unseen_ticks()
 
     def _overdue_ms(self) -> int:
         source = self.source

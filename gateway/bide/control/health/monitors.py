@@ -3,7 +3,9 @@
 import math
 from abc import ABC, abstractmethod
 from collections import deque
-from typing import Literal
+from typing import Any, Literal
+
+from msgspec import Struct
 
 from bide.core.control_records import Health
 from bide.core.times import SECOND_MS
@@ -38,12 +40,18 @@ def is_in_doubt(health: Health) -> bool:
 
 
 class Monitor(ABC):
-    """Judges the loss of one set of fields of one source. Only `health` outlasts a restart."""
+    """Judges the loss of one set of fields of one source. `health` is stored with the source."""
 
     def __init__(self, health: Health) -> None:
         self.health = health
         # A device's ticks up to this time have been counted.
         self.counted_ms: int | None = None
+
+    @abstractmethod
+    def save(self) -> Struct: ...
+
+    @abstractmethod
+    def load(self, state: Any) -> None: ...
 
     @abstractmethod
     def attempt(self, time_ms: int, usable: bool, is_probe: bool) -> None: ...
@@ -60,6 +68,12 @@ class Monitor(ABC):
         """The source has been woken for a query."""
 
 
+class SequentialState(Struct, array_like=True):
+    counted_ms: int | None
+    excess: list[tuple[float, int]]
+    verdicts: list[tuple[float, Verdict]]
+
+
 class SequentialTest(Monitor):
     """Page's CUSUM, as on the node. It has a verdict from the first reading on."""
 
@@ -67,6 +81,13 @@ class SequentialTest(Monitor):
         super().__init__(health)
         self._excess: dict[float, int] = {}
         self._verdicts: dict[float, Verdict] = {}
+
+    def save(self) -> SequentialState:
+        return SequentialState(self.counted_ms, [*self._excess.items()], [*self._verdicts.items()])
+
+    def load(self, state: SequentialState) -> None:
+        self.counted_ms = state.counted_ms
+        self._excess, self._verdicts = dict(state.excess), dict(state.verdicts)
 
     def attempt(self, time_ms: int, usable: bool, is_probe: bool) -> None:
         health = self.health
@@ -112,6 +133,13 @@ def _has_recovered(health: Health, limit: float) -> bool:
     return health.weight >= _MEMORY_PROBES and health.loss <= max(limit / 2, 1 / ONE_MISS)
 
 
+class WindowState(Struct, array_like=True):
+    counted_ms: int | None
+    attempts: list[tuple[int, bool]]
+    full_ms: int | None
+    over_since_ms: list[tuple[float, int | None]]
+
+
 class WindowTest(Monitor):
     """AQuA-CEP's test: the share of misses in a sliding window, measured once that is full."""
 
@@ -121,6 +149,16 @@ class WindowTest(Monitor):
         self._misses = 0
         self._full_ms: int | None = None
         self._over_since_ms: dict[float, int | None] = {}
+
+    def save(self) -> WindowState:
+        over_since_ms = list(self._over_since_ms.items())
+        return WindowState(self.counted_ms, list(self._attempts), self._full_ms, over_since_ms)
+
+    def load(self, state: WindowState) -> None:
+        self.counted_ms, self._full_ms = state.counted_ms, state.full_ms
+        self._attempts.extend(state.attempts)
+        self._misses = sum(not usable for _, usable in state.attempts)
+        self._over_since_ms = dict(state.over_since_ms)
 
     def on_chosen(self, now_ms: int) -> None:
         self._attempts.clear()

@@ -1,13 +1,32 @@
 """Which sources are candidates for which groups, and which queries listen to them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from bide.control.health.candidate import Candidate
+from msgspec import Struct
+
+from bide.control.health.candidate import Candidate, CandidateState
 from bide.control.health.monitors import Monitor
 from bide.control.selection.group import SelectionGroup
-from bide.control.selection.query import ControlledQuery
+from bide.control.selection.query import ControlledQuery, ControlledState
+from bide.core.control_records import ControlState
 from bide.records import Source
 from bide.settings import Settings
+
+# A query's name and the key of one of its groups.
+GroupId = tuple[str, str]
+
+
+class IndexState(Struct):
+    queries: dict[str, ControlledState]
+    # The rest is by source.
+    candidates: dict[str, CandidateState]
+    listeners: dict[str, list[str]]
+    groups: dict[str, list[GroupId]]
+    passed_over: dict[str, GroupId]
+
+
+def id_of(group: SelectionGroup) -> GroupId:
+    return group.context.name, group.key
 
 
 class CandidateIndex:
@@ -30,6 +49,34 @@ class CandidateIndex:
         self._settings = settings
         self._sources = sources
         self._monitor = monitor
+
+    def save(self) -> IndexState:
+        return IndexState(
+            {name: query.save() for name, query in self.queries.items()},
+            {name: candidate.save() for name, candidate in self.candidates.items()},
+            {name: list(queries) for name, queries in self.listeners.items()},
+            {name: list(map(id_of, groups.values())) for name, groups in self._groups.items()},
+            {name: id_of(group) for name, group in self._passed_over.items()},
+        )
+
+    def load(
+        self, state: IndexState, make_query: Callable[[str, ControlState], ControlledQuery]
+    ) -> None:
+        for name, candidate in state.candidates.items():
+            self.candidates[name] = Candidate(self._sources[name], self._settings, self._monitor)
+            self.candidates[name].load(candidate)
+        for name, query in state.queries.items():
+            self.queries[name] = make_query(name, query.control)
+            self.queries[name].load(query, self.candidates)
+        for name, queries in state.listeners.items():
+            self.listeners[name] = {each: self.queries[each] for each in queries}
+        for name, ids in state.groups.items():
+            self._groups[name] = {each[0]: self.group(each) for each in ids}
+        self._passed_over = {name: self.group(each) for name, each in state.passed_over.items()}
+
+    def group(self, group_id: GroupId) -> SelectionGroup:
+        query, key = group_id
+        return self.queries[query].groups[key]
 
     def groups_of(self, name: str) -> Sequence[SelectionGroup]:
         return tuple(self._groups.get(name, {}).values())
@@ -101,6 +148,8 @@ class CandidateIndex:
         if group:
             if name not in self.candidates:
                 self.candidates[name] = Candidate(source, self._settings, self._monitor)
+            elif not (former or self._groups.get(name)):
+                self.candidates[name].skip_unseen_ticks()
             group.add(self.candidates[name])
             self._groups.setdefault(name, {})[query_name] = group
         return [each for each in dict.fromkeys((former, group)) if each]

@@ -3,14 +3,16 @@
 from collections.abc import Container, Mapping, Sequence
 from typing import Protocol
 
+from msgspec import Struct
+
 from bide.control import wording
 from bide.control.handover.scheduler import Handover, HandoverScheduler
-from bide.control.handover.slots import SlotFeed, Slots
+from bide.control.handover.slots import SlotFeed, Slots, SlotsState
 from bide.control.health.candidate import Candidate, Fields
 from bide.control.roles import Orders, Role, Roles, Trigger
-from bide.control.selection.requirement import Situation
+from bide.control.selection.requirement import Requirement, Situation, SituationState
 from bide.control.selection.strategies import Fit, Strategy
-from bide.control.selection.tracking import Forecast, Outlook, TargetVisibility
+from bide.control.selection.tracking import Forecast, Outlook, TargetVisibility, VisibilityState
 from bide.core.control_records import DecisionKind, GroupAssignment
 from bide.core.globs import matches
 from bide.core.times import NEVER
@@ -33,6 +35,27 @@ class Recorder(Protocol):
     ) -> None: ...
 
 
+class GroupState(Struct):
+    """The assignment is not here, but in the query's `ControlState`."""
+
+    tags: dict[str, str]
+    roles: dict[str, Role]
+    candidates: list[str]
+    fields: dict[str, Fields]
+    fits: dict[str, Fit]
+    coverage: dict[str, tuple[bool, Outlook]]
+    situation: SituationState
+    requirement: Requirement
+    forecast: Forecast | None
+    visibility: VisibilityState
+    slots: SlotsState
+    orders: Orders
+    dwell_until_ms: int
+    due_ms: int
+    has_passed_over: bool
+    is_planned: bool
+
+
 class SelectionGroup:
     """The unit for which sources are chosen: a query, or one value of its GROUP BY."""
 
@@ -48,6 +71,7 @@ class SelectionGroup:
         assert context.plan.selection
         self.context = context
         self.selection = context.plan.selection
+        self.tags = tags
         self.key = group_key(tags)
         self.name = f"{context.name} {self.key}"
         self.assignment = assignment
@@ -78,6 +102,40 @@ class SelectionGroup:
         )
         self._forecast: Forecast | None = None
         self._coverage: dict[str, tuple[bool, Outlook]] = {}
+
+    def save(self) -> GroupState:
+        return GroupState(
+            tags=self.tags,
+            roles=dict(self.roles),
+            candidates=list(self.candidates),
+            fields=self.fields,
+            fits=self.fits,
+            coverage=self._coverage,
+            situation=self.situation.save(),
+            requirement=self.requirement,
+            forecast=self._forecast,
+            visibility=self.visibility.save(),
+            slots=self.slots.save(),
+            orders=self._orders,
+            dwell_until_ms=self.dwell_until_ms,
+            due_ms=self.due_ms,
+            has_passed_over=self.has_passed_over,
+            is_planned=self.is_planned,
+        )
+
+    def load(self, state: GroupState, candidates: Mapping[str, Candidate]) -> None:
+        # The scheduler shares these two dictionaries.
+        self.roles.clear()
+        self.roles.update(state.roles)
+        self.candidates.update((name, candidates[name]) for name in state.candidates)
+        self.fields, self.fits, self._coverage = state.fields, state.fits, state.coverage
+        self.situation.load(state.situation)
+        self.visibility.load(state.visibility)
+        self.slots.load(state.slots)
+        self.requirement, self._forecast = state.requirement, state.forecast
+        self._orders = state.orders
+        self.dwell_until_ms, self.due_ms = state.dwell_until_ms, state.due_ms
+        self.has_passed_over, self.is_planned = state.has_passed_over, state.is_planned
 
     @property
     def wanted(self) -> tuple[str, ...]:
@@ -166,7 +224,7 @@ class SelectionGroup:
                 name for name in self.roles if self.roles.has_slot(name) and name in self.candidates
             )
             accuracy = max(map(self._accuracy, serving), default=0)
-            self._forecast = Forecast(self.situation, now_ms, accuracy)
+            self._forecast = Forecast.of(self.situation, now_ms, accuracy)
         if before.limits != self.requirement.limits:
             if self.fits:
                 self.record("threshold", f"now {wording.thresholds(self.requirement.limits)}")

@@ -5,7 +5,8 @@ from functools import partial
 
 import msgspec
 
-from bide.control.selection.group import SelectionGroup, group_key
+from bide.control.health.candidate import Candidate
+from bide.control.selection.group import GroupState, SelectionGroup, group_key
 from bide.control.selection.strategies import Strategy
 from bide.core.control_records import ControlState, GroupAssignment
 from bide.core.globs import matches
@@ -15,8 +16,15 @@ from bide.records import Source
 from bide.windows.context import Context
 
 
+class ControlledState(msgspec.Struct):
+    control: ControlState
+    groups: list[GroupState]
+
+
 class ControlledQuery:
     """A query with a policy. It sorts sources into groups, and saves their assignments."""
+
+    UNSAVED = ("_saved",)
 
     def __init__(
         self,
@@ -25,7 +33,7 @@ class ControlledQuery:
         strategy: Strategy,
         record: Callable[..., None],
     ) -> None:
-        """`earlier` is the state from before a restart or a revision."""
+        """`earlier` is the state from before a restart, a rebuild or a revision."""
         plan = context.plan
         assert plan.selection
         self.context = context
@@ -41,6 +49,14 @@ class ControlledQuery:
         self._strategy = strategy
         self._record = record
         self._saved: object = None
+
+    def save(self) -> ControlledState:
+        return ControlledState(self.state, [group.save() for group in self.groups.values()])
+
+    def load(self, state: ControlledState, candidates: Mapping[str, Candidate]) -> None:
+        """The query must have been built with `state.control`."""
+        for saved in state.groups:
+            self._group(saved.tags, 0).load(saved, candidates)
 
     @property
     def ends_ms(self) -> int:
@@ -65,6 +81,9 @@ class ControlledQuery:
         known = source.tags
         tags = {key: known[key] for key in self.context.plan.group_by if key in known}
         tags.pop("source", None)
+        return self._group(tags, now_ms)
+
+    def _group(self, tags: dict[str, str], now_ms: int) -> SelectionGroup:
         key = group_key(tags)
         if key not in self.groups:
             assignment = self.state.assignments.setdefault(key, GroupAssignment())

@@ -23,10 +23,16 @@ _LOOK_AGAIN_MS = 30 * MINUTE_MS
 class Requirement(NamedTuple):
     """The thresholds in force at one moment, by metric, and the place to be covered."""
 
-    limits: Mapping[str, float]
+    limits: dict[str, float]
     # What must be covered. None if the query names no place, or that is not known yet.
     point: Point | None
     loss_limit: float
+
+
+class SituationState(NamedTuple):
+    # Each field's place among the selection's context fields, and its latest values.
+    recent: list[tuple[int, list[tuple[int, float]]]]
+    tick_ms: int
 
 
 class Situation:
@@ -37,6 +43,16 @@ class Situation:
         self._zone = zone
         self._recent: dict[Field, deque[tuple[int, float]]] = {}
         self._tick_ms = 0
+
+    def save(self) -> SituationState:
+        place = self._selection.context_fields.index
+        recent = [(place(field), list(values)) for field, values in self._recent.items()]
+        return SituationState(recent, self._tick_ms)
+
+    def load(self, state: SituationState) -> None:
+        for place, values in state.recent:
+            self._start(self._selection.context_fields[place]).extend(values)
+        self._tick_ms = state.tick_ms
 
     def note(
         self, source: Source, time_ms: int, values: Mapping[str, float], serves: bool | None
@@ -55,7 +71,7 @@ class Situation:
             wait_ms = 0 if is_named or serves else _STALE_TICKS * source.tick_ms
             recent = self._recent.get(field)
             if recent is None:
-                recent = self._recent[field] = deque(maxlen=1 if is_named else _COURSE_READINGS)
+                recent = self._start(field)
             elif time_ms < recent[-1][0] + wait_ms:
                 continue
             recent.append((time_ms, values[field.name]))
@@ -98,6 +114,10 @@ class Situation:
         today_ms = self._time_of_day_ms(now_ms)
         wait_ms = min((edge - today_ms - 1) % DAY_MS + 1 for edge in edges_ms)
         return now_ms + min(wait_ms, _LOOK_AGAIN_MS - now_ms % _LOOK_AGAIN_MS)
+
+    def _start(self, field: Field) -> deque[tuple[int, float]]:
+        self._recent[field] = deque(maxlen=_COURSE_READINGS if field.sources == "*" else 1)
+        return self._recent[field]
 
     def _bare_fields(self, names: Container[str]) -> list[Field]:
         return [field for field in self._recent if field.sources == "*" and field.name in names]

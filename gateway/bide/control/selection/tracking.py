@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Sequence
 from enum import IntEnum
 from itertools import pairwise
+from typing import NamedTuple
 
 from bide.control.health.candidate import Fields, is_usable
 from bide.control.selection.requirement import Point, Requirement, Situation
@@ -36,21 +37,25 @@ class Outlook(IntEnum):
     SOUND = 2
 
 
-class Forecast:
+class Forecast(NamedTuple):
     """The requirement soon and later, if the fields that it depends on keep their course."""
 
-    def __init__(self, situation: Situation, now_ms: int, accuracy: float) -> None:
-        """`accuracy` is that of the target's last reported position."""
-        self.soon: Requirement = situation.requirement(now_ms, _HANDOVER_TICKS)
-        self.later: Requirement = situation.requirement(now_ms, _STAY_TICKS)
-        self._accuracy = accuracy
+    soon: Requirement
+    later: Requirement
+    # That of the target's last reported position.
+    accuracy: float
+
+    @classmethod
+    def of(cls, situation: Situation, now_ms: int, accuracy: float) -> "Forecast":
+        soon = situation.requirement(now_ms, _HANDOVER_TICKS)
+        return cls(soon, situation.requirement(now_ms, _STAY_TICKS), accuracy)
 
     @property
     def limits(self) -> tuple[object, ...]:
         return self.soon.limits, self.later.limits
 
     def coverage(self, traits: Traits) -> Outlook:
-        soon, later, accuracy = self.soon.point, self.later.point, self._accuracy
+        soon, later, accuracy = self.soon.point, self.later.point, self.accuracy
         if soon is None or later is None:
             return Outlook.SOUND
         reach = traits.reach_beyond(*soon)
@@ -59,6 +64,11 @@ class Forecast:
         if min(reach, traits.reach_beyond(*later)) < 2 * accuracy:
             return Outlook.DOUBTFUL
         return Outlook.SOUND
+
+
+class VisibilityState(NamedTuple):
+    lost: dict[str, int]
+    points: list[tuple[int, Point]]
 
 
 class TargetVisibility:
@@ -74,6 +84,13 @@ class TargetVisibility:
         # For each source that has lost sight, the time at which it last looked.
         self.lost: dict[str, int] = {}
         self._points: deque[tuple[int, Point]] = deque(maxlen=_POINTS_KEPT)
+
+    def save(self) -> VisibilityState:
+        return VisibilityState(self.lost, list(self._points))
+
+    def load(self, state: VisibilityState) -> None:
+        self.lost.update(state.lost)
+        self._points.extend(state.points)
 
     def follow(self, time_ms: int, point: Point | None) -> None:
         if point is None:

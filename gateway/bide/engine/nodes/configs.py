@@ -37,6 +37,12 @@ class NodeConfigs:
         self._controller = controller
         self._plans: dict[str, EncodedPlan] = {}
 
+    def save(self) -> dict[str, EncodedPlan]:
+        return self._plans
+
+    def load(self, state: dict[str, EncodedPlan]) -> None:
+        self._plans = state
+
     def configuration(self, name: str, now_ms: int) -> Configure:
         """A node that is not known gets one that asks it to announce itself."""
         source = self._registry.sources.get(name)
@@ -46,7 +52,7 @@ class NodeConfigs:
         return Configure(name, encode_config(node.boot, node.acknowledged, plan.payload))
 
     def current(self, source: Source, now_ms: int) -> EncodedPlan:
-        """A node's plan. Plans are not stored, so the first call after a restart works it out."""
+        """A node's plan. After a rebuild, the first call works it out."""
         if source.name not in self._plans:
             self.replan(source, now_ms)
         return self._plans[source.name]
@@ -79,7 +85,7 @@ class NodeConfigs:
         self._plans[source.name] = EncodedPlan(encoded, silence_ticks(plan))
         if self._plans[source.name] == before:
             return False
-        self._registry.save(source)
+        self._registry.note_change(source)
         return True
 
     def _plan_and_command(

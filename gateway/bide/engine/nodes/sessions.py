@@ -22,14 +22,16 @@ class NodeSessions:
         configs: NodeConfigs,
         coordinator: Coordinator,
         effects: Effects,
-        now_ms: int,
     ) -> None:
         self._registry = registry
         self._configs = configs
         self._coordinator = coordinator
         self._effects = effects
-        for source in registry.sources.values():
-            if node := source.node:
+
+    def await_return(self, since_ms: int, now_ms: int) -> None:
+        """Give nodes time to reconnect, unless they were overdue before the gateway went away."""
+        for source in self._registry.sources.values():
+            if (node := source.node) and node.due_ms + limits.NODE_GRACE_MS >= since_ms:
                 node.watermark.due_ms = max(node.due_ms, now_ms + limits.NODE_RETURN_MS)
 
     def receive(self, event: NodeFrame, now_ms: int) -> None:

@@ -27,6 +27,9 @@ class Needs(NamedTuple):
 def prune_journal(store: Store, before_ms: int, now_ms: int) -> Iterator[None]:
     """The last row is kept, because the next position is counted from it."""
     after, last = store.journal_span()
+    if (position := store.checkpoints.position()) is not None:
+        # A start after a crash needs the events since the checkpoint.
+        last = min(last, position + 1)
     while True:
         # A row has at least one event, so this selects at most STEP_ROWS + 1 rows.
         rows = store.connection.execute(
@@ -75,7 +78,7 @@ def prune_readings(store: Store, before_ms: int, now_ms: int, needs: Needs) -> I
 
 
 def prune_results(store: Store, before_ms: int, now_ms: int) -> Iterator[None]:
-    """Each scope's last window stays, with its results: a rule's state is read from it."""
+    """Each group's last window stays, with its results: a rule's state is read from it."""
     is_spare = {
         "windows": "EXISTS (SELECT 1 FROM windows AS later WHERE later.query = windows.query"
         " AND later.scope = windows.scope AND later.end_ms > windows.end_ms"

@@ -76,6 +76,12 @@ _MIGRATIONS = [
         UNIQUE (query, end_ms, scope, start_ms, group_name, name)
     );
     """,
+    """
+    -- At most one row: the engine's state after the event at this position of the journal.
+    CREATE TABLE checkpoint (position INTEGER PRIMARY KEY, state BLOB NOT NULL);
+    -- What the engine has read from the store since that checkpoint.
+    CREATE TABLE answers (id INTEGER PRIMARY KEY, answers BLOB NOT NULL);
+    """,
 ]
 VERSION = len(_MIGRATIONS)
 

@@ -8,10 +8,11 @@ from pathlib import Path
 import msgspec
 
 from bide.core.control_records import ControlState, Decision
-from bide.core.history import History, SampleLog
+from bide.core.history import History, SampleLog, SavedEngine
 from bide.core.limits import EVENTS_PER_COMMIT, KEPT_DECISIONS
 from bide.records import ClosedWindow, Cursor, Result, Source
 from bide.service.store.changes import Changes
+from bide.service.store.checkpoints import Checkpoints
 from bide.service.store.failures import checked
 from bide.service.store.horizons import Horizons
 from bide.service.store.lock import lock
@@ -44,6 +45,7 @@ class Store(StoreReader, History):
             super().__init__(self.connection)
             self.horizons = Horizons(self.connection)
             self.outbox = Outbox(self.connection)
+            self.checkpoints = Checkpoints(self.connection, self, self)
             self._changes = Changes(self.connection)
             self._readings = Readings(self.connection)
             self._close = stack.pop_all().close
@@ -63,7 +65,8 @@ class Store(StoreReader, History):
         """Whether all that awaits a commit is a few events and their readings."""
         return not self._connection.in_transaction and len(self._events) < EVENTS_PER_COMMIT
 
-    def commit(self) -> None:
+    def commit(self, *, checkpoint: bool = False) -> None:
+        """With `checkpoint`, the next start has no events to redo."""
         self._write_rows()
         self._changes.write()
         self._readings.index_if_far_behind()
@@ -72,7 +75,8 @@ class Store(StoreReader, History):
                 "INSERT INTO journal SELECT coalesce(max(id), 0) + ?, ?, ?, ? FROM journal",
                 (len(events), events[-1][0], len(events), msgspec.msgpack.encode(events)),
             )
-            events.clear()
+        self.checkpoints.write(len(events), checkpoint)
+        events.clear()
         for query, state in self._control_states.items():
             self._execute("INSERT OR REPLACE INTO engagements VALUES (?, ?)", (query, _json(state)))
         self._control_states.clear()
@@ -89,6 +93,7 @@ class Store(StoreReader, History):
         self._changes.reset()
         self._readings.reset()
         self.horizons.reset()
+        self.checkpoints.follow(None)
 
     def _write_rows(self) -> None:
         self._readings.write()
@@ -116,6 +121,13 @@ class Store(StoreReader, History):
 
     def save_event(self, now_ms: int, event: bytes) -> None:
         self._events.append((now_ms, event))
+
+    def save_engine(self, engine: SavedEngine) -> None:
+        self.checkpoints.follow(engine)
+
+    def engine_state(self) -> bytes | None:
+        self.commit()
+        return self.checkpoints.state()
 
     def save_source(self, source: Source) -> None:
         self._changes.sources[source.name] = source
