@@ -5,7 +5,10 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 
+from bide import plugins
 from bide.config.addresses import Address
+from bide.operators.table import OPERATORS
+from bide.query.functions import FUNCTIONS
 from bide.service.broker.mosquitto import Mosquitto
 from bide.service.programs import find_micropython
 from support.processes import Client, GatewayProcess
@@ -35,6 +38,17 @@ def data():
 def micropython():
     """The real interpreter. If it cannot be had, its tests fail; they are never skipped."""
     return find_micropython()
+
+
+@pytest.fixture
+def own_registrations():
+    """Removes the functions and operators that a test registers."""
+    tables = (FUNCTIONS, OPERATORS, plugins._plugin_of)
+    saved = [dict(table) for table in tables]
+    yield
+    for table, rows in zip(tables, saved, strict=True):
+        table.clear()
+        table.update(rows)
 
 
 @pytest.fixture

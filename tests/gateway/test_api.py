@@ -156,7 +156,7 @@ def test_importing_is_light_and_pandas_is_optional():
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
-def test_the_examples_in_the_manual():
+def test_the_examples_in_the_manual(own_registrations):
     page = Path(__file__).parents[2] / "docs" / "reference" / "python.md"
     failed, attempted = doctest.testfile(str(page), module_relative=False, encoding="utf-8")
     assert attempted > 10

@@ -181,7 +181,9 @@ class Connection:
 
     def _subscribe(self, handshake: Handshake) -> None:
         client, filters = handshake.client, self._filters
-        has_ids = self.is_v5 and getattr(handshake.properties, "SubscriptionIdentifierAvailable", 1)
+        has_ids = self.is_v5 and getattr(
+            handshake.properties, "SubscriptionIdentifierAvailable", True
+        )
         if not has_ids:
             # Copies cannot be told apart, so leave out each filter that another one covers.
             filters = [a for a in filters if not any(covers(b, a) for b in filters if b != a)]
@@ -276,7 +278,9 @@ class Connection:
             # A broker should never pass this on. It is acknowledged, and matches no filter.
             topic = "$"
         ids = getattr(received.properties, "SubscriptionIdentifier", ())
-        message = Message(topic, received.payload, received.mid, received.retain, received.dup, ids)
+        message = Message(
+            topic, bytes(received.payload), received.mid, received.retain, received.dup, ids
+        )
         self._received.append(message)
         self._received_load += load_of(message)
 

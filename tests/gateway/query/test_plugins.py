@@ -4,10 +4,8 @@ import sys
 
 import pytest
 
-from bide import UsageError, plugins, register_function, register_operator, run_query
+from bide import UsageError, register_function, register_operator, run_query
 from bide.config import load_config
-from bide.operators.table import OPERATORS
-from bide.query.functions import FUNCTIONS
 from bide.query.parser import parse
 from support.engines import Live, replay, series, values
 from support.processes import bide, eventually, json_lines
@@ -18,14 +16,9 @@ DOUBLE = "import bide\nbide.register_function('double', lambda x: 2 * x)\n"
 
 
 @pytest.fixture(autouse=True)
-def _restore_the_tables(monkeypatch):
+def _forget_the_plugins(monkeypatch, own_registrations):
     monkeypatch.setattr(sys, "path", list(sys.path))
-    tables = (FUNCTIONS, OPERATORS, plugins._plugin_of)
-    saved = [dict(table) for table in tables]
     yield
-    for table, rows in zip(tables, saved, strict=True):
-        table.clear()
-        table.update(rows)
     for name in ("mine", "yours"):
         sys.modules.pop(name, None)
 
