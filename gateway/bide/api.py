@@ -13,6 +13,8 @@ from zoneinfo import ZoneInfo
 import msgspec
 
 from bide.config import Config, load_config
+from bide.config.validation import convert
+from bide.core.presets import Preset
 from bide.core.times import parse_duration, parse_zone
 from bide.errors import UsageError, suggest
 from bide.inputs.files.from_python import Readings, write_readings
@@ -73,7 +75,7 @@ def run_query(
     *,
     every: str | timedelta | None = None,
     zone: str | ZoneInfo | None = None,
-    sensors: Mapping[str, str] | None = None,
+    sensors: Mapping[str, str | Mapping[str, object]] | None = None,
     config: str | os.PathLike[str] | None = None,
     missing: Iterable[str | float] = (),
     columns: str | Sequence[str] = (),
@@ -98,7 +100,7 @@ def run_query(
         every = f"{every // timedelta(milliseconds=1)}ms"
     if isinstance(columns, str):
         columns = [name.strip() for name in columns.split(",")]
-    settings = loaded.settings(live=False, sensors=sensors)
+    settings = loaded.settings(live=False, sensors=_presets(sensors or {}))
     queries = _named(query)
     options = ReadOptions(
         zone=parse_zone(loaded.timezone),
@@ -130,13 +132,29 @@ def run_query(
     return results
 
 
+def _presets(sensors: object) -> dict[str, str | Preset]:
+    """Each field has the name of a preset, or the keys of a [presets] table."""
+    usage = "expected a dict such as {'temperature': 'ds18b20', 'level': {'min': 0}}"
+    if not isinstance(sensors, Mapping):
+        raise UsageError(f"sensors: {usage}")
+    presets: dict[str, str | Preset] = {}
+    for field, preset in sensors.items():
+        if not isinstance(field, str) or not isinstance(preset, str | Mapping):
+            raise UsageError(f"sensors: {usage}, but got {field!r}: {preset!r}")
+        is_name = isinstance(preset, str)
+        presets[field] = preset if is_name else convert(dict(preset), Preset, f"sensors.{field}")
+    return presets
+
+
 def _named(query: str | Sequence[str] | Mapping[str, str]) -> Mapping[str, str]:
     if not isinstance(query, Mapping):
-        texts = [query] if isinstance(query, str) else query
+        texts = query if isinstance(query, Iterable) and not isinstance(query, str) else [query]
         query = {f"q{number}": text for number, text in enumerate(texts, 1)}
     if not query:
         raise UsageError("query: give at least one")
     for name, text in query.items():
+        if not isinstance(text, str):
+            raise UsageError(f"query: expected the text of a query, but got {text!r}")
         parse(text, name)
     return query
 

@@ -183,3 +183,18 @@ def test_an_ambiguous_file_names_an_argument_that_settles_it(tmp_path):
     assert run_query(file, query, decimal="comma")[0].value == 1.234
     with pytest.raises(UsageError, match="at least one"):
         run_query(file, [])
+
+
+def test_sensors_may_give_a_range_in_place_of_a_preset():
+    readings = [(f"2026-01-05 08:0{n}", "a", "t", t) for n, t in enumerate([2, -1, 4])]
+    query = "SELECT AVG(t) FROM * [RANGE 1 HOUR]"
+    (result,) = run_query(readings, query, sensors={"t": {"min": 0}})
+    assert (result.value, result.rejected) == (3, 1)
+    for sensors, words in [
+        ({"t": {"mni": 0}}, "unknown key 'sensors.t.mni'; did you mean 'min'"),
+        ({"t": {"min": "low"}}, "sensors.t.min: expected a number"),
+        ({"t": 0}, "sensors: expected a dict such as"),
+        ("ds18b20", "sensors: expected a dict such as"),
+    ]:
+        with pytest.raises(UsageError, match=words):
+            run_query(readings, query, sensors=sensors)

@@ -27,11 +27,16 @@ from bide.errors import UsageError
         ("[presets.p]\nmin = 2\nmax = 1", "presets.p: min is greater than max"),
         ("[windows]\ngrace = 'no'", "windows.grace: 'no' is not a duration"),
         ("[store\n", "line 1"),
+        ("\ntimezone\u00a0= 'UTC'", "line 2, column 9: found a no-break space (U+00A0); replace"),
+        ("timezone = 'UTC'\u00a0", "line 1, column 17: found a no-break space"),
+        ("[store]\r\n\u202f path = 'a'", "line 2, column 1: found a narrow no-break space"),
+        ("\u200btimezone = 'UTC'", "zero width space (U+200B); it is invisible"),
+        ("timezone = \u201cUTC\u201d", "replace it with a straight quote"),
     ],
 )
 def test_a_mistake_is_named(tmp_path, toml, words):
     file = tmp_path / "bide.toml"
-    file.write_text(toml)
+    file.write_text(toml, encoding="utf-8")
     with pytest.raises(UsageError) as caught:
         load_config(file)
     assert words in str(caught.value)

@@ -87,16 +87,16 @@ class Config(Struct, frozen=True):
     # Modules that register functions and operators. load_config imports them.
     plugins: tuple[str, ...] = ()
 
-    def settings(self, live: bool, sensors: Mapping[str, str] | None = None) -> Settings:
+    def settings(self, live: bool, sensors: Mapping[str, str | Preset] | None = None) -> Settings:
         """The engine's part of the configuration. `sensors` overrides the presets of its fields."""
         tables = [("*", {key: name}) for key, name in self.sensors.items() if isinstance(name, str)]
         tables += [(glob, table) for glob, table in self.sensors.items() if isinstance(table, dict)]
         presets: dict[str, dict[str, Preset]] = {}
         for glob, table in (*tables, ("**", sensors or {})):
-            for field, name in table.items():
-                presets.setdefault(glob, {})[field.lower()] = find_preset(
-                    name, field.lower(), self.presets
-                )
+            for field, preset in table.items():
+                if isinstance(preset, str):
+                    preset = find_preset(preset, field.lower(), self.presets)
+                presets.setdefault(glob, {})[field.lower()] = preset
         parse_zone(self.timezone)
         return Settings(
             zone=self.timezone,

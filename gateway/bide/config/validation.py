@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+import unicodedata
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
@@ -20,24 +21,47 @@ _TOML_WORDS = {
     "object": "a table",
     "array": "a list",
 }
+# What to do about a character, by its Unicode category.
+_LOOK_ALIKES = {
+    "Zs": "replace it with an ordinary space",
+    "Cf": "it is invisible, so delete it or type the line again",
+    **dict.fromkeys(("Pi", "Pf"), "replace it with a straight quote"),
+    **dict.fromkeys(("Pd", "Sm"), "replace it with the plain sign on your keyboard"),
+}
 
 
 def load_toml(path: Path, kind: type[_T], check: Callable[[_T], object] = id) -> _T:
     """Read a file as `kind` and pass it to `check`. Any UsageError gains the file's name."""
     try:
-        loaded = convert(tomllib.loads(path.read_text(encoding="utf-8-sig")), kind)
+        loaded = convert(_parse(path.read_text(encoding="utf-8-sig")), kind)
         check(loaded)
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from None
     except UnicodeError:
         raise UsageError(f"{path}: TOML must be saved as UTF-8") from None
-    except (tomllib.TOMLDecodeError, UsageError) as error:
+    except UsageError as error:
         raise UsageError(f"{path}: {error}") from None
     return loaded
 
 
-def convert(document: object, kind: type[_T]) -> _T:
-    _check(document, inspect.type_info(kind), "")
+def _parse(text: str) -> dict[str, object]:
+    """Text pasted from a web page may hold characters that only look like those of TOML."""
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        problem = str(error)
+    if place := re.search(r"\(at line (\d+), column (\d+)\)$", problem):
+        line, column = map(int, place.groups())
+        found = text.split("\n")[line - 1][column - 1 : column]
+        if not found.isascii():
+            name = unicodedata.name(found, "character").lower()
+            fix = _LOOK_ALIKES.get(unicodedata.category(found), "it can stand only inside quotes")
+            problem = f"line {line}, column {column}: found a {name} (U+{ord(found):04X}); {fix}"
+    raise UsageError(problem)
+
+
+def convert(document: object, kind: type[_T], place: str = "") -> _T:
+    _check(document, inspect.type_info(kind), place)
     return msgspec.convert(document, kind)
 
 

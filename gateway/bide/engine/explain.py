@@ -21,6 +21,7 @@ from bide.query.quality import Policy as QualityPolicy
 from bide.query.quality import Selection
 from bide.records import Source
 from bide.settings import Settings
+from bide.windows.watch import DIRECTIONS, band_and_patience, comparisons_of
 from bide_node.plan import Plan as NodePlan
 from bide_node.stopping import Policy, Stopper
 
@@ -131,6 +132,9 @@ def _policy_words(policy: QualityPolicy) -> str:
 
 def _describe_window(plan: Plan, settings: Settings, situation: _Situation) -> Iterator[str]:
     def words(length: Length) -> str:
+        if length.months:
+            years, rest = divmod(length.months, 12)
+            return _count(length.months, "month") if rest else _count(years, "year")
         return describe_duration(length.ms(situation.every_ms))
 
     match window := plan.window:
@@ -159,6 +163,21 @@ def _describe_window(plan: Plan, settings: Settings, situation: _Situation) -> I
             yield f"It fires when the second condition follows the first within {words(within)}."
         case Instant():
             yield "It judges each reading with no delay, and gives a result when its truth changes."
+            yield from _describe_hysteresis(plan, window)
+
+
+def _describe_hysteresis(plan: Plan, rule: Instant) -> Iterator[str]:
+    if not any(each.sign in DIRECTIONS for each in comparisons_of(plan, rule)):
+        return
+    if rule.hysteresis is not None:
+        yield f"A crossed threshold clears once the value is back by more than {rule.hysteresis:g}."
+        return
+    share, patience = band_and_patience(rule, level=1)
+    yield (
+        "By the default hysteresis, a crossed threshold clears once the value is back by more than"
+        f" {share:.0%} of it, or has been back for {patience} readings in a row. A switch clears at"
+        " once. HYSTERESIS sets another band."
+    )
 
 
 def _describe_enough(plan: Plan, window: Enough, situation: _Situation) -> Iterator[str]:

@@ -5,6 +5,7 @@ Each method of a builder is named after the rule in grammar.lark that it builds.
 
 import math
 from dataclasses import replace
+from difflib import get_close_matches
 from typing import Any, NamedTuple
 
 from lark import Token, Transformer, v_args
@@ -25,15 +26,27 @@ from bide.query.expressions import (
     Number,
 )
 from bide.query.functions import FUNCTIONS
+from bide.query.hints import function_hint
 from bide.query.mistake import OffsetError
 from bide.query.plan import Enough, Last, Length, Range, Since, Window
 from bide.query.quality import AT_LEAST, METRICS, Place, Policy, Threshold
 from bide_node.stopping import AUTOMATIC, BINOMIAL, DEFAULT_MEMORY_TICKS, NEVER_FORGET, POISSON
 
 _MAX_COUNT = 1_000_000
-_UNITS = ("MILLISECONDS", "SECONDS", "MINUTES", "HOURS", "DAYS", "WEEKS", "TICKS")
-# What other languages call our operators, for the hint in an error message.
-_OTHER_NAMES = {"MEAN": "AVG", "AVERAGE": "AVG", "STD": "STDDEV", "PERCENTILE": "QUANTILE"}
+_UNITS = (
+    "MILLISECONDS",
+    "SECONDS",
+    "MINUTES",
+    "HOURS",
+    "DAYS",
+    "WEEKS",
+    "MONTHS",
+    "YEARS",
+    "TICKS",
+)
+_MONTHS_IN = {"month": 1, "months": 1, "year": 12, "years": 12, "y": 12}
+_MAX_MONTHS = 120
+_OF_SINGLE_VALUES = {"MIN": "LEAST", "MAX": "GREATEST"}
 _MODELS = {"BINOMIAL": BINOMIAL, "POISSON": POISSON}
 
 
@@ -110,6 +123,7 @@ class _SelectionBuilder(Transformer[Token, Any]):
     def lifetime(self, keyword: Token, length: Length) -> Clause:
         if length.in_ticks:
             raise OffsetError(_offset(keyword), "expected FOR in a unit of time, not in TICKS")
+        check_fixed(length, _offset(keyword))
         return Clause("FOR", _offset(keyword), length.amount)
 
     def monitor(self, keyword: Token, kind: Token, spares: Token | None) -> Clause:
@@ -190,6 +204,7 @@ class Builder(_SelectionBuilder):
         return Range(length, slide or length)
 
     def since(self, time: Token, slide: Length | None) -> Since:
+        check_fixed(slide, _offset(time))
         return Since(_time_of_day_ms(time), slide or Length(1, in_ticks=True))
 
     def last(self, readings: int, slide: int | None) -> Last:
@@ -202,6 +217,8 @@ class Builder(_SelectionBuilder):
             raise OffsetError(aging.at, "expected AGING above 0 and at most 1")
         if cost and cost.value > 1:
             raise OffsetError(cost.at, "expected COST from 0 to 1, as a share of λ")
+        if within:
+            check_fixed(within.value, within.at)
         return Enough(
             readings,
             each="EACH" in options,
@@ -271,11 +288,7 @@ class Builder(_SelectionBuilder):
     ) -> Aggregate | Call:
         spelling = name.upper()
         if spelling not in OPERATORS and spelling not in FUNCTIONS:
-            hint = suggest(_OTHER_NAMES.get(spelling, name), [*OPERATORS, *FUNCTIONS])
-            problem = (
-                f"unknown function '{name}'; {hint} (your own need `plugins` in the configuration)"
-            )
-            raise OffsetError(_offset(name), problem)
+            raise OffsetError(_offset(name), f"unknown function '{name}'; {function_hint(name)}")
         if isinstance(first, Token):
             if spelling in FUNCTIONS or not OPERATORS[spelling].takes_star:
                 raise OffsetError(_offset(first), "expected a field; only COUNT takes *")
@@ -283,6 +296,12 @@ class Builder(_SelectionBuilder):
         if spelling in FUNCTIONS:
             return _function_call(name, first, *rest)
         return Aggregate(spelling, first, _parameter(name, *rest), at=_offset(name))
+
+
+def check_fixed(length: Length | None, at: int) -> None:
+    """Refuse months and years where there is no calendar to count them on."""
+    if length and length.months:
+        raise OffsetError(at, "months and years vary in length, so count DAYS here")
 
 
 def _function_call(name: Token, *given: Expression | _NamedNumber) -> Call:
@@ -306,8 +325,13 @@ def _parameter(name: Token, *given: Expression | _NamedNumber) -> float | None:
             case Number(value) | _NamedNumber(wanted.word, value):
                 if wanted.allows and wanted.allows(value):
                     return value
-    usage = f"field, {wanted.usage}" if wanted else "field"
-    raise OffsetError(given[0].at if given else _offset(name), f"expected {name.upper()}({usage})")
+    spelling = name.upper()
+    forms = [] if wanted and wanted.required else [f"{spelling}(field)"]
+    forms += [f"{spelling}(field, {wanted.usage})"] if wanted else []
+    problem = f"expected {' or '.join(forms)}"
+    if spelling in _OF_SINGLE_VALUES:
+        problem += f"; to compare single values, use {_OF_SINGLE_VALUES[spelling]}"
+    raise OffsetError(given[0].at if given else _offset(name), problem)
 
 
 def _model(option: Clause | None) -> int:
@@ -348,6 +372,7 @@ def _value(metric: str, number: Token, unit: Token | None) -> float:
         length = _length(number, unit) if unit else None
         if length is None or length.in_ticks:
             raise OffsetError(_offset(number), f"expected a time, as in {metric} <= 30 SECONDS")
+        check_fixed(length, _offset(number))
         return length.amount
     if metric == "loss":
         share = value / 100 if unit == "%" else value
@@ -388,10 +413,18 @@ def _whole_number(number: Token, unit: str, least: int = 1) -> int:
 def _length(amount: Token, unit: Token) -> Length:
     if unit.lower() in ("tick", "ticks"):
         return Length(_whole_number(amount, "ticks"), in_ticks=True)
+    if unit.lower() in _MONTHS_IN:
+        months = float(amount) * _MONTHS_IN[unit.lower()]
+        if not (1 <= months <= _MAX_MONTHS and months.is_integer()):
+            raise OffsetError(_offset(amount), "expected whole months, from 1 month to 10 years")
+        return Length.of_months(int(months))
+    if unit.lower() in ("reading", "readings"):
+        problem = f"expected a unit of time; to count readings, write [LAST {amount} READINGS]"
+        raise OffsetError(_offset(unit), problem)
     if unit.lower() not in UNIT_MS:
-        is_calendar = unit.lower().startswith(("mon", "y"))
-        hint = "months and years vary, so count DAYS" if is_calendar else suggest(unit, _UNITS)
-        raise OffsetError(_offset(unit), f"expected a unit of time; {hint}")
+        nearest = get_close_matches(unit.upper(), _UNITS, n=1)
+        hint = f"; did you mean {nearest[0]!r}?" if nearest else f", as in {amount} MINUTES"
+        raise OffsetError(_offset(unit), f"expected a unit of time{hint}")
     length_ms = float(amount) * UNIT_MS[unit.lower()]
     if not 1 <= length_ms <= MAX_DURATION_MS:
         raise OffsetError(_offset(amount), "expected from 1 millisecond to 10 years")

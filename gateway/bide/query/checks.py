@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Mapping
 
 from bide.core.limits import MAX_WINDOWS_PER_READING
+from bide.core.times import DAY_MS
 from bide.operators.table import OPERATORS
-from bide.query.builder import Clause, Item, Statement
+from bide.query.builder import Clause, Item, Statement, check_fixed
 from bide.query.expressions import (
     Aggregate,
     Binary,
@@ -30,6 +31,7 @@ from bide.query.plan import Enough, Instant, Last, Length, Output, Plan, Range, 
 from bide.query.quality import Selection
 
 _SELECTION_KEYWORDS = {"TYPE", "COVERING", "QUALITY", "PRIORITY", "FOR", "MONITOR"}
+_NOT_A_CONDITION = "a number, not a condition; use WHERE, or CASE WHEN x > 0 THEN 1 ELSE 0 END"
 _SIGN_WORDS = {"+": "plus", "-": "minus", "*": "times", "/": "over"}
 
 
@@ -52,7 +54,7 @@ def check(text: str, statement: Statement) -> Plan:
     if "USING" in given:
         window = _baseline_window(window, statement.clauses["USING"].at)
     if isinstance(window, Range):
-        _check_overlap(window, statement)
+        _check_range(window, statement)
     selection = _selection_in(statement.clauses)
     plan = Plan(
         text,
@@ -91,7 +93,9 @@ def _check_select(statement: Statement, end: int) -> tuple[Window, tuple[Output,
     _forbid(
         statement, "SUSTAINED", "belongs in a rule; here, measure the time with DURATION(x > 8)"
     )
+    tags = statement.clauses["GROUP"].value if "GROUP" in statement.clauses else ()
     for item in statement.items:
+        _forbid_label(item.expression, tags)
         _check_window_level(item.expression, condition=is_condition(item.expression))
     if "FROM" not in statement.clauses:
         raise OffsetError(end, "expected FROM, as in FROM * or FROM 'lab/*'")
@@ -100,11 +104,28 @@ def _check_select(statement: Statement, end: int) -> tuple[Window, tuple[Output,
     return statement.clauses["a window"].value, _name_outputs(statement.items)
 
 
+def _forbid_label(expression: Expression, tags: tuple[str, ...]) -> None:
+    """SQL users select what they group by, but here every result carries its labels."""
+    if not isinstance(expression, Field):
+        return
+    name = expression.name
+    if name in tags:
+        raise OffsetError(
+            expression.at, f"remove {name} here: each result already names its {name}"
+        )
+    if name == "source":
+        raise OffsetError(expression.at, "remove source here, and add GROUP BY source")
+    if name in ("time", "timestamp"):
+        raise OffsetError(expression.at, f"remove {name}: each result has a start and an end")
+
+
 def _check_rule(statement: Statement) -> tuple[Window, tuple[Output, ...]]:
     _forbid(statement, "HAVING", "does not belong in a rule; add it to the condition with AND")
     (condition, name), clauses = statement.items[0], statement.clauses
     assert name is not None
     within = clauses["WITHIN"].value if "WITHIN" in clauses else None
+    if sustained := clauses.get("SUSTAINED"):
+        check_fixed(sustained.value, sustained.at)
     if statement.followed_by:
         _forbid(statement, "SUSTAINED", "cannot stand in a pattern")
     _forbid(statement, "SUSTAINED", "is not supported yet")  # Remove once the windows apply it.
@@ -137,6 +158,8 @@ def _check_instant(statement: Statement, within: Length | None) -> Instant:
             raise OffsetError(step.at, "a pattern follows readings, so it cannot test for null")
     if statement.followed_by and within is None:
         raise OffsetError(statement.followed_by.at, "expected WITHIN after a pattern")
+    if within:
+        check_fixed(within, statement.clauses["WITHIN"].at)
     hysteresis = statement.clauses.get("HYSTERESIS")
     return Instant(within, hysteresis.value if hysteresis else None, statement.followed_by)
 
@@ -148,7 +171,7 @@ def _forbid(statement: Statement, keyword: str, reason: str) -> None:
 
 def _check_types(expression: Expression, condition: bool) -> None:
     if is_condition(expression) != condition:
-        wanted = "a condition, as in temperature > 30" if condition else "a number, not a condition"
+        wanted = "a condition, as in temperature > 30" if condition else _NOT_A_CONDITION
         raise OffsetError(expression.at, f"expected {wanted}")
     for position, operand in enumerate(operands_of(expression)):
         match expression:
@@ -175,7 +198,8 @@ def _check_window_level(expression: Expression, condition: bool) -> None:
     _check_types(expression, condition)
     for part in walk(expression):
         if isinstance(part, Field):
-            raise OffsetError(part.at, f"expected an operator, as in AVG({part.name})")
+            problem = f"a window has many values of {part.name}; use one such as AVG({part.name})"
+            raise OffsetError(part.at, problem)
         if isinstance(part, Aggregate):
             _check_types(part.argument, condition=False)
             _check_reading_level(part.argument, part.operator)
@@ -187,7 +211,13 @@ def _check_window_level(expression: Expression, condition: bool) -> None:
         raise OffsetError(expression.at, "expected an operator, as in AVG(temperature)")
 
 
-def _check_overlap(window: Range, statement: Statement) -> None:
+def _check_range(window: Range, statement: Statement) -> None:
+    lengths = (window.length, window.slide)
+    if window.follows_the_calendar and any(
+        each.in_ticks or each.amount % DAY_MS for each in lengths
+    ):
+        problem = "beside months or years, RANGE and SLIDE must be whole days, as in SLIDE 1 DAY"
+        raise OffsetError(statement.clauses["a window"].at, problem)
     comparable = window.length.in_ticks == window.slide.in_ticks
     if comparable and window.length.amount > MAX_WINDOWS_PER_READING * window.slide.amount:
         problem = f"RANGE is more than {MAX_WINDOWS_PER_READING:,} times SLIDE; use a longer SLIDE"

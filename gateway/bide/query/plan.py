@@ -3,9 +3,12 @@
 from binascii import crc32
 from collections.abc import Mapping, Set
 from dataclasses import dataclass, replace
+from dataclasses import field as dataclass_field
 from functools import cached_property
+from typing import Self
 
 from bide.core.globs import matches
+from bide.core.times import DAY_MS
 from bide.operators.tallies import TallyKind
 from bide.query.expressions import (
     Aggregate,
@@ -26,10 +29,18 @@ from bide_node.stopping import AUTOMATIC, DEFAULT_MEMORY_TICKS, Policy
 
 @dataclass(frozen=True)
 class Length:
-    """A duration in milliseconds, or in ticks. A tick is one period of the sources."""
+    """A duration in milliseconds, ticks or months. A tick is one period of the sources."""
 
+    # For months, the most milliseconds that they can last.
     amount: int
     in_ticks: bool = False
+    # Left out of the repr, from which the ids of nodes' summaries are made.
+    months: int = dataclass_field(default=0, repr=False)
+
+    @classmethod
+    def of_months(cls, months: int) -> Self:
+        years, rest = divmod(months, 12)
+        return cls((366 * years + 31 * rest) * DAY_MS, months=months)
 
     def ms(self, tick_ms: int) -> int:
         return self.amount * tick_ms if self.in_ticks else self.amount
@@ -41,6 +52,11 @@ class Range:
 
     length: Length
     slide: Length
+
+    @property
+    def follows_the_calendar(self) -> bool:
+        """Whether it counts months. If so, each of its windows starts and ends at midnight."""
+        return bool(self.length.months or self.slide.months)
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,16 @@
 """Where clock windows begin and end, in the user's zone."""
 
 from abc import ABC, abstractmethod
+from calendar import monthrange
 from collections.abc import Iterator
-from datetime import UTC, tzinfo
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from itertools import count
 
 from bide.core.times import DAY_MS, HOUR_MS, WEEK_MS, to_datetime, to_ms
 from bide.operators.pane import Span
-from bide.query.plan import Range, Since
+from bide.query.plan import Length, Range, Since
 
+_EPOCH = date(1970, 1, 1)
 _FIRST_MONDAY_MS = 4 * DAY_MS
 
 
@@ -111,10 +114,61 @@ class LandmarkSchedule(Schedule):
         return self._days.start_after(time_ms)
 
 
+class CalendarSchedule(Schedule):
+    """Windows whose length or slide is in months. They run from one local midnight to another.
+
+    With a slide in months, windows start on the first of a month, counted from January 1970, so
+    quarters and years fall where they should. With a slide in days, each reaches back from its end.
+    """
+
+    def __init__(self, zone: tzinfo, length: Length, slide: Length) -> None:
+        super().__init__(zone, length.amount, slide.amount)
+        self._length = length
+        self._slide = slide
+
+    def window_after(self, time_ms: int) -> Span:
+        return next(span for span in self._ending_near(time_ms) if span.end_ms > time_ms)
+
+    def start_after(self, time_ms: int) -> int:
+        end_ms = self._midnight(_shifted(self._date(time_ms), self._length, 1))
+        return next(span.start_ms for span in self._ending_near(end_ms) if span.start_ms > time_ms)
+
+    def _ending_near(self, time_ms: int) -> Iterator[Span]:
+        """The windows in order, from one that ends no later than this time."""
+        day, length, slide = self._date(time_ms), self._length, self._slide
+        if slide.months:
+            earliest = _shifted(day, length, -1)
+            months = (earliest.year - _EPOCH.year) * 12 + earliest.month - 1
+            for slides in count(months // slide.months):
+                start = _shifted(_EPOCH, slide, slides)
+                yield Span(self._midnight(start), self._midnight(_shifted(start, length, 1)))
+        else:
+            origin = _EPOCH if slide.amount % WEEK_MS else to_datetime(_FIRST_MONDAY_MS).date()
+            for slides in count((day - origin).days * DAY_MS // slide.amount):
+                end = _shifted(origin, slide, slides)
+                yield Span(self._midnight(_shifted(end, length, -1)), self._midnight(end))
+
+    def _date(self, time_ms: int) -> date:
+        return to_datetime(time_ms, self._zone).date()
+
+    def _midnight(self, day: date) -> int:
+        return to_ms(datetime.combine(day, time(), self._zone))
+
+
+def _shifted(day: date, length: Length, times: int) -> date:
+    """As in SQL, a day that the month does not have becomes the month's last."""
+    if not length.months:
+        return day + timedelta(milliseconds=times * length.amount)
+    year, month = divmod(day.year * 12 + day.month - 1 + times * length.months, 12)
+    return date(year, month + 1, min(day.day, monthrange(year, month + 1)[1]))
+
+
 def schedule_for(window: Range | Since, zone: tzinfo, tick_ms: int) -> Schedule:
     slide_ms = window.slide.ms(tick_ms)
     if isinstance(window, Since):
         return LandmarkSchedule(zone, window.time_of_day_ms, slide_ms)
+    if window.follows_the_calendar:
+        return CalendarSchedule(zone, window.length, window.slide)
     length_ms = window.length.ms(tick_ms)
     if slide_ms <= HOUR_MS or window.slide.in_ticks or window.length.in_ticks:
         return EvenSchedule(zone, length_ms, slide_ms)

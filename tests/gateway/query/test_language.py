@@ -67,7 +67,7 @@ def test_globs_and_tags():
     [
         ("", 1, 1, "expected IF or SELECT"),
         ("SELECT AVG(x) FORM *", 1, 15, "did you mean FROM?"),
-        ("SELECT AVG(x)\nFROM *\n  [RANGE 5]", 3, 11, "found ']'"),
+        ("SELECT AVG(x)\nFROM *\n  [RANGE 5]", 3, 11, "RANGE 5 MINUTES"),
         ("SELECT AVG(x) FROM * [RANGE 5 MINTES]", 1, 31, "did you mean 'MINUTES'"),
         ("SELECT AVG(x) FROM * [RANGE 0 SECONDS]", 1, 29, "1 millisecond"),
         ("SELECT AVG(x) FROM *", 1, 21, "expected a window"),
@@ -130,6 +130,15 @@ def test_an_altered_query_runs_or_is_refused(query, data):
     with suppress(QueryError):
         assert explain(parse(" ".join(words)), Settings())
         replay(" ".join(words), series([1, 2, None, 0.5]))
+
+
+def test_explain_names_the_hysteresis():
+    def about(query):
+        return " ".join(explain(parse(query), Settings()))
+
+    assert re.search("default hysteresis.* 2% .* 10 readings", about("IF t > 30 THEN 'a'"))
+    assert "back by more than 0.5." in about("IF t > 30 HYSTERESIS 0.5 THEN 'a'")
+    assert "clears" not in about("IF door = 1 THEN 'a'")
 
 
 def test_explain_gives_a_policy_whole():

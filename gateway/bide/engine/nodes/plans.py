@@ -85,6 +85,8 @@ def within_bounds(ticks: int) -> int:
 def _flush_ticks(window: Range | Since, every_ms: int, zone: tzinfo, now_ms: int) -> int:
     """A period whose multiples include every window's end, in summer and in winter."""
     shift_ms = window.length.ms(every_ms) if isinstance(window, Range) else window.time_of_day_ms
+    if isinstance(window, Range) and window.follows_the_calendar:
+        shift_ms = DAY_MS
     offsets = (to_datetime(now_ms + days * DAY_MS, zone).utcoffset() for days in (0, 182))
     offsets_ms = (round(offset.total_seconds() * 1000) for offset in offsets if offset)
     period_ms = math.gcd(window.slide.ms(every_ms), shift_ms, *offsets_ms)
