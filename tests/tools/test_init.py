@@ -135,8 +135,11 @@ def test_a_shelly_is_named_by_its_topic():
             (9, "plug/status/switch:0", '{"source": "button", "apower": 8}'),
         ]
     )
-    assert tomllib.loads(text)["sources"] == [{"topic": "+/status/+"}, {"topic": "shellies/+/+/+"}]
-    assert "#   plug/switch:0: apower\n" in text
+    assert tomllib.loads(text)["sources"] == [
+        {"topic": "+/status/+", "format": "shelly"},
+        {"topic": "shellies/#", "format": "shelly"},
+    ]
+    assert "#   plug/switch:0, on change: power (W)\n" in text
     assert "#   ht-1/sensor: " in text
 
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
-from functools import partial
+from functools import lru_cache, partial
 
 from cachetools import LRUCache
 
@@ -13,8 +13,7 @@ from bide.core.limits import MAX_SOURCES
 from bide.events import Description, InputEvent, Presence, Reading, Refusal
 from bide.inputs import devices
 from bide.inputs.device_clock import believed_time
-from bide.inputs.devices.json_layout import JsonLayoutCache
-from bide.inputs.devices.message import Message, Sample, Status, read_status
+from bide.inputs.devices.message import Memory, Message, Sample, Status, read_status
 from bide.inputs.json_text import load_json
 from bide.inputs.limits import MAX_FIELDS, MAX_NAME_LENGTH, MAX_PAYLOAD_BYTES, MAX_SAMPLES
 from bide.inputs.names import apply_alias, printable
@@ -38,12 +37,14 @@ class _Route:
     pattern: list[str]
     config: SourceConfig
     is_availability: bool = False
+    # For a maker's status topic, which was subscribed to beside the configured one: its format.
+    status_format: str | None = None
 
 
 @dataclass(slots=True)
 class _Source:
     told: Description
-    rhythm: PeriodEstimator = field(default_factory=lambda: PeriodEstimator(_GAPS_KEPT))
+    periods: PeriodEstimator = field(default_factory=lambda: PeriodEstimator(_GAPS_KEPT))
     inferred_at: int = 0
 
 
@@ -55,17 +56,23 @@ class _Device:
 
 @dataclass(slots=True)
 class _Topic:
-    """What came of a topic's last message, which holds for the next if that is like it."""
+    """What need not be worked out again for each message on a topic."""
 
-    habit: JsonLayoutCache
-    config: SourceConfig
-    source: _Source
-    told: Description
-    device: str
+    route: _Route
+    levels: list[str]
+    captured: list[str]
+    default_name: str
+    # The format is recognised anew when the keys of the payload change.
+    keys_hash: int | None = None
+    format: str = ""
 
 
 class Decoder:
-    """Without `infer`, descriptions hold only what the configuration and the messages state."""
+    """Reads the messages on the topics of [[sources]], and keeps track of their sources.
+
+    Without `infer`, descriptions hold only what the configuration and the messages state.
+    Decoders that are given one `memory` share what they learn about devices.
+    """
 
     def __init__(
         self,
@@ -74,8 +81,10 @@ class Decoder:
         zone: tzinfo = UTC,
         *,
         infer: bool = True,
+        memory: Memory | None = None,
     ) -> None:
-        self._aliases = aliases or {}
+        self._alias = lru_cache(MAX_SOURCES)(partial(apply_alias, aliases=aliases or {}))
+        self._memory: Memory = LRUCache(MAX_SOURCES) if memory is None else memory
         self._zone = zone
         self._infer = infer
         self._routes = list(_routes(sources))
@@ -94,99 +103,84 @@ class Decoder:
         duplicate: bool = False,
     ) -> list[InputEvent]:
         """Never raises: what cannot be read comes back as a Refusal."""
-        known = self._topics.get(topic)
-        if known and not retained and (usual := self._as_usual(known, payload, now_ms, duplicate)):
-            return usual
-        levels = topic.split("/")
-        route, captured = self._route(levels)
+        known = self._topics.get(topic) or self._route(topic)
         # An empty payload only clears a retained message.
-        if route is None or not payload or _is_echo(route.pattern, levels):
+        if known is None or not payload:
             return []
-        clock = partial(believed_time, self._zone, now_ms)
-        name = "/".join(captured) or topic
-        message = Message(None, route.config, clock, name, levels, captured, now_ms, duplicate)
+        config = known.route.config
+        message = Message(
+            None,
+            config,
+            partial(believed_time, self._zone, now_ms),
+            known.default_name,
+            known.levels,
+            known.captured,
+            now_ms,
+            duplicate,
+            self._memory,
+        )
         events: list[InputEvent] = []
         try:
-            for item in (items := _read(message, payload, route)):
+            for item in _read(message, payload, known):
                 if isinstance(item, Status):
                     events += self._take_status(item)
                 else:
-                    events += self._take_sample(item, route.config, now_ms, retained)
+                    events += self._take_sample(item, config, now_ms, retained)
         except UnreadableError as error:
-            source = apply_alias(printable(message.name()), self._aliases)
+            source = self._alias(printable(message.name()))
             events.append(Refusal(source, error.reason, error.detail))
-        else:
-            if len(items) == 1 and isinstance(items[0], Sample) and len(topic) <= MAX_NAME_LENGTH:
-                self._learn(topic, message, payload, items[0])
         return events
 
-    def _learn(self, topic: str, message: Message, payload: bytes, sample: Sample) -> None:
-        source = self._sources.get(apply_alias(sample.source, self._aliases))
-        last = self._topics.pop(topic, None)
-        # Where sources share a topic, each message would undo the lesson of the last.
-        if last and last.source is not source and last.device in self._devices:
-            self._topics[topic] = last
-        elif (
-            source
-            and sample.texts.keys().isdisjoint(source.told.units)
-            and (habit := JsonLayoutCache.of(message, payload, sample, self._zone))
-        ):
-            self._topics[topic] = _Topic(habit, message.config, source, source.told, sample.source)
-
-    def _as_usual(
-        self, known: _Topic, payload: bytes, now_ms: int, duplicate: bool
-    ) -> list[InputEvent] | None:
-        source, name = known.source, known.told.source
-        is_current = source.told is known.told and self._sources.get(name) is source
-        if not is_current or self._devices.get(known.device) is None:
-            return None
-        if not (reading := known.habit.read(name, payload, now_ms, duplicate)):
-            return None
-        if self._infer:
-            source.rhythm.add(reading)
-            if _is_due(source):
-                described = _describe(
-                    source, Sample(name, on_change=known.config.on_change), known.config
-                )
-                if described != source.told:
-                    source.told = known.told = described
-                    return [described, reading]
-        return [reading]
-
-    def _route(self, levels: list[str]) -> tuple[_Route | None, list[str]]:
+    def _route(self, topic: str) -> _Topic | None:
+        levels = topic.split("/")
         for route in self._routes:
             if (captured := captures(route.pattern, levels)) is not None:
-                return route, captured
-        return None, []
+                if _is_echo(route.pattern, levels):
+                    return None
+                known = _Topic(route, levels, captured, "/".join(captured) or topic)
+                if len(topic) <= MAX_NAME_LENGTH:
+                    self._topics[topic] = known
+                return known
+        return None
+
+    def _device(self, name: str) -> _Device:
+        return self._devices.get(name) or self._devices.setdefault(name, _Device())
 
     def _take_status(self, status: Status) -> list[InputEvent]:
-        device = self._devices.setdefault(printable(status.device), _Device())
+        device = self._device(printable(status.device))
         device.online = status.online
         return [Presence(source, status.online) for source in device.sources]
 
     def _take_sample(
         self, sample: Sample, config: SourceConfig, now_ms: int, retained: bool
     ) -> list[InputEvent]:
-        name = apply_alias(sample.source, self._aliases)
-        source = self._sources.get(name) or _Source(Description(name))
+        name = self._alias(sample.source)
+        known = self._sources.get(name)
+        source = known or _Source(Description(name))
+        values, fields = sample.values, source.told.units.keys()
         # Text where there used to be a number is a failed reading, and not a label.
-        values = sample.values | {key: math.nan for key in sample.texts if key in source.told.units}
+        for key in sample.texts:
+            if key in fields:
+                values[key] = math.nan
         if not values:
             return []
-        if len(values.keys() | source.told.units.keys()) > MAX_FIELDS:
+        has_new_fields = not values.keys() <= fields
+        if has_new_fields and len(values.keys() | fields) > MAX_FIELDS:
             raise UnreadableError("too many fields", f"a source may have {MAX_FIELDS}")
-        self._sources[name] = source
+        if known is None:
+            self._sources[name] = source
         time_ms = now_ms if sample.time_ms is None else sample.time_ms
         reading = Reading(name, time_ms, values, sample.identity, sample.repeat_ms)
         if self._infer and not retained:
-            source.rhythm.add(reading)
+            source.periods.add(reading)
 
         events: list[InputEvent] = []
-        description = _describe(source, sample, config)
-        if description != source.told:
-            source.told = description
-            events.append(description)
-        device = self._devices.setdefault(printable(sample.device or sample.source), _Device())
+        if has_new_fields or _is_due(source) or _restates(sample, source.told):
+            description = _describe(source, sample, config)
+            if description != source.told:
+                source.told = description
+                events.append(description)
+        device = self._device(printable(sample.device) if sample.device else sample.source)
         if name not in device.sources and len(device.sources) < MAX_FIELDS:
             device.sources[name] = None
             # A retained will may come before the message that shows which sources it covers.
@@ -203,8 +197,8 @@ def _routes(sources: Sequence[SourceConfig]) -> Iterator[_Route]:
     for config in sources:
         yield _Route(config.topic.split("/"), config)
     for config in sources:
-        if status := devices.status_filter(config):
-            yield _Route(status.split("/"), config)
+        for format_name, pattern in devices.status_filters(config):
+            yield _Route(pattern, config, status_format=format_name)
 
 
 def _is_echo(pattern: list[str], levels: list[str]) -> bool:
@@ -218,20 +212,23 @@ def _is_echo(pattern: list[str], levels: list[str]) -> bool:
     return len(levels) >= 4 and levels[-1] == "config" != pattern[-1]
 
 
-def _read(message: Message, payload: bytes, route: _Route) -> list[Sample | Status]:
-    is_will = route.pattern != route.config.topic.split("/")
+def _read(message: Message, payload: bytes, topic: _Topic) -> list[Sample | Status]:
+    route = topic.route
     try:
-        message.body = parse_payload(payload)
+        body = message.body = parse_payload(payload)
     except UnreadableError:
         # A maker's other traffic, such as Zigbee2MQTT's long device list, is no fault.
-        if is_will or devices.is_other_traffic(message):
+        if route.is_availability or route.status_format or devices.is_other_traffic(message):
             return []
         raise
     if route.is_availability:
-        return list(read_status(message.name(), message.body))
-    if is_will:
-        return list(devices.read_will(message))
-    found = devices.read_message(message)
+        return list(read_status(message.name(), body))
+    if route.status_format:
+        return devices.read_status_topic(message, route.status_format)
+    keys_hash = hash(tuple(body)) if isinstance(body, dict) else None
+    if keys_hash is None or keys_hash != topic.keys_hash:
+        topic.keys_hash, topic.format = keys_hash, devices.format_of(message)
+    found = devices.read_message(message, topic.format)
     if len(found) > MAX_SAMPLES:
         raise UnreadableError("too many readings", f"a message may hold {MAX_SAMPLES}")
     return found
@@ -249,19 +246,28 @@ def parse_payload(payload: bytes) -> object:
 
 
 def _is_due(source: _Source) -> bool:
-    seen = source.rhythm.gaps_seen
+    seen = source.periods.gaps_seen
     is_round = seen in _EARLY_INFERENCES or seen % (_GAPS_KEPT // 2) == 0
     return is_round and seen > source.inferred_at
+
+
+def _restates(sample: Sample, told: Description) -> bool:
+    """Whether the sample states a unit, a tag or a way of reporting that differs from `told`."""
+    return (
+        sample.on_change not in (None, told.on_change)
+        or not sample.units.items() <= told.units.items()
+        or not sample.tags.items() <= told.tags.items()
+    )
 
 
 def _describe(source: _Source, sample: Sample, config: SourceConfig) -> Description:
     told = source.told
     every_ms, on_change = told.every_ms, told.on_change
     due = _is_due(source)
-    if due and every_ms and source.rhythm.keeps_to(every_ms):
-        source.inferred_at, on_change = source.rhythm.gaps_seen, False
-    elif due and (inferred := source.rhythm.infer()):
-        source.inferred_at = source.rhythm.gaps_seen
+    if due and every_ms and source.periods.keeps_to(every_ms):
+        source.inferred_at, on_change = source.periods.gaps_seen, False
+    elif due and (inferred := source.periods.infer()):
+        source.inferred_at = source.periods.gaps_seen
         period_ms, on_change = inferred
         # The median gap of an irregular source wanders, and is followed only loosely.
         slack = 1 if on_change or sample.on_change else _MATERIAL_CHANGE

@@ -14,6 +14,7 @@ MAX_SAMPLES = 1024  # in one message
 MAX_CLOCK_LEAD_MS = 2 * SECOND_MS
 
 SAMPLE_ROWS = 1000  # read ahead, to work out a table's layout
+PREVIEW_MESSAGES = 5000  # of a capture, read ahead to learn its devices' names and units
 MAX_HEADING_ROWS = 100
 MAX_CACHED_CELLS = 50_000
 RUN_EVENTS = 50_000  # sorted in memory at once

@@ -35,6 +35,7 @@ _DIAGNOSTIC_FIELDS = (
 )
 
 
+@lru_cache(maxsize=4096)
 def clean_name(text: str) -> str:
     """Normalise a name's Unicode and spaces, and replace its control characters."""
     if len(text) > MAX_NAME_LENGTH:

@@ -9,7 +9,10 @@ from bide.errors import UsageError, suggest
 from bide.inputs.json_text import parse_path
 from bide.inputs.topics import check_filter
 
-FORMATS = ("auto", "json", "tasmota", "zigbee2mqtt", "esphome", "rtl_433", "ttn", "senml")
+FORMATS = (
+    "auto", "json", "tasmota", "zigbee2mqtt", "esphome", "rtl_433", "ttn", "senml",
+    "shelly", "chirpstack", "theengs", "meshtastic", "homie",
+)  # fmt: skip
 _PLACEHOLDER = re.compile(r"\{(\d+)\}")
 
 

@@ -1,6 +1,5 @@
 """Suggests [[sources]] tables from a sample of the messages on a broker, for `bide init`."""
 
-import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -18,7 +17,8 @@ _MAX_TOPICS = 5000
 _MAX_MESSAGES_A_TOPIC = 200
 _MAX_KEPT_BYTES = 32 * 1024 * 1024
 _COMMAND_LEVELS = {"set", "get", "command", "cmd", "cmnd", "config"}
-_SHELLY_PART = re.compile(r"\w+:\d+$")
+# These formats give their own names to sources and fields only if `format` is set.
+_FORMATS_TO_SET = ("shelly", "chirpstack", "theengs", "meshtastic", "homie")
 _EVERYTHING = SourceConfig("#")
 
 
@@ -35,6 +35,10 @@ class Finding:
     topic: str
     format: str
     sources: dict[str, Description] = field(default_factory=dict)
+
+    @property
+    def config(self) -> SourceConfig:
+        return SourceConfig(self.topic, self.format if self.format in _FORMATS_TO_SET else "auto")
 
 
 class Survey:
@@ -65,14 +69,14 @@ class Survey:
             # Tasmota reports only every five minutes, but its retained LWT message comes at once.
             if pattern and (self._describe(_EVERYTHING, [topic]) or levels[-1] == "LWT"):
                 makers.setdefault(pattern, Finding(pattern, name))
-            elif _COMMAND_LEVELS.isdisjoint(levels) and self._describe(_EVERYTHING, [topic]):
+            elif _may_be_readings(name, levels) and self._describe(_EVERYTHING, [topic]):
                 others[levels[0], len(levels)][topic] = body
         found = [*makers.values(), *(Finding(_common_filter(g), "auto") for g in others.values())]
         unclaimed = set(self._heard)
         for finding in found:
             pattern_levels = finding.topic.split("/")
             topics = [t for t in unclaimed if captures(pattern_levels, t.split("/")) is not None]
-            finding.sources = self._describe(SourceConfig(finding.topic), topics)
+            finding.sources = self._describe(finding.config, topics)
             unclaimed.difference_update(topics)
         return found
 
@@ -98,6 +102,11 @@ class Survey:
         }
 
 
+def _may_be_readings(format_name: str, levels: list[str]) -> bool:
+    is_presence = format_name == "shelly" and levels[-1] == "online"
+    return _COMMAND_LEVELS.isdisjoint(levels) and not is_presence
+
+
 def _makers_filter(format_name: str, levels: list[str]) -> str | None:
     """A filter that will also match the devices of this kind that were not heard."""
     pattern: list[str] = []
@@ -111,10 +120,28 @@ def _makers_filter(format_name: str, levels: list[str]) -> str | None:
         pattern = [levels[0], "+", "devices", "+", "up"]
     elif format_name == "rtl_433" and levels[-1] == "events":
         pattern = levels
-    elif format_name == "json" and levels[-2:-1] == ["status"] and _SHELLY_PART.match(levels[-1]):
-        # Its "source" key says who flipped the switch, so the topic must name the device.
-        pattern = [*levels[:-3], "+", "status", "+"] if len(levels) > 2 else []
+    elif format_name in _FORMATS_TO_SET:
+        return _filter_with_format(format_name, levels)
     return "/".join(pattern) or None
+
+
+def _filter_with_format(format_name: str, levels: list[str]) -> str | None:
+    match format_name, levels:
+        case ("homie", [root, *_]) | ("shelly", ["shellies" as root, *_]):
+            pattern = [root, "#"]
+        case "shelly", [*base, _, "status", _]:
+            pattern = [*base, "+", "status", "+"]
+        case "shelly", [*base, _, "events", "rpc"]:
+            pattern = [*base, "+", "events", "rpc"]
+        case "chirpstack", [*base, _, "device", _, "event", _]:
+            pattern = [*base, "+", "device", "+", "event", "+"]
+        case "theengs", [*base, _, "BTtoMQTT", _]:
+            pattern = [*base, "+", "BTtoMQTT", "+"]
+        case "meshtastic", [*base, "json", _, _]:
+            pattern = [*base, "json", "+", "+"]
+        case _:
+            return None
+    return "/".join(pattern)
 
 
 def _common_filter(bodies: dict[str, object]) -> str:

@@ -1,6 +1,7 @@
 """The common field names, the unit of each, and conversions from other units."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 COMMON_UNITS = {
@@ -55,6 +56,7 @@ _CONVERSIONS = {
     "mA": Conversion("A", 0.001),
     "kW": Conversion("W", 1000),
     "Wh": Conversion("kWh", 0.001),
+    "Wmin": Conversion("kWh", 1 / 60_000),
 }
 _OTHER_UNITS = ("ppb", "dB", "dBm", "Hz", "VA", "var", "m", "cm", "km", "µg/m³", "µS/cm", "W/m²")
 _SPELLINGS = {
@@ -71,6 +73,7 @@ _SPELLINGS = {
 }
 
 
+@lru_cache(maxsize=256)
 def known_unit(text: str) -> str | None:
     return _SPELLINGS.get(text.lower().replace(" ", ""))
 

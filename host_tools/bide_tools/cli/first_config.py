@@ -21,6 +21,11 @@ from bide.service.broker.client import WEAKER_OVER_V311, HungUpError, connect
 _ANSWER_SECONDS = 10
 _LISTED_SOURCES = 12
 _MAKERS = {
+    "shelly": "Shelly",
+    "chirpstack": "ChirpStack",
+    "theengs": "Theengs",
+    "meshtastic": "Meshtastic",
+    "homie": "Homie",
     "tasmota": "Tasmota",
     "zigbee2mqtt": "Zigbee2MQTT",
     "esphome": "ESPHome",
@@ -137,6 +142,8 @@ def _table(finding: Finding) -> Iterator[str]:
         yield f"#   and {len(finding.sources) - _LISTED_SOURCES} more"
     yield "[[sources]]"
     yield f"topic = {_string(finding.topic)}"
+    if finding.config.format != "auto":
+        yield f"format = {_string(finding.config.format)}"
     yield '# every = "30s"  # Left out, each source\'s period is inferred.'
 
 

@@ -1,6 +1,19 @@
-"""Device payloads, one maker a file. To add one, add its module here and in FORMATS."""
+"""Device payloads, one maker a file. To add one, add its module here and its name in FORMATS."""
 
-from bide.inputs.devices import esphome, plain, rtl_433, senml, tasmota, ttn, zigbee2mqtt
+from bide.inputs.devices import (
+    chirpstack,
+    esphome,
+    homie,
+    meshtastic,
+    plain,
+    rtl_433,
+    senml,
+    shelly,
+    tasmota,
+    theengs,
+    ttn,
+    zigbee2mqtt,
+)
 from bide.inputs.devices.message import DeviceFormat, Message, Sample, Status
 from bide.inputs.names import clean_name, field_name, printable
 from bide.inputs.problems import UnreadableError
@@ -10,7 +23,12 @@ from bide.inputs.source_config import SourceConfig
 _FORMATS: dict[str, DeviceFormat] = {
     "zigbee2mqtt": zigbee2mqtt,
     "ttn": ttn,
+    "chirpstack": chirpstack,
+    "theengs": theengs,
     "rtl_433": rtl_433,
+    "meshtastic": meshtastic,
+    "homie": homie,
+    "shelly": shelly,
     "tasmota": tasmota,
     "esphome": esphome,
     "senml": senml,
@@ -27,18 +45,17 @@ def format_of(message: Message) -> str:
     return next(name for name, candidate in _FORMATS.items() if candidate.recognises(message))
 
 
-def read_message(message: Message) -> list[Sample | Status]:
-    found = list(_FORMATS[format_of(message)].read(message))
+def read_message(message: Message, format_name: str) -> list[Sample | Status]:
+    found = list(_FORMATS[format_name].read(message))
     for item in found:
         if isinstance(item, Sample):
             _finish(item, message.config)
     return found
 
 
-def read_will(message: Message) -> list[Status]:
-    """Read only the status in a message that matched `status_filter`, not a configured topic."""
-    maker = {"LWT": tasmota, "availability": zigbee2mqtt}.get(message.levels[-1], esphome)
-    return [item for item in maker.read(message) if isinstance(item, Status)]
+def read_status_topic(message: Message, format_name: str) -> list[Sample | Status]:
+    """Read a message that matched one of `status_filters`. It never counts as a reading."""
+    return [item for item in _FORMATS[format_name].read(message) if isinstance(item, Status)]
 
 
 def is_other_traffic(message: Message) -> bool:
@@ -46,18 +63,30 @@ def is_other_traffic(message: Message) -> bool:
     levels = message.levels
     if base := zigbee2mqtt.base_length(levels):
         return levels[base : base + 1] == ["bridge"]
-    return message.config.format == "zigbee2mqtt" and "bridge" in levels
+    is_bridge = message.config.format == "zigbee2mqtt" and "bridge" in levels
+    return is_bridge or meshtastic.is_binary_topic(levels)
 
 
-def status_filter(config: SourceConfig) -> str | None:
-    """The filter for these devices' online and offline messages, by their maker's convention."""
-    pattern = config.topic.split("/")
-    found = None
-    if config.format == "zigbee2mqtt" or zigbee2mqtt.base_length(pattern):
-        found = zigbee2mqtt.status_filter(pattern)
-    elif config.format != "json":
-        found = tasmota.status_filter(pattern) or esphome.status_filter(pattern)
-    return "/".join(found) if found else None
+def status_filters(config: SourceConfig) -> list[tuple[str, list[str]]]:
+    """Further filters, each with its format, on which these devices describe themselves.
+
+    They carry whether a device is online and, for Homie, its units.
+    """
+    pattern, stated = config.topic.split("/"), config.format
+    if stated == "zigbee2mqtt" or zigbee2mqtt.base_length(pattern):
+        found = {"zigbee2mqtt": zigbee2mqtt.status_filters(pattern)}
+    elif stated == "homie" or (stated == "auto" and pattern[0] == "homie"):
+        found = {"homie": homie.status_filters(pattern)}
+    elif stated == "shelly":
+        found = {"shelly": shelly.status_filters(pattern)}
+    elif stated == "json":
+        found = {}
+    else:
+        found = {
+            "tasmota": tasmota.status_filters(pattern),
+            "esphome": esphome.status_filters(pattern),
+        }
+    return [(name, each) for name, filters in found.items() for each in filters]
 
 
 def _finish(sample: Sample, config: SourceConfig) -> None:
@@ -72,7 +101,9 @@ def _finish(sample: Sample, config: SourceConfig) -> None:
         # A unit that the message itself states wins, and has been converted already.
         if (name := field_name(name)) in sample.values and name not in sample.units:
             sample.set(name, sample.values[name], unit)
-    sample.units = {name: printable(unit) for name, unit in sample.units.items()}
-    sample.tags = {name: printable(text) for name, text in sample.tags.items()} | config.tags
+    for texts in (sample.units, sample.tags):
+        for name, text in texts.items():
+            texts[name] = printable(text)
+    sample.tags |= config.tags
     if config.on_change is not None:
         sample.on_change = config.on_change

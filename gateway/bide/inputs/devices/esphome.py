@@ -9,9 +9,9 @@ _SENSORS = ("sensor", "binary_sensor")
 _COMPONENTS = (*_SENSORS, "switch", "light", "number", "select", "button", "fan", "cover", "text")
 
 
-def status_filter(pattern: list[str]) -> list[str] | None:
+def status_filters(pattern: list[str]) -> list[list[str]]:
     fits = len(pattern) >= 4 and pattern[-1] == "state" and pattern[-3] in (*_SENSORS, "+")
-    return [*pattern[:-3], "status"] if fits else None
+    return [[*pattern[:-3], "status"]] if fits else []
 
 
 def recognises(message: Message) -> bool:

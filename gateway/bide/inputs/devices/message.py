@@ -1,7 +1,7 @@
 """The interface of a device format: it is given a Message, and yields Samples and Statuses."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, MutableMapping
 from dataclasses import dataclass, field
 from hashlib import blake2b
 from typing import Protocol
@@ -11,6 +11,9 @@ from bide.inputs.numerals import read_number
 from bide.inputs.problems import AmbiguousError, UnreadableError
 from bide.inputs.source_config import SourceConfig
 from bide.inputs.units import conversion
+
+# What a format has learnt from earlier messages, such as a Homie property's unit, by fingerprint.
+Memory = MutableMapping[str, str]
 
 
 class ReadTime(Protocol):
@@ -36,10 +39,16 @@ class Message:
     captured: list[str] = field(default_factory=list)
     arrival_ms: int | None = None
     redelivered: bool = False
+    memory: Memory = field(default_factory=dict)
+
+    @property
+    def is_format_set(self) -> bool:
+        return self.config.format != "auto"
 
     def name(self, own: str | None = None) -> str:
         """The device's name: as configured, or else as its format has it."""
-        return self.config.name_for(self.captured) or own or self.default_name
+        configured = self.config.name and self.config.name_for(self.captured)
+        return configured or own or self.default_name
 
 
 @dataclass(slots=True)
@@ -63,7 +72,9 @@ class Sample:
     def add(self, key: str, raw: object, unit: str = "") -> None:
         """Take a JSON value as a field, or an object or list as several."""
         name = field_name(key)
-        if isinstance(raw, dict | list):
+        if isinstance(raw, float):
+            self.set(name, raw, unit)
+        elif isinstance(raw, (dict, list)):
             for inner, value in raw.items() if isinstance(raw, dict) else enumerate(raw, 1):
                 self.add(f"{name}_{inner}", value, unit)
         elif isinstance(raw, str):
@@ -84,6 +95,9 @@ class Sample:
             value, self.units[name] = to_common.apply(value), to_common.unit
         self.values[name] = value
 
+    def tag(self, **tags: str | None) -> None:
+        self.tags |= {name: text for name, text in tags.items() if text}
+
 
 @dataclass(frozen=True, slots=True)
 class Status:
@@ -94,7 +108,8 @@ class Status:
 class DeviceFormat(Protocol):
     """The functions that each maker's module provides."""
 
-    def recognises(self, message: Message) -> bool: ...
+    def recognises(self, message: Message) -> bool:
+        """For JSON objects, the answer is reused while a topic's payloads keep the same keys."""
 
     def read(self, message: Message) -> Iterator[Sample | Status]:
         """Yield nothing for the maker's other traffic, such as commands and logs."""
@@ -131,6 +146,6 @@ def label(raw: object) -> str | None:
 
 def _to_float(raw: object) -> float | None:
     try:
-        return float(raw) if isinstance(raw, int | float) else None
+        return float(raw) if isinstance(raw, int) else None
     except OverflowError:
         return math.inf

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import lru_cache
+from typing import NamedTuple
 
 from bide.core.times import SECOND_MS
 from bide.inputs.dates import is_clock
@@ -13,10 +14,50 @@ from bide.inputs.units import COMMON_UNITS
 
 # The same sequence number within this time is a resend. Later, the device may have restarted.
 _RESEND_MS = 10 * SECOND_MS
-_SURE_SOURCE_KEYS = tuple(key for key in SOURCE_KEYS if key != "sensor")
-_SEQ_KEYS, _BOOT_KEYS = ("seq",), ("boot", "boot_id")
-_cached_keyword = lru_cache(maxsize=1024)(keyword)
+# These name a source only if they hold text. A number under one is more likely a reading.
+_NAME_KEYS = ("sensor", "name", "location", "room")
+_ID_KEYS = tuple(key for key in SOURCE_KEYS if key not in _NAME_KEYS)
+# These may hold something that separate devices have in common, such as their model.
+_SHAREABLE_KEYS = ("source", *_NAME_KEYS)
 _cached_path = lru_cache(maxsize=1024)(parse_path)
+
+Keys = tuple[str, ...]
+
+
+class _Layout(NamedTuple):
+    """The keys of a JSON object that can fill each role, the likeliest first."""
+
+    time: Keys
+    date: Keys
+    seq: Keys
+    boot: Keys
+    source_id: Keys
+    source_name: Keys
+    # As in {"field": "temperature", "value": 20, "unit": "°C"}.
+    field: Keys
+    value: Keys
+    unit: Keys
+
+
+@lru_cache(maxsize=256)
+def _layout_of(keys: Keys) -> _Layout:
+    """Devices send the same keys in every message, so their roles are worked out once."""
+    by_keyword = {keyword(key): key for key in keys}
+
+    def among(*wanted: str) -> Keys:
+        return tuple(by_keyword[name] for name in wanted if name in by_keyword)
+
+    return _Layout(
+        time=among(*TIME_KEYS),
+        date=among("date"),
+        seq=among("seq"),
+        boot=among("boot", "boot_id"),
+        source_id=among(*_ID_KEYS),
+        source_name=among(*_NAME_KEYS),
+        field=among(*FIELD_KEYS),
+        value=among("value"),
+        unit=among("unit"),
+    )
 
 
 def recognises(message: Message) -> bool:
@@ -26,127 +67,74 @@ def recognises(message: Message) -> bool:
 def read(message: Message) -> Iterator[Sample]:
     body = message.body
     if isinstance(body, dict) or (isinstance(body, list) and message.config.fields):
-        yield _read_record(message, body)
+        yield _require_numbers(read_record(message, body))
     elif isinstance(body, list):
         if not body or not all(isinstance(record, dict) for record in body):
             raise UnreadableError("no numbers", "a list needs JSON paths, under fields")
-        yield from (_read_record(message, record) for record in body)
+        yield from (_require_numbers(read_record(message, record)) for record in body)
     else:
-        yield _read_bare_number(message)
+        sample = read_bare_number(message)
+        if not sample.values:
+            raise UnreadableError("no numbers", quote(body))
+        yield sample
 
 
-def time_key(record: dict[str, object]) -> str | None:
-    keys = {_cached_keyword(key): key for key in record}
-    return next((keys[wanted] for wanted in TIME_KEYS if wanted in keys), None)
+def has_time(record: dict[str, object]) -> bool:
+    return bool(_layout_of(tuple(record)).time)
 
 
-def names_source(body: dict[str, object]) -> bool:
-    record = _Record(body)
-    return record.take(_source_keys(record)) is not None
+def names_source(record: dict[str, object]) -> bool:
+    return _source_key(record, _layout_of(tuple(record))) is not None
 
 
-def roles(body: dict[str, object]) -> tuple[list[str | None], list[str]]:
-    """In a flat object: the keys of its time, seq and boot, and those left for fields."""
-    record = _Record(body)
-    found = []
-    for wanted in (TIME_KEYS, _SEQ_KEYS, _BOOT_KEYS):
-        found.append(next((record.keys[name] for name in wanted if name in record.keys), None))
-        record.take(wanted)
-    record.take(_source_keys(record))
-    return found, list(record.rest)
+def start_sample(message: Message, own_name: str | None) -> Sample:
+    """The sample to which a maker's format adds its fields.
+
+    If the source's `format` is set, the sample is empty and has the maker's name for the device.
+    Otherwise it has the name and the fields that plain JSON gives, which queries may rely on.
+    """
+    if message.is_format_set:
+        return Sample(message.name(own_name))
+    sample = read_record(message, message.body)
+    sample.source = message.name(None if message.levels else own_name)
+    return sample
 
 
-def keys_depend_on_values(body: dict[str, object]) -> bool:
-    """A "value" may be named by another key, and a "date" may belong to the time."""
-    return any(_cached_keyword(key) in ("value", "date") for key in body)
-
-
-class _Record:
-    """A JSON value, from which the keys that are not fields are taken one by one."""
-
-    def __init__(self, body: object) -> None:
-        self._body = body
-        self.rest: dict[str, object] = dict(body) if isinstance(body, dict) else {}
-        self.keys = {_cached_keyword(key): key for key in self.rest}
-
-    def take(self, wanted: tuple[str, ...], path: str | None = None) -> object:
-        """The value at the path, or else under the first of these keys that holds a single one."""
-        if path:
-            steps = _cached_path(path)
-            if len(steps) == 1:
-                self.rest.pop(steps[0], None)
-            return follow(self._body, *steps)
-        for name in wanted:
-            if name in self.keys and not isinstance(self.peek(name), dict | list):
-                return self.rest.pop(self.keys[name], None)
-        return None
-
-    def peek(self, name: str) -> object:
-        return self.rest.get(self.keys.get(name, ""))
-
-
-def _read_record(message: Message, body: object) -> Sample:
-    config, record = message.config, _Record(body)
-    stamp = record.take(TIME_KEYS, config.time_path)
-    if isinstance(stamp, str) and record.peek("date") and is_clock(stamp):
-        stamp = f"{record.take(('date',))} {stamp}"
-    seq, boot = label(record.take(_SEQ_KEYS)), label(record.take(_BOOT_KEYS))
-    named = label(record.take(_source_keys(record), config.source_path))
-    # The topic names the source where it can, so that a device cannot pose as another.
-    by_topic = message.captured and config.topic != "#" and not config.source_path
-    sample = Sample(message.name(None if by_topic else named), message.read_time(stamp))
+def read_record(message: Message, body: object) -> Sample:
+    """Take out the keys that have a role, and read the rest as fields."""
+    config = message.config
+    rest: dict[str, object] = dict(body) if isinstance(body, dict) else {}
+    layout = _layout_of(tuple(rest))
+    if config.time_path:
+        stamp = _take_path(rest, body, config.time_path)
+    else:
+        stamp = _take(rest, layout.time)
+    if layout.date and isinstance(stamp, str) and is_clock(stamp) and rest.get(layout.date[0]):
+        stamp = f"{_take(rest, layout.date)} {stamp}"
+    seq, boot = label(_take(rest, layout.seq)), label(_take(rest, layout.boot))
+    time_ms = None if stamp is None else message.read_time(stamp)
+    sample = Sample(message.name(_take_source(message, rest, body, layout)), time_ms)
 
     if config.fields:
         _add_by_path(sample, body, config.fields)
     else:
-        if "value" in record.keys:
-            name = label(record.take(FIELD_KEYS)) or "value"
-            unit = label(record.take(("unit",))) or ""
-            sample.add(name, record.rest.pop(record.keys["value"], None), unit)
-        for key, raw in record.rest.items():
+        if layout.value:
+            name, unit = label(_take(rest, layout.field)), label(_take(rest, layout.unit))
+            sample.add(name or "value", rest.pop(layout.value[0], None), unit or "")
+        for key, raw in rest.items():
             sample.add(key, raw)
-    if not sample.values:
-        raise UnreadableError("no numbers", ", ".join(map(quote, list(sample.texts.values())[:2])))
-    is_live = message.arrival_ms is not None
-    sample.identity, sample.repeat_ms = identify(
-        sample.values, sample.time_ms, stamp, seq, boot, is_live, message.redelivered
-    )
+
+    if seq is not None and boot is not None:
+        sample.identity = fingerprint(boot, seq)
+    elif seq is not None:
+        sample.identity = fingerprint(sample.values, seq, label(stamp) or time_ms)
+        sample.repeat_ms = _RESEND_MS if time_ms is None and not message.redelivered else None
+    elif time_ms is not None and message.arrival_ms is not None:
+        sample.identity = fingerprint(sample.values, time_ms)
     return sample
 
 
-def _source_keys(record: _Record) -> tuple[str, ...]:
-    """The keys that may name the source. Under "sensor" or "room", only text counts as a name."""
-    loose = [key for key in ("sensor", "name", "location", "room") if key in record.keys]
-    return (*_SURE_SOURCE_KEYS, *(key for key in loose if isinstance(record.peek(key), str)))
-
-
-def _add_by_path(sample: Sample, body: object, paths: dict[str, str]) -> None:
-    found = {name: follow(body, *_cached_path(path)) for name, path in paths.items()}
-    if all(raw is None for raw in found.values()):
-        raise UnreadableError("nothing at the JSON paths", quote(", ".join(paths.values())))
-    for name, raw in found.items():
-        sample.add(name, raw)
-
-
-def identify(
-    values: dict[str, float | None],
-    time_ms: int | None,
-    stamp: object,
-    seq: str | None,
-    boot: str | None,
-    is_live: bool,
-    redelivered: bool,
-) -> tuple[str | None, int | None]:
-    """A reading's identity, and the time within which a match is a copy."""
-    if seq is not None and boot is not None:
-        return fingerprint(boot, seq), None
-    if seq is not None:
-        repeat_ms = _RESEND_MS if time_ms is None and not redelivered else None
-        return fingerprint(values, seq, label(stamp) or time_ms), repeat_ms
-    return fingerprint(values, time_ms) if time_ms is not None and is_live else None, None
-
-
-def _read_bare_number(message: Message) -> Sample:
+def read_bare_number(message: Message, unit: str = "") -> Sample:
     """In home/kitchen/temperature the last level is the field. In sensors/+ it is the source."""
     source, name = message.default_name, message.config.field
     levels, captured = message.levels, message.captured
@@ -156,7 +144,71 @@ def _read_bare_number(message: Message) -> Sample:
         name = levels[-1]
         source = "/".join((captured[:-1] if last_is_wild else captured) or levels[:-1])
     sample = Sample(message.name(source))
-    sample.add(name or "value", message.body)
-    if not sample.values:
-        raise UnreadableError("no numbers", quote(message.body))
+    sample.add(name or "value", message.body, unit)
     return sample
+
+
+def _require_numbers(sample: Sample) -> Sample:
+    if not sample.values:
+        raise UnreadableError("no numbers", ", ".join(map(quote, list(sample.texts.values())[:2])))
+    return sample
+
+
+def _take(rest: dict[str, object], keys: Keys) -> object:
+    """Remove and return the first value under these keys that is not an object or a list."""
+    for key in keys:
+        if key in rest and not isinstance(rest[key], (dict, list)):
+            return rest.pop(key)
+    return None
+
+
+def _take_path(rest: dict[str, object], body: object, path: str) -> object:
+    steps = _cached_path(path)
+    if len(steps) == 1:
+        rest.pop(steps[0], None)
+    return follow(body, *steps)
+
+
+def _source_key(record: dict[str, object], layout: _Layout) -> str | None:
+    for key in layout.source_id:
+        if key in record and not isinstance(record[key], (dict, list)):
+            return key
+    for key in layout.source_name:
+        if isinstance(record.get(key), str):
+            return key
+    return None
+
+
+def _take_source(
+    message: Message, rest: dict[str, object], body: object, layout: _Layout
+) -> str | None:
+    """The source's name, if the payload is what should give it."""
+    config = message.config
+    if config.source_path:
+        return label(_take_path(rest, body, config.source_path))
+    if (key := _source_key(rest, layout)) is None:
+        return None
+    name = label(rest.pop(key))
+    if message.captured and config.topic != "#":
+        return None  # The topic names the source, so that a device cannot pose as another.
+    if name and message.captured and keyword(key) in _SHAREABLE_KEYS:
+        return _unshared(message, name, list(rest))
+    return name
+
+
+def _unshared(message: Message, name: str, fields: list[str]) -> str:
+    """Add the topic to a name under which two topics send the same fields: they are two devices."""
+    if name in message.levels:
+        return name
+    topic, claim = message.default_name, fingerprint(name, sorted(fields))
+    if message.memory.setdefault(claim, topic) != topic:
+        message.memory[claim] = ""
+    return name if message.memory[claim] else f"{topic}/{name}"
+
+
+def _add_by_path(sample: Sample, body: object, paths: dict[str, str]) -> None:
+    found = {name: follow(body, *_cached_path(path)) for name, path in paths.items()}
+    if all(raw is None for raw in found.values()):
+        raise UnreadableError("nothing at the JSON paths", quote(", ".join(paths.values())))
+    for name, raw in found.items():
+        sample.add(name, raw)

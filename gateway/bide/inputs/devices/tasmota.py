@@ -54,8 +54,8 @@ _UNITS = {
 }
 
 
-def status_filter(pattern: list[str]) -> list[str] | None:
-    return [*pattern[:-1], "LWT"] if pattern[-1] == "SENSOR" else None
+def status_filters(pattern: list[str]) -> list[list[str]]:
+    return [[*pattern[:-1], "LWT"]] if pattern[-1] == "SENSOR" else []
 
 
 def recognises(message: Message) -> bool:

@@ -19,8 +19,8 @@ _UNITS = COMMON_UNITS | {
 }
 
 
-def status_filter(pattern: list[str]) -> list[str] | None:
-    return None if pattern[-1] in ("#", "availability") else [*pattern, "availability"]
+def status_filters(pattern: list[str]) -> list[list[str]]:
+    return [] if pattern[-1] in ("#", "availability") else [[*pattern, "availability"]]
 
 
 def recognises(message: Message) -> bool:

@@ -2,6 +2,8 @@
 
 import json
 import re
+from collections.abc import Iterable
+from functools import partial
 from typing import TypeGuard
 
 from msgspec.structs import replace
@@ -25,26 +27,32 @@ def is_captured(record: object) -> TypeGuard[dict[str, object]]:
 
 
 class Capture:
+    """Turns a capture's records into events, with the decoder that a gateway uses."""
+
     def __init__(self, intake: Intake) -> None:
         self._intake = intake
         self._times = intake.timestamps()
         sources = intake.options.sources or (SourceConfig("#"),)
         # The recording infers periods itself, from the whole of the file.
-        self._decoder = Decoder(sources, zone=intake.options.zone, infer=False)
+        self._new_decoder = partial(
+            Decoder, sources, zone=intake.options.zone, infer=False, memory={}
+        )
+        self._decoder = self._new_decoder()
+
+    def preview(self, records: Iterable[object]) -> None:
+        """Learn units and shared names first, so that they apply from the first message on."""
+        decoder = self._new_decoder()
+        for record in filter(is_captured, records):
+            decoder.decode(str(record["topic"]), _payload(record), 0)
 
     def read(self, record: dict[str, object]) -> list[Timed]:
-        stamp, topic, payload = record["tst"], str(record["topic"]), record.get("payload")
+        stamp, topic = record["tst"], str(record["topic"])
         # Some versions write a Z between the local time and its offset.
         if isinstance(stamp, str):
             stamp = stamp.replace("Z+", "+").replace("Z-", "-")
         arrival_ms = self._times.read(stamp)
-        text = (
-            "" if payload is None else payload if isinstance(payload, str) else json.dumps(payload)
-        )
         retained = str(record.get("retain")).lower() in ("1", "true")
-        events = self._decoder.decode(
-            topic, text.encode(errors="replace"), arrival_ms, retained=retained
-        )
+        events = self._decoder.decode(topic, _payload(record), arrival_ms, retained=retained)
         found: list[Timed] = []
         for event in events:
             if isinstance(event, Refusal):
@@ -63,3 +71,9 @@ class Capture:
         if not found:
             raise UnreadableError("retained" if retained else "not a reading", quote(topic))
         return found
+
+
+def _payload(record: dict[str, object]) -> bytes:
+    payload = record.get("payload")
+    text = "" if payload is None else payload if isinstance(payload, str) else json.dumps(payload)
+    return text.encode(errors="replace")

@@ -14,7 +14,7 @@ from bide.inputs.files.capture import Capture, is_captured
 from bide.inputs.files.intake import Intake, Timed
 from bide.inputs.files.labels import Labels
 from bide.inputs.json_text import check_depth, follow, load_json
-from bide.inputs.limits import SAMPLE_ROWS
+from bide.inputs.limits import PREVIEW_MESSAGES, SAMPLE_ROWS
 from bide.inputs.names import FIELD_KEYS, SOURCE_KEYS
 from bide.inputs.problems import UnreadableError, listed, quote
 from bide.inputs.source_config import SourceConfig
@@ -33,6 +33,7 @@ def read(intake: Intake, first_lines: list[str]) -> Iterator[Timed]:
     by_line = _is_json_lines(first_lines)
     reader = _PayloadReader(intake, partial(_records, intake, by_line))
     capture = Capture(intake)
+    capture.preview(record for _, record in islice(_records(intake, by_line), PREVIEW_MESSAGES))
     for line, record in _records(intake, by_line):
         with intake.row(line):
             if isinstance(record, UnreadableError):
@@ -91,7 +92,7 @@ def _unpack(value: object, depth: int = 0) -> Iterator[object]:
     if isinstance(value, dict) and len(value) < 10 and not is_captured(value):
         inner = next((value[key] for key in _LIST_KEYS if key in value), None)
         first = follow(inner, "0") if isinstance(inner, list) else None
-        if isinstance(first, dict) and plain.time_key(first):
+        if isinstance(first, dict) and plain.has_time(first):
             value = inner
     if isinstance(value, list) and depth < 2 and not senml.is_pack(value):
         for item in value:
@@ -126,8 +127,8 @@ class _PayloadReader:
             raise UnreadableError("not a JSON object", quote(record))
         read_time = partial(self._read_time, record)
         message = Message(record, self._config, read_time, self._intake.file.stem)
-        samples = [found for found in read_message(message) if isinstance(found, Sample)]
-        samples = [sample for sample in samples if sample.values]
+        found = read_message(message, format_of(message))
+        samples = [sample for sample in found if isinstance(sample, Sample) and sample.values]
         if not samples:
             raise UnreadableError("not a reading")
         return [self._reading(sample, record, line) for sample in samples]
