@@ -141,8 +141,10 @@ def _presets(sensors: object) -> dict[str, str | Preset]:
     for field, preset in sensors.items():
         if not isinstance(field, str) or not isinstance(preset, str | Mapping):
             raise UsageError(f"sensors: {usage}, but got {field!r}: {preset!r}")
-        is_name = isinstance(preset, str)
-        presets[field] = preset if is_name else convert(dict(preset), Preset, f"sensors.{field}")
+        if isinstance(preset, str):
+            presets[field] = preset
+        else:
+            presets[field] = convert(dict(preset), Preset, f"sensors.{field}")
     return presets
 
 

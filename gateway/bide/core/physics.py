@@ -5,6 +5,7 @@ import math
 # In fog, sound sensors read a few per cent over 100. Rejecting those would bias a wet night.
 MAX_HUMIDITY = 105
 
+_ANYTHING = (-math.inf, math.inf)
 _NOT_NEGATIVE = (0, math.inf)
 _BY_UNIT: dict[str, tuple[float, float]] = {
     "°C": (-273.15, math.inf),
@@ -24,6 +25,6 @@ _BY_FIELD_AND_UNIT: dict[tuple[str, str], tuple[float, float]] = {
 }
 
 
-def possible_range(field: str, unit: str) -> tuple[float, float] | None:
-    """The lowest and highest value that the field can have, or None if no limit is known."""
-    return _BY_FIELD_AND_UNIT.get((field, unit)) or _BY_UNIT.get(unit)
+def possible_range(field: str, unit: str) -> tuple[float, float]:
+    """The lowest and highest value that the field can have in this unit."""
+    return _BY_FIELD_AND_UNIT.get((field, unit)) or _BY_UNIT.get(unit, _ANYTHING)

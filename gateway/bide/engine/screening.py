@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from msgspec import Struct
 
 from bide.core.limits import MAX_MAGNITUDE
+from bide.core.physics import possible_range
 from bide.core.presets import Preset
 from bide.core.times import MINUTE_MS, SECOND_MS
 from bide.records import Digest, Point, Sample, Source
@@ -112,7 +113,7 @@ class _FieldScreen:
 
 
 class Screen:
-    """Checks one source's readings. A field without a preset need only be a finite number."""
+    """Checks one source's readings. A field without a preset need only be physically possible."""
 
     def __init__(self, source: Source, settings: Settings, neighbourhood: Neighbourhood) -> None:
         presets = settings.presets_of(source.name)
@@ -144,6 +145,8 @@ class Screen:
                 continue
             if not -MAX_MAGNITUDE <= value <= MAX_MAGNITUDE:
                 sample.rejected[name] = "out_of_range" if math.isfinite(value) else "not_finite"
+            elif self.is_impossible(name, value):
+                sample.reject(name, "out_of_range", value)
             elif (field := self._fields.get(name)) is None:
                 sample.values[name] = value
             elif field.expiry_ms is not None and age_ms > field.expiry_ms:
@@ -156,8 +159,20 @@ class Screen:
                     sample.flags[name] = ("stuck",)
         return sample
 
+    def is_impossible(self, name: str, value: float) -> bool:
+        """Whether nothing can measure this in the field's unit. A preset has the last word."""
+        low, high = possible_range(name, self._source.units.get(name, ""))
+        if low <= value <= high:
+            return False
+        if (field := self._fields.get(name)) is None:
+            return True
+        own_limit = field.preset.min if value < low else field.preset.max
+        return own_limit is None and not field.reason_to_reject_value(value)
+
     def reason_to_reject_digest(self, name: str, digest: Digest) -> str | None:
         """A bad reading cannot be taken out of a summary, so the whole summary is rejected."""
+        if self.is_impossible(name, digest.low) or self.is_impossible(name, digest.high):
+            return "out_of_range"
         field = self._fields.get(name)
         if field is None:
             return None

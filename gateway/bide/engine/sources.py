@@ -234,6 +234,11 @@ class SourceRegistry:
         """Whether these rows need only be counted: none is new, late, screened or to be saved."""
         if self._settings.live or self._history.remembers:
             return False
+        extremes = [
+            (field, extreme(filter(None, column), default=0))
+            for field, column in rows.columns.items()
+            for extreme in (min, max)
+        ]
         for name in names:
             source = self.sources.get(name)
             if source is None or source.last_ms is None or source.last_ms > rows.times_ms[0]:
@@ -241,6 +246,8 @@ class SourceRegistry:
             if source.is_lost:
                 return False
             if source.site or self.screens[name].filters or rows.columns.keys() - source.units:
+                return False
+            if any(self.screens[name].is_impossible(*each) for each in extremes):
                 return False
         # Unlike a maximum, a sum cannot overlook NaN.
         sizes = (sum(map(abs, filter(None, column))) for column in rows.columns.values())
