@@ -28,7 +28,7 @@ class BoardCamera:
         if size is None:
             raise ValueError("camera setting 'size': expected a name such as QVGA, VGA or SVGA")
         is_grey = settings["format"] == "grey"
-        arguments = {
+        self._arguments = {
             "pixel_format": camera.PixelFormat.GRAYSCALE if is_grey else camera.PixelFormat.JPEG,
             "frame_size": size,
             "jpeg_quality": settings["quality"],
@@ -36,15 +36,32 @@ class BoardCamera:
             "grab_mode": camera.GrabMode.LATEST,
             "fb_count": 2,
         }
-        arguments.update(settings["driver"])
-        self._camera = camera.Camera(**arguments)
-        self._size = (self._read("pixel_width"), self._read("pixel_height")) if is_grey else None
+        self._arguments.update(settings["driver"])
+        self._is_grey = is_grey
+        self._driver = camera.Camera
+        self._camera: Any = None
 
     def capture(self) -> "Captured":
+        import uctypes
+
+        if not self._camera:
+            self._start()
         frame = self._camera.capture()
         if not frame:
+            # The next capture resets the sensor, which may have hung.
+            self._camera = None
             raise OSError("the sensor gave no frame")
-        return frame, self._size
+        size = (self._read("pixel_width"), self._read("pixel_height")) if self._is_grey else None
+        # The driver's bytes are signed, so 0xFF would read as -1. This views them as unsigned
+        # without a copy; MicroPython's memoryview has no `cast`.
+        return uctypes.bytearray_at(uctypes.addressof(frame), len(frame)), size
+
+    def _start(self) -> None:
+        """This is part of a capture, so that the gateway is told why a camera does not start."""
+        try:
+            self._camera = self._driver(**self._arguments)
+        except (OSError, TypeError, ValueError) as error:
+            raise OSError(f"the camera does not start ({error}); check its cable and 'driver'")
 
     def _read(self, name: str) -> int:
         """Older builds have getters where newer ones have properties."""

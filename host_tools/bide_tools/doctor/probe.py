@@ -79,11 +79,11 @@ class Visitor:
         self._arrived.clear()
         return count
 
-    def has_heard(self, topic: str, seconds: float) -> bool:
-        """Wait up to `seconds` for a message on the topic. Retained messages do not count."""
+    def heard(self, topic: str, seconds: float) -> list[bytes]:
+        """Listen for up to `seconds`. Give the topic's payloads so far, but no retained one."""
         if self._client.loop(seconds):
             raise ProbeError("it hung up")
-        return any(each.topic == topic and not each.retain for each in self._arrived)
+        return [each.payload for each in self._arrived if each.topic == topic and not each.retain]
 
     def _prepare(self, client: Client) -> None:
         client.manual_ack_set(True)

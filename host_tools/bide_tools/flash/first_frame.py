@@ -3,11 +3,14 @@
 import ssl
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 
+from bide.core.text import printable
 from bide.errors import BideError, UsageError
 from bide.service.broker.logins import topics_of
+from bide_node.camera.wire import CHANGES, REFUSED
+from bide_node.codec import WireError, unseal
 from bide_tools.doctor.probe import ProbeError, Visitor
 from bide_tools.flash.broker_access import BrokerAccess
 from bide_tools.flash.device import Device
@@ -16,6 +19,10 @@ from bide_tools.flash.node import Node
 # A gateway looks at its logins several times a second, and answers a frame once it is committed.
 GATEWAY_SECONDS = 5.0
 _TURN_SECONDS = 0.1
+# A sensor may spoil a few frames while it starts.
+_MOST_REFUSALS = 10
+
+_IsEnough = Callable[[list[bytes]], bool]
 
 
 def check_login(access: BrokerAccess) -> None:
@@ -55,28 +62,53 @@ def restart_and_wait(device: Device, node: Node, access: BrokerAccess, seconds: 
     up, down = topics_of(node.name, is_camera)
     with _listening(access, up, down) as visitor:
 
-        def hears(topic: str, seconds: float) -> bool:
+        def listen(topic: str, seconds: float, is_enough: _IsEnough = bool) -> list[bytes]:
             deadline = time.monotonic() + seconds
-            while not visitor.has_heard(topic, _TURN_SECONDS):
+            while not is_enough(heard := visitor.heard(topic, _TURN_SECONDS)):
                 for line in device.console():
                     print(f"  board: {line}", file=sys.stderr)
                 if time.monotonic() > deadline:
-                    return False
-            return True
+                    break
+            return heard
 
         device.restart()
         print(f"Waiting up to {seconds:g} s for the first frame.", file=sys.stderr)
-        if not hears(up, seconds):
+        heard = listen(up, seconds, _camera_has_shown_enough if is_camera else bool)
+        has_picture, refusals = _read_camera_messages(heard)
+        if refusals and not has_picture:
+            raise BideError(
+                f"the files are in place and {node.name} reaches its broker, but it has no "
+                f"picture to send: {refusals[-1]}"
+            )
+        if not (has_picture if is_camera else heard):
             raise BideError(
                 f"the files are in place, but no frame came from {node.name} in {seconds:g} s. "
                 "Check [wifi] (boards need 2.4 GHz), and that the board can reach [broker] url"
             )
         # A camera's thumbnails are not answered.
         if is_camera:
-            return f"{node.name} is sending."
-        if hears(down, GATEWAY_SECONDS):
+            return f"{node.name} is sending pictures."
+        if listen(down, GATEWAY_SECONDS):
             return f"{node.name} is sending, and the gateway has answered."
         return f"{node.name} is sending, but no gateway has answered yet. Is bide run running?"
+
+
+def _camera_has_shown_enough(messages: list[bytes]) -> bool:
+    has_picture, refusals = _read_camera_messages(messages)
+    return has_picture or len(refusals) >= _MOST_REFUSALS
+
+
+def _read_camera_messages(messages: list[bytes]) -> tuple[bool, list[str]]:
+    """Say whether a thumbnail came, and give the reason for each frame that the node refused."""
+    has_picture, refusals = False, []
+    for message in messages:
+        with suppress(WireError):
+            kind, _, reader = unseal(message)
+            has_picture |= kind == CHANGES
+            if kind == REFUSED:
+                reader.number()
+                refusals.append(printable(reader.take().decode(errors="replace")))
+    return has_picture, refusals
 
 
 @contextmanager

@@ -61,6 +61,7 @@ class Rig:
         self.dates = []
         self.watchdog_ms = self.fed_at = None
         self.line = None
+        self.frames_filmed = 0
 
     def sleep(self, length_ms):
         time.sleep_ms(length_ms)
