@@ -29,8 +29,11 @@ def flash(
     ] = None,
     image: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="MicroPython's .bin. Any other firmware is erased."),
+        typer.Option(metavar="FILE", help="MicroPython's .bin. The board's files are kept."),
     ] = None,
+    erase: Annotated[
+        bool, typer.Option("--erase", help="With --image: erase the whole flash, files and all.")
+    ] = False,
     wait: Annotated[
         float,
         typer.Option(min=0, metavar="SECONDS", help="For the first frame. 0 contacts no broker."),
@@ -47,6 +50,8 @@ def flash(
 
     if out and (port or image):
         raise UsageError("--out uses no board; leave out --port and --image")
+    if erase and not image:
+        raise UsageError("--erase removes MicroPython too, so give --image as well")
     if board.lower() == _TELOSB:
         from bide_tools.flash.telosb.deploy import flash_telosb
 
@@ -69,4 +74,4 @@ def flash(
         require("mpremote", *(["esptool"] if image else []))
         from bide_tools.flash.deploy import to_board
 
-        to_board(profile, config, port, image, wait)
+        to_board(profile, config, port, image, wait, erase)

@@ -16,12 +16,17 @@ from bide_tools.flash.first_frame import check_login, restart_and_wait
 from bide_tools.flash.image import read_image, write_image
 from bide_tools.flash.node import Node, load_node
 from bide_tools.flash.node_file import USUAL_FILE
-from bide_tools.flash.ports import find_port
+from bide_tools.flash.ports import find_port, other_ports, returned_port
 from bide_tools.flash.profiles import Profile
 
 
 def to_board(
-    board: Profile, config: Path | None, port: str | None, image: Path | None, wait_seconds: float
+    board: Profile,
+    config: Path | None,
+    port: str | None,
+    image: Path | None,
+    wait_seconds: float,
+    erase: bool = False,
 ) -> None:
     micropython = read_image(image, board) if image else None
     node = load_node(config, board) if config else None
@@ -38,8 +43,13 @@ def to_board(
     if access:
         check_login(access)
     if micropython:
-        print(write_image(micropython, port, board))
-    with Device(port, has_reset_line=board.chip.startswith("esp")) as device:
+        others = other_ports(port)
+        written = write_image(micropython, port, board, erase)
+        print(written.outcome, flush=True)
+        if written.has_native_usb:
+            port = returned_port(others)
+    # The original ESP32 is the only one of these chips that has no USB of its own.
+    with Device(port, board.chip.startswith("esp"), may_need_dtr=board.chip != "esp32") as device:
         for note in check_compatibility(device, node, bundle):
             print(note, file=sys.stderr)
         console = Console(stderr=True)

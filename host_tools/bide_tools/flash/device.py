@@ -50,11 +50,15 @@ class Device:
     """A session with a board's REPL.
 
     Entering stops the board's program. Leaving starts it again, whatever has happened.
+
+    MicroPython's own USB port stays silent unless DTR is set. Any other board is best left with
+    DTR and RTS clear: the ESP32-CAM-MB wires them straight to the chip's reset and boot pins.
     """
 
-    def __init__(self, port: str, has_reset_line: bool) -> None:
+    def __init__(self, port: str, has_reset_line: bool, may_need_dtr: bool = True) -> None:
         self.port = port
         self._has_reset_line = has_reset_line
+        self._may_need_dtr = may_need_dtr
         self._is_stopped = False
         self._heard = b""
 
@@ -114,6 +118,11 @@ class Device:
             self._transport = SerialTransport(self.port, _BAUD, timeout=_ATTEMPT_SECONDS)
         except TransportError:
             raise UsageError(why_unopenable(self.port)) from None
+        if not self._may_need_dtr:
+            # Opening sets both lines. In the other order, clearing them would reset most boards.
+            for name in ("rts", "dtr"):
+                with suppress(OSError):
+                    setattr(self._transport.serial, name, False)
 
     def _close(self) -> None:
         with suppress(OSError):
@@ -165,7 +174,7 @@ class Device:
                 time.sleep(0.1)
                 line.rts = False
                 time.sleep(_ATTEMPT_SECONDS)
-                line.dtr = line.rts = True
+                line.dtr = line.rts = self._may_need_dtr
 
     @contextmanager
     def _translating_errors(self) -> Iterator[None]:

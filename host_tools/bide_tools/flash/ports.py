@@ -8,10 +8,13 @@ import time
 
 import serial
 
-from bide.errors import UsageError
+from bide.errors import BideError, UsageError
 from bide_tools.doctor.serial_ports import group_advice, usb_ports
 
 _PLUG_IN_SECONDS = 30
+_RETURN_SECONDS = 20
+# An S3 appears first as the chip's own USB device, and a moment later as MicroPython's.
+_SETTLE_SECONDS = 2
 
 
 def find_port(given: str | None) -> str:
@@ -37,6 +40,29 @@ def find_port(given: str | None) -> str:
     if not os.access(port, os.R_OK | os.W_OK):
         raise UsageError(f"this user has no permission to open {port}. {group_advice(port)}")
     return port
+
+
+def other_ports(port: str) -> set[str]:
+    return {each.device for each in usb_ports()} - {os.path.realpath(port)}
+
+
+def returned_port(others: set[str]) -> str:
+    """Wait for a board with native USB to come back after a reset, perhaps under a new name.
+
+    `others` are the ports that were not the board's before the reset.
+    """
+    began = changed = time.monotonic()
+    found: set[str] = set()
+    while (now := time.monotonic()) < began + _RETURN_SECONDS:
+        if (present := {each.device for each in usb_ports()} - others) != found:
+            found, changed = present, now
+        elif len(found) == 1 and now >= changed + _SETTLE_SECONDS:
+            return found.pop()
+        time.sleep(0.1)
+    raise BideError(
+        "the image is written, but the board's USB port has not come back. "
+        "Press RESET, and run this again without --image"
+    )
 
 
 def why_unopenable(port: str) -> str:

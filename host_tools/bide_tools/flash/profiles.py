@@ -30,6 +30,18 @@ class Pins(Struct, frozen=True):
     scl: int
     # Left out where a UART can take any digital pin.
     uart: tuple[UartPins, ...] = ()
+    # The chip reads these at reset, and does not start unless they are low, or high.
+    low_at_boot: tuple[int, ...] = ()
+    high_at_boot: tuple[int, ...] = ()
+    # A pull-up on one of these only keeps esptool out.
+    low_for_image: tuple[int, ...] = ()
+    # MicroPython prints and listens on these.
+    console: tuple[int, ...] = ()
+    # These cannot be outputs, but can read a switch.
+    input_only: tuple[int, ...] = ()
+    # These can wake the chip from any sleep, and so many of them at a time.
+    wake: tuple[int, ...] = ()
+    most_wake_pins: int = 0
 
 
 class Limits(Struct, frozen=True):

@@ -1,4 +1,7 @@
-"""As much of an ESP32's serial bootloader as esptool needs to write a flash."""
+"""As much of an ESP32's serial bootloader as esptool needs to write a flash.
+
+It follows docs/en/advanced-topics/serial-protocol.rst of esptool, and the tests run real esptool.
+"""
 
 import hashlib
 import os
@@ -10,7 +13,7 @@ from support.flashing.board import Cable
 
 _READ_REG, _MEM_END, _SECURITY_INFO = 0x0A, 0x06, 0x14
 _DEFLATE_BEGIN, _DEFLATE_DATA, _MD5, _ERASE, _READ_FLASH = 0x10, 0x11, 0x13, 0xD0, 0xD2
-_SYNC = 0x08
+_SYNC, _ERASE_REGION = 0x08, 0xD1
 # The chip's magic number, and the SPI controller's answer: the id of a flash of 4 MB.
 _REGISTERS = {0x40001000: 0x00F01D83, 0x3FF42080: 0x1640EF}
 
@@ -42,6 +45,8 @@ class Bootloader(Cable):
             self._at += len(plain)
         elif command == _MD5:
             answer = hashlib.md5(self.flash[first : first + second]).digest()
+        elif command == _ERASE_REGION:
+            self.flash[first : first + second] = b"\xff" * second
         elif command == _ERASE:
             self.flash[:] = b"\xff" * len(self.flash)
         value = {_READ_REG: _REGISTERS.get(first, 0), _SYNC: 1}.get(command, 0)
@@ -51,7 +56,8 @@ class Bootloader(Cable):
         if command == _MEM_END:
             self._send(b"OHAI")
         elif command == _READ_FLASH:
-            self._send(self.flash[first : first + second])
+            for at in range(first, first + second, 4096):
+                self._send(self.flash[at : min(at + 4096, first + second)])
             self._send(hashlib.md5(self.flash[first : first + second]).digest())
 
     def _send(self, packet):

@@ -118,9 +118,9 @@ def test_a_board_that_cannot_run_the_bundle(board):
     with Device(board.port, False) as device:
         assert check(wifi={}) == []
         assert "cannot load xtensawin code" in check(b"M\6" + bytes([10 << 2 | 3]))[0]
+        device.run("sys.path.remove('/fakes')")
         with pytest.raises(UsageError, match="has no dht module"):
             check(sensors=[{"module": "bide_node.port.drivers.dht22"}])
-        device.run("sys.path.remove('/fakes')")
         with pytest.raises(UsageError, match="has no camera module; install a build"):
             check(camera={})
         device.run("class sys:\n class implementation:\n  version = 1, 18, 0\n  _mpy = 5")
@@ -138,6 +138,23 @@ def test_a_port_with_no_micropython_or_in_use(monkeypatch):
             Device(cable.port, True).__enter__()
         with serial.Serial(cable.port, exclusive=True), pytest.raises(UsageError, match="in use"):
             Device(cable.port, True).__enter__()
+
+
+def test_a_programmer_that_wires_dtr_and_rts_straight_to_the_chip(board, monkeypatch):
+    """The ESP32-CAM-MB does, so its chip runs only while both are clear (MicroPython PR 17532)."""
+    lines, changes = {}, []
+
+    def set_line(name, is_set):
+        lines[name] = is_set
+        changes.append((lines.get("dtr", True), lines.get("rts", True)))
+
+    monkeypatch.setattr(serial.Serial, "_update_dtr_state", lambda port: set_line("dtr", port.dtr))
+    monkeypatch.setattr(serial.Serial, "_update_rts_state", lambda port: set_line("rts", port.rts))
+    board.tamper = lambda data: b"" if any(lines.values()) else data
+    with Device(board.port, has_reset_line=True, may_need_dtr=False) as device:
+        assert device.evaluate("6 * 7") == 42
+        # Any other ESP32 board is reset by RTS without DTR.
+        assert changes[:4] == [(True, True), (True, True), (True, False), (False, False)]
 
 
 def test_finding_the_port(monkeypatch, tmp_path):

@@ -1,26 +1,42 @@
 """Real esptool against a simulated bootloader, with images that have only the right headers."""
 
 import random
+import struct
+from types import SimpleNamespace
 
 import pytest
+from esptool.loader import ESPLoader
 
 from bide.errors import BideError, UsageError
+from bide_tools.flash import ports
 from bide_tools.flash.image import read_image, write_image
 from bide_tools.flash.profiles import load_profile
 from support.flashing.bootloader import Bootloader
 
 ESP32 = load_profile("esp32")
 FILES_AT = 0x200000
+# The start of a superblock, as littlefs's SPEC.md lays it out.
+LITTLEFS = b"\1\0\0\0\xf0\x0f\xff\xf7littlefs"
 
 
-def image_bytes(seed=0, offset=0x1000, chip_id=0):
+def partition(kind, offset, size, label):
+    return struct.pack("<2sBBII16s4x", b"\xaa\x50", kind, 0, offset, size, label)
+
+
+def image_bytes(seed=0, offset=0x1000, chip_id=0, files_at=FILES_AT, more=b""):
+    """As ports/esp32/partitions-4MiBplus.csv has it. By sdkconfig.base, it names no project."""
     bootloader = (b"\xe9" + bytes(11) + bytes([chip_id]) + bytes(11)).ljust(
         0x8000 - offset, b"\xff"
     )
-    nvs, app = b"\xaa\x50\1\2\0\x90\0\0" + bytes(24), b"\xaa\x50\0\0\0\0\1\0" + bytes(24)
-    table = (nvs + app).ljust(0x8000, b"\xff")
-    program = b"\xe9" + bytes(79) + b"micropython" + random.Random(seed).randbytes(1001)
-    return bootloader + table + program
+    table = partition(1, 0x9000, 0x6000, b"nvs") + partition(
+        0, 0x10000, files_at - 0x10000, b"factory"
+    )
+    program = b"\xe9" + bytes(255) + random.Random(seed).randbytes(1004)
+    return bootloader + (table + more).ljust(0x8000, b"\xff") + program
+
+
+def flash_with(image, files, at=FILES_AT):
+    return (b"\xff" * 0x1000 + image).ljust(at, b"\xff") + files
 
 
 @pytest.fixture
@@ -32,17 +48,72 @@ def read(tmp_path):
     return read
 
 
-def test_a_bare_board_is_erased_and_one_with_micropython_keeps_its_files(read):
-    first, second = image_bytes(1), image_bytes(2)
+@pytest.mark.parametrize(
+    "files", [LITTLEFS, b"\xff" * 4096 + LITTLEFS, bytes(510) + b"\x55\xaa"], ids=range(3)
+)
+def test_a_micropython_board_keeps_its_files(read, files):
+    old, new = image_bytes(1), image_bytes(2)
+    with Bootloader(flash_with(old, files)) as chip:
+        assert "already" in write_image(read(old), chip.port, ESP32).outcome
+        assert chip.writes == 0
+        assert "files are kept" in write_image(read(new), chip.port, ESP32).outcome
+    assert chip.flash.rstrip(b"\xff") == flash_with(new, files)
+
+
+def test_other_firmware_leaves_a_blank_sector_for_micropython_to_format(read):
     with Bootloader(b"other firmware" * 200_000) as chip:
-        assert "Erased" in write_image(read(first), chip.port, ESP32)
-        assert chip.flash.strip(b"\xff") == chip.flash[0x1000:][: len(first)] == first
-        chip.flash[FILES_AT : FILES_AT + 5] = b"files"
-        assert "already" in write_image(read(first), chip.port, ESP32)
-        assert chip.writes == 1
-        write_image(read(second), chip.port, ESP32)
-        assert chip.flash[0x1000:].startswith(second)
-        assert chip.flash[FILES_AT:].startswith(b"files")
+        assert "other firmware" in write_image(read(image_bytes()), chip.port, ESP32).outcome
+    assert chip.flash[0x1000:].startswith(image_bytes())
+    assert chip.flash[FILES_AT : FILES_AT + 4096] == b"\xff" * 4096
+
+
+@pytest.mark.parametrize(
+    ("flash", "words"),
+    [
+        (flash_with(image_bytes(1, files_at=0x300000), LITTLEFS, 0x300000), "start at 0x300000"),
+        (
+            flash_with(
+                image_bytes(1, more=partition(1, 0x280000, 8192, b"vfs")), LITTLEFS, 0x280000
+            ),
+            "start at 0x280000",
+        ),
+        (flash_with(image_bytes(1), b"torn"), "filesystem is damaged"),
+    ],
+    ids=range(3),
+)
+def test_files_are_lost_only_on_request(read, flash, words):
+    with Bootloader(flash) as chip:
+        with pytest.raises(UsageError, match=f"{words}.*dd --erase"):
+            write_image(read(image_bytes()), chip.port, ESP32)
+        assert chip.flash.rstrip(b"\xff") == flash
+        write_image(read(image_bytes()), chip.port, ESP32, erase=True)
+    assert chip.flash.strip(b"\xff") == image_bytes().rstrip(b"\xff")
+
+
+def test_a_chip_on_its_own_usb_port_leaves_its_bootloader_by_the_watchdog(read, monkeypatch):
+    resets = []
+    usb = ESPLoader.ESPRESSIF_VID, ESPLoader.USB_JTAG_SERIAL_PID
+    monkeypatch.setattr(ESPLoader, "get_usb_vid_pid", lambda _: usb)
+    monkeypatch.setattr("esptool.cmds.reset_chip", lambda _, mode: resets.append(mode))
+    with Bootloader(b"") as chip:
+        assert write_image(read(image_bytes()), chip.port, ESP32) == ("Wrote the image.", True)
+    assert resets == ["watchdog-reset"]
+
+
+def test_such_a_port_is_found_again_under_its_new_name(monkeypatch):
+    clock = SimpleNamespace(now=0.0)
+    clock.monotonic, clock.sleep = lambda: clock.now, lambda s: setattr(clock, "now", clock.now + s)
+
+    def usb_ports():
+        board = ["ttyACM0"] if 0.5 < clock.now < 1.5 else ["ttyACM1"] if 3 < clock.now < 9 else []
+        return [SimpleNamespace(device=each) for each in ["ttyUSB0", *board]]
+
+    monkeypatch.setattr(ports, "time", clock)
+    monkeypatch.setattr(ports, "usb_ports", usb_ports)
+    assert ports.returned_port({"ttyUSB0"}) == "ttyACM1"
+    clock.now = 10
+    with pytest.raises(BideError, match="Press RESET, and run this again without --image"):
+        ports.returned_port({"ttyUSB0"})
 
 
 def test_another_chip_is_not_written(read):
