@@ -48,7 +48,7 @@ class HttpSink:
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         sink = self.server.sink
-        body = self.rfile.read(int(self.headers["Content-Length"])).decode()
+        body = self.rfile.read(int(self.headers["Content-Length"] or 0)).decode()
         sink.was_called.set()
         sink.awake.wait()
         status = sink.answer(body)
@@ -58,6 +58,8 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(sink.text.encode())
+
+    do_GET = do_POST  # noqa: N815
 
     def log_message(self, *_):
         pass

@@ -7,6 +7,9 @@ from urllib.parse import urlsplit
 from msgspec import Meta, Struct, field
 
 from bide.config.addresses import Address
+from bide.core.templates import BodyFormat, Markup, check_template
+from bide.core.times import parse_duration
+from bide.errors import UsageError
 
 _HEADER_NAME = re.compile(r"[A-Za-z0-9_-]+")
 _HEADER_VALUE = re.compile(r"[ -~]*")
@@ -38,6 +41,7 @@ class InfluxConfig(Struct, frozen=True):
     retention_policy: str | None = None
     username: str | None = None
     password: str | None = None
+    readings: bool = False
 
     def __post_init__(self) -> None:
         _check_url(self.url, "http://127.0.0.1:8086")
@@ -56,23 +60,56 @@ class InfluxConfig(Struct, frozen=True):
             raise ValueError("token: expected one line of ASCII")
 
 
-class WebhookConfig(Struct, frozen=True):
+class NotifierConfig(Struct, frozen=True, kw_only=True):
+    """The keys of every output that tells people about alarms."""
+
+    all_clears: bool = False
+    reminders: bool = False
+    health: bool = False
+    # The least time between two messages about the same alarm.
+    min_interval: str | None = None
+    template: str | None = None
+
+    def __post_init__(self) -> None:
+        _duration_ms("min_interval", self.min_interval)
+        check_template("template", self.template or "")
+
+    @property
+    def min_interval_ms(self) -> int:
+        return _duration_ms("min_interval", self.min_interval)
+
+
+class WebhookConfig(NotifierConfig, frozen=True):
     url: str
     # Names of queries. None means every rule.
     rules: tuple[str, ...] | None = None
     headers: dict[str, str] = {}
     picture: bool = False
+    format: BodyFormat = "json"
+    markup: Markup = "none"
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         _check_url(self.url, "https://example.org/hook")
-        for name, value in self.headers.items():
-            if not _HEADER_NAME.fullmatch(name):
-                raise ValueError("headers: a name may have only letters, digits, - and _")
-            if not _HEADER_VALUE.fullmatch(value):
-                raise ValueError(f"headers.{name}: expected one line of ASCII")
+        _check_headers(self.headers)
+        if self.template is None:
+            if (self.format, self.markup) != ("json", "none"):
+                raise ValueError("format and markup describe a template; add one")
+            return
+        if self.picture:
+            raise ValueError("a template has no place for a picture; leave out one of them")
+        if "$" in urlsplit(self.url).netloc:
+            raise ValueError("url: with a template, a $ may stand only in its path and query")
+        check_template("template", self.template, self.format)
+        secrets = {"url": self.url} | {f"headers.{key}": each for key, each in self.headers.items()}
+        for key, text in secrets.items():
+            try:
+                check_template(key, text)
+            except ValueError:
+                raise ValueError(f"{key}: a $ must start a known name; write $$ for a $") from None
 
 
-class EmailConfig(Struct, frozen=True):
+class EmailConfig(NotifierConfig, frozen=True):
     host: str
     sender: str = field(name="from")
     to: tuple[str, ...]
@@ -85,8 +122,18 @@ class EmailConfig(Struct, frozen=True):
     # Names of queries. None means every rule.
     rules: tuple[str, ...] | None = None
     picture: bool = True
+    subject: str = "[Bide] $title"
+    markup: Literal["none", "html"] = "none"
 
     def __post_init__(self) -> None:
+        super().__post_init__()
+        _check_title("subject", self.subject)
+        self._check_addresses()
+        self._check_login()
+        if self.markup != "none" and self.template is None:
+            raise ValueError("markup describes a template; add one")
+
+    def _check_addresses(self) -> None:
         if not re.fullmatch(
             r"([\w-]{1,63}\.)*[\w-]{1,63}|(?=.*:.*:)[\da-fA-F:.]+", self.host, re.A
         ):
@@ -96,6 +143,8 @@ class EmailConfig(Struct, frozen=True):
         for key, mailbox in (("from", self.sender), *(("to", each) for each in self.to)):
             if not _MAILBOX.fullmatch(mailbox):
                 raise ValueError(f"{key}: expected a bare address in ASCII, like 'me@example.org'")
+
+    def _check_login(self) -> None:
         if bool(self.username) != bool(self.password):
             raise ValueError("give both a username and a password, or neither")
         if not _HEADER_VALUE.fullmatch(f"{self.username}{self.password}"):
@@ -112,6 +161,69 @@ class EmailConfig(Struct, frozen=True):
         return Address(self.host, self.port or _SMTP_PORTS[self.security])
 
 
+class AppriseConfig(NotifierConfig, frozen=True, kw_only=True):
+    url: str
+    # Names of queries. None means every rule.
+    rules: tuple[str, ...] | None = None
+    picture: bool = False
+    title: str = "$title"
+    all_clears: bool = True
+    reminders: bool = True
+    health: bool = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _check_title("title", self.title)
+        if not re.fullmatch(r"\w{2,32}://\S+", self.url):
+            raise ValueError("url: expected one Apprise URL, like 'ntfys://ntfy.sh/my-topic'")
+
+
+class SwitchConfig(Struct, frozen=True):
+    """A relay that follows a rule. With no `on_unknown`, an unknown rule leaves it as it is."""
+
+    rule: str
+    topic: str
+    on_true: str
+    on_false: str
+    on_unknown: str | None = None
+    # Under GROUP BY source, the one source to follow.
+    source: str | None = None
+    min_interval: str | None = None
+    repeat: str | None = None
+    retain: bool = False
+
+    def __post_init__(self) -> None:
+        if not (re.fullmatch(r"[^+#$][^+#]{0,999}", self.topic) and self.topic.isprintable()):
+            raise ValueError("topic: expected one like 'cmnd/fan/POWER', with no + or #")
+        if self.on_true == self.on_false:
+            raise ValueError("on_true and on_false are the same, so it would never switch")
+        _duration_ms("min_interval", self.min_interval)
+        _duration_ms("repeat", self.repeat)
+
+    @property
+    def min_interval_ms(self) -> int:
+        return _duration_ms("min_interval", self.min_interval)
+
+    @property
+    def repeat_ms(self) -> int:
+        return _duration_ms("repeat", self.repeat)
+
+
+class HeartbeatConfig(Struct, frozen=True):
+    url: str
+    every: str = "1m"
+    headers: dict[str, str] = {}
+
+    def __post_init__(self) -> None:
+        _check_url(self.url, "https://example.org/ping")
+        _check_headers(self.headers)
+        _duration_ms("every", self.every)
+
+    @property
+    def every_ms(self) -> int:
+        return _duration_ms("every", self.every)
+
+
 class OutputsConfig(Struct, frozen=True):
     """The register of outputs. Each field is a table, and names a module in service/outputs."""
 
@@ -119,10 +231,38 @@ class OutputsConfig(Struct, frozen=True):
     influx: InfluxConfig | None = None
     webhooks: tuple[WebhookConfig, ...] = ()
     email: EmailConfig | None = None
+    apprise: tuple[AppriseConfig, ...] = ()
+    mqtt: tuple[SwitchConfig, ...] = ()
+    heartbeat: HeartbeatConfig | None = None
 
     def __post_init__(self) -> None:
         if len({each.url for each in self.webhooks}) < len(self.webhooks):
             raise ValueError("two webhooks have the same url; list their rules in one")
+        if len({each.url for each in self.apprise}) < len(self.apprise):
+            raise ValueError("two apprise tables have the same url; list their rules in one")
+        if len({each.topic for each in self.mqtt}) < len(self.mqtt):
+            raise ValueError("two mqtt tables have the same topic; join their rules with OR")
+
+
+def _duration_ms(key: str, text: str | None) -> int:
+    try:
+        return 0 if text is None else parse_duration(text)
+    except UsageError as error:
+        raise ValueError(f"{key}: {error}") from None
+
+
+def _check_title(key: str, template: str) -> None:
+    check_template(key, template)
+    if not template.isprintable():
+        raise ValueError(f"{key}: expected one line")
+
+
+def _check_headers(headers: dict[str, str]) -> None:
+    for name, value in headers.items():
+        if not _HEADER_NAME.fullmatch(name):
+            raise ValueError("headers: a name may have only letters, digits, - and _")
+        if not _HEADER_VALUE.fullmatch(value):
+            raise ValueError(f"headers.{name}: expected one line of ASCII")
 
 
 def _check_url(url: str, example: str) -> None:

@@ -20,7 +20,7 @@ from bide.service.loop import Loop
 from bide.service.mqtt import Connection
 from bide.service.optimiser import Optimiser
 from bide.service.outputs.base import OutputHost
-from bide.service.outputs.registry import make_outputs
+from bide.service.outputs.registry import Outputs
 from bide.service.router import Router
 from bide.service.serial.inlet import SerialBridge
 from bide.service.store.writer import Store
@@ -57,9 +57,14 @@ class Gateway:
         )
         self.cameras = Cameras(host)
         output_host = OutputHost(
-            loop.engine, connection, store, Path(config.store.path), self.cameras.picture_of
+            loop.engine,
+            connection,
+            store,
+            Path(config.store.path),
+            self.cameras.picture_of,
+            loop.clock.time_ms,
         )
-        self.outputs = make_outputs(config.outputs, output_host)
+        self.outputs = Outputs(config.outputs, output_host)
         self.inlets = [self.cameras, *_other_inlets(host, store)]
         decoder = Decoder(config.sources, config.aliases, loop.engine.zone)
         self._router = Router(loop.step, connection, decoder, self.inlets, self.outputs)
@@ -90,6 +95,7 @@ class Gateway:
 
     def turn(self) -> None:
         self._loop.turn(self._router)
+        self.outputs.turn()
 
     def stop(self) -> None:
         """Open windows are not closed. The next start resumes them from the store."""

@@ -127,6 +127,15 @@ class Connection:
         """How many messages have been queued, and up to which the broker has accepted all."""
         return self._outgoing.progress()
 
+    @property
+    def queued(self) -> int:
+        """How many messages are waiting or in flight."""
+        return self._outgoing.queued
+
+    def is_blocked(self, topic: str) -> bool:
+        """Whether the broker has refused a message on this topic, and not yet taken it."""
+        return self._outgoing.is_blocked(topic)
+
     def counters(self) -> dict[str, int]:
         return {
             "mqtt_refused": self._refusals,

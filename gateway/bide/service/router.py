@@ -1,7 +1,7 @@
 """Routes MQTT messages to the engine and the inlets, and the engine's effects back out."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from bide.engine import AnswerSite, Configure, Dropped, Effect, Warn
 from bide.events import NodeFrame
@@ -29,7 +29,7 @@ class Router:
         connection: Connection,
         decoder: Decoder,
         inlets: Sequence[Inlet],
-        outputs: Sequence[Output],
+        outputs: Iterable[Output],
     ) -> None:
         self.messages = self.results = self.shed = 0
         self._step = step

@@ -16,7 +16,6 @@ from bide.config.addresses import Address
 from bide.service.broker.logins import Logins
 from bide.service.broker.mosquitto import Mosquitto, listen_on
 from bide.service.gateway import Gateway
-from bide.service.redelivery import Redelivery
 from bide.service.store.failures import explain
 from bide.service.store.writer import Store
 from bide.service.tls import tls_listener
@@ -32,7 +31,6 @@ class Service:
 
     gateway: Gateway
     own_broker: Mosquitto | None
-    redelivery: Redelivery
     upkeep: Upkeep
 
     @property
@@ -46,7 +44,6 @@ class Service:
             log.warning("Mosquitto has stopped; starting it again")
             self.own_broker.start()
         self.gateway.turn()
-        self.redelivery.turn()
         self.upkeep.turn()
 
 
@@ -66,15 +63,15 @@ def open_service(config: Config) -> Iterator[Service]:
                 bound = replace(config.broker, listen=str(broker.address), tls_listen=tls_listen)
                 config = replace(config, broker=bound)
             gateway = Gateway(config, store)
-            redelivery = Redelivery(store, gateway.connection)
             with ExitStack() as running:
                 running.callback(gateway.stop)
                 gateway.start()
                 with open_web(gateway, listener):
-                    yield Service(gateway, broker, redelivery, Upkeep(gateway, store))
+                    yield Service(gateway, broker, Upkeep(gateway, store))
                 _commit_the_rest(gateway)
                 store.commit(checkpoint=True)
-            redelivery.finish()
+                gateway.outputs.drain()
+            gateway.outputs.finish()
     except sqlite3.Error as error:
         raise explain(error, config.store.path) from None
 

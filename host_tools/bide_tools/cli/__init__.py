@@ -8,6 +8,7 @@ import sys
 import typer
 
 from bide.errors import BideError
+from bide_tools.cli.alarms import alarms
 from bide_tools.cli.backup import backup
 from bide_tools.cli.bench import bench
 from bide_tools.cli.camera import camera
@@ -41,6 +42,7 @@ for command in (demo, init, run, replay, compare, export, backup, status, doctor
     app.command()(command)
 app.command()(flink)
 app.add_typer(query, name="query")
+app.add_typer(alarms, name="alarms")
 app.add_typer(control, name="control")
 app.add_typer(camera, name="camera")
 app.add_typer(faces, name="faces")

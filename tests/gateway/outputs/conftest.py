@@ -1,7 +1,7 @@
 import json
 import tomllib
 from collections import Counter
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 
 import pytest
 
@@ -12,9 +12,10 @@ from bide.records import Result
 from bide.service.journal import JournalledEngine
 from bide.service.outputs import limits
 from bide.service.outputs.base import OutputHost
-from bide.service.outputs.registry import make_outputs
+from bide.service.outputs.registry import Outputs
 from bide.service.store.writer import Store
 from support.http_sink import HttpSink
+from support.ntfy import Ntfy
 
 START_MS = 1_767_600_000_000
 
@@ -26,9 +27,21 @@ class Broker:
         self.is_connected = True
         self.retained = {}
         self.published = []
+        self.unretained = []
+        self.queued = 0
+        self.blocked = set()
+        self.gathering = nullcontext
+
+    def progress(self):
+        return len(self.unretained), len(self.unretained) * self.is_connected
+
+    def is_blocked(self, topic):
+        return topic in self.blocked
 
     def publish(self, topic, payload, *, retain=False):
-        if retain:
+        if not retain:
+            self.unretained.append((topic, payload))
+        else:
             self.published.append((topic, payload))
             self.retained[topic] = payload
             if not payload:
@@ -58,6 +71,7 @@ class Bench:
         self.picture_of = lambda result: None
         self._path = folder / "bide.db"
         self._stack = ExitStack()
+        self.store = None
 
     def start(self, toml, **queries):
         """Or start again, as after a clean stop."""
@@ -66,14 +80,25 @@ class Bench:
         store = self._stack.enter_context(Store(self._path))
         self._journalled = JournalledEngine(store, config.settings(live=True), self.now_ms)
         self.engine = self._journalled.engine
-        host = OutputHost(self.engine, self.broker, store, self._path, self.picture_of)
-        self.outputs = make_outputs(config.outputs, host)
+        host = OutputHost(
+            self.engine, self.broker, store, self._path, self.picture_of, lambda: self.now_ms
+        )
+        self.outputs = Outputs(config.outputs, host)
+        self.store = store
         for output in self.outputs:
             self._stack.callback(output.close)
         self.set_queries(**dict.fromkeys(store.queries()) | queries)
 
     def stop(self):
+        if self.store:
+            self.outputs.drain()
+            self.outputs.finish()
+        self.kill()
+
+    def kill(self):
+        """Nothing is committed, as after kill -9."""
         self._stack.close()
+        self.store = None
 
     def set_queries(self, **queries):
         self.step(*(SetQuery(name, text) for name, text in queries.items()))
@@ -86,6 +111,7 @@ class Bench:
         if results := [each for each in self._journalled.commit() if isinstance(each, Result)]:
             for output in self.outputs:
                 output.send(results)
+        self.outputs.turn()
 
     def read(self, source, ago=0, **values):
         if source not in self.engine.sources:
@@ -101,6 +127,9 @@ class Bench:
             self.step(Clock())
 
     def counters(self):
+        """Takes a turn of the loop first, so that a test can wait for a count."""
+        if self.store:
+            self.step()
         counters = Counter()
         for output in self.outputs:
             counters.update(output.counters())
@@ -117,7 +146,7 @@ def sink():
 def bench(tmp_path, sink, quick_retries):
     bench = Bench(tmp_path)
     yield bench
-    bench.stop()
+    bench.kill()
 
 
 @pytest.fixture
@@ -125,3 +154,9 @@ def quick_retries(monkeypatch):
     monkeypatch.setattr(limits, "FIRST_RETRY_SECONDS", 0.001)
     monkeypatch.setattr(limits, "LONGEST_RETRY_SECONDS", 0.004)
     monkeypatch.setattr(limits, "INFLUX_GATHER_SECONDS", 0)
+
+
+@pytest.fixture
+def ntfy():
+    with Ntfy() as server:
+        yield server

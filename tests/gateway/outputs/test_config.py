@@ -12,6 +12,8 @@ HOOK = "[[outputs.webhooks]]\nurl = 'http://127.0.0.1/hunter2'\n"
 EMAIL = (
     "[outputs.email]\nhost = 'smtp.example.org'\nfrom = 'a@example.org'\nto = ['b@example.org']\n"
 )
+PHONE = "[[outputs.apprise]]\nurl = 'ntfy://hunter2'\n"
+FAN = "[[outputs.mqtt]]\nrule = 'r'\ntopic = 'fan'\non_true = 'ON'\non_false = 'OFF'\n"
 LOGIN = "username = 'me'\npassword = 'hunter2'\n"
 
 
@@ -42,6 +44,18 @@ LOGIN = "username = 'me'\npassword = 'hunter2'\n"
         (EMAIL + LOGIN + "security = 'none'", "would send the password in the clear"),
         (EMAIL + "security = 'ssl'", "outputs.email.security"),
         (EMAIL + "port = 465", "needs security = 'tls'"),
+        (EMAIL + "subject = '$titel'", "subject: there is no $titel; did you mean 'title'?"),
+        (HOOK + """template = '{"text": $text}'""", "template: this does not give JSON"),
+        (HOOK + "format = 'text'\ntemplate = 'costs 5 $'", "write $$ for a dollar sign"),
+        (HOOK + "markup = 'html'", "describe a template"),
+        (HOOK + "template = '1'\nheaders.Key = '$hunter2'", "headers.Key: a $ must start"),
+        (HOOK.replace("127.0.0.1", "$source") + "template = '1'", "only in its path and query"),
+        (HOOK + "min_interval = '5'", "min_interval: '5' is not a duration"),
+        (PHONE.replace("ntfy://", ""), "outputs.apprise[1]: url: expected one Apprise URL"),
+        (PHONE + PHONE, "the same url"),
+        (FAN.replace("'fan'", "'fan/#'"), "outputs.mqtt[1]: topic: expected"),
+        (FAN.replace("OFF", "ON"), "would never switch"),
+        (FAN + FAN, "the same topic"),
     ],
 )
 def test_a_mistake_names_its_place_and_no_secret(tmp_path, toml, message):

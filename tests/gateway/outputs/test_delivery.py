@@ -4,21 +4,34 @@ from contextlib import ExitStack
 import pytest
 
 from bide.service.outputs import limits
-from bide.service.outputs.delivery import Answer, DeliveryWorker, Outcome
+from bide.service.outputs.delivery import DeliveryWorker
+from bide.service.outputs.destination import Answer, Destination, Outcome
 from bide.service.outputs.endpoint import Endpoint
-from bide.service.outputs.spool import Spool
-from support.processes import eventually, free_port
+from bide.service.store.outbox import Entry
+from support.processes import eventually
 
 LINES = [str(number) for number in range(20)]
 
 
+class Lines(Destination):
+    batch_size = 8
+
+    def __init__(self, endpoint):
+        self.label = f"test at {endpoint.host}"
+        self._endpoint = endpoint
+
+    def send(self, items):
+        if "bug" in items:
+            raise KeyError("hunter2")
+        return self._endpoint.post("\n".join(items).encode())
+
+
 @pytest.fixture
-def start(sink, tmp_path, quick_retries):
-    def start(lines, url=sink.url, capacity=100, **options):
-        spool = Spool(capacity, tmp_path / "spool")
-        worker = DeliveryWorker("test", Endpoint(url, {}, **options), spool, batch_lines=8)
-        stack.callback(worker.close)
-        worker.add(line.encode() for line in lines)
+def start(sink, quick_retries):
+    def start(lines, url=sink.url, **options):
+        worker = DeliveryWorker(Lines(Endpoint(url, {}, **options)))
+        stack.callback(worker.stop)
+        worker.add([Entry(at, "test", line) for at, line in enumerate(lines, 1)])
         return worker
 
     with ExitStack() as stack:
@@ -26,8 +39,8 @@ def start(sink, tmp_path, quick_retries):
 
 
 def drained(worker):
-    eventually(lambda: not worker.counters()["waiting"])
-    return worker.counters()
+    eventually(lambda: not worker.waiting)
+    return {"sent": worker.sent, "refused": worker.refused, "retries": worker.retries}
 
 
 def test_lines_go_in_batches_and_in_order(start, sink):
@@ -41,7 +54,7 @@ def test_nothing_is_lost_to_a_failure_that_passes(start, sink, status):
     sink.headers = {"Location": sink.url + "/elsewhere"}
     sink.answer = lambda body: status if len(sink.posts) < 12 else 204
     counters = drained(start(LINES))
-    assert counters == {"sent": 20, "waiting": 0, "dropped": 0, "refused": 0, "retries": 12}
+    assert counters == {"sent": 20, "refused": 0, "retries": 12}
     assert sink.lines() == LINES
     assert {post.path for post in sink.posts} == {"/"}
 
@@ -66,33 +79,19 @@ def test_retry_after(sink, header, seconds):
     assert Endpoint(sink.url, {}).post(b"x").retry_after_seconds == seconds
 
 
-def test_a_full_spool_drops_the_oldest_and_counts_them(start, sink):
-    sink.awake.clear()
-    worker = start(["out"], capacity=5)
-    assert sink.was_called.wait(30)
-    worker.add(line.encode() for line in LINES)
-    sink.awake.set()
-    assert drained(worker)["dropped"] == 16
-    assert sink.lines() == ["out", *LINES[-4:]]
+def test_a_bug_in_a_destination_costs_only_the_entry_that_sets_it_off(start, sink, caplog):
+    assert drained(start(["a", "bug", "b"]))["refused"] == 1
+    assert sink.lines() == ["a", "b"]
+    assert "unexpected KeyError" in caplog.text
+    assert "hunter2" not in caplog.text
 
 
 def test_a_request_that_hangs_times_out(start, sink, monkeypatch):
     monkeypatch.setattr(limits, "HTTP_TIMEOUT_SECONDS", 0.02)
     sink.awake.clear()
     worker = start(["x"])
-    eventually(lambda: worker.counters()["retries"])
-    assert worker.counters()["waiting"] == 1
-
-
-def test_what_is_undelivered_at_a_stop_goes_after_the_next_start(start, sink, tmp_path):
-    first = start(LINES, url=f"http://127.0.0.1:{free_port()}")
-    eventually(lambda: first.counters()["retries"])
-    first.close()
-    with (tmp_path / "spool").open("ab") as file:
-        file.write(b"cut sho")
-    drained(start(["new"]))
-    assert sink.lines() == [*LINES, "new"]
-    assert not (tmp_path / "spool").exists()
+    eventually(lambda: worker.retries)
+    assert worker.waiting == 1
 
 
 @pytest.mark.parametrize("quotes_errors", [False, True])
@@ -109,13 +108,3 @@ def test_secrets_and_line_breaks_stay_out_of_the_log(start, sink, caplog, quotes
         f"{name} failed: HTTP 401{detail}; trying again",
         f"{name} works again",
     ]
-
-
-def test_a_spool_is_bounded_in_bytes_too(tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "SPOOL_BYTES", 10)
-    spool = Spool(100, tmp_path / "spool")
-    spool.extend([b"aaaa", b"bbbb"])
-    spool.take(1)
-    spool.put_back()
-    spool.extend([b"cccc"])
-    assert (spool.take(9), spool.dropped) == ([b"bbbb", b"cccc"], 1)

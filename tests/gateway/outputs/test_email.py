@@ -170,7 +170,8 @@ def test_a_wrong_password_is_not_shown_or_hurried(bench, serve, inbox, caplog, t
     bench.stop()
     assert bench.counters()["email_retries"] == 1
     assert "SMTP 535" in caplog.text
-    assert "hunter3" not in caplog.text + (tmp_path / "bide.db-email").read_text()
+    assert "hunter3" not in caplog.text
+    assert b"hunter3" not in (tmp_path / "bide.db").read_bytes()
 
 
 def test_a_passing_failure_is_retried_and_a_final_one_is_not(bench, serve, inbox, caplog):
@@ -184,7 +185,7 @@ def test_a_passing_failure_is_retried_and_a_final_one_is_not(bench, serve, inbox
 
 
 def test_an_old_message_is_given_up(bench, serve, inbox, monkeypatch):
-    monkeypatch.setattr(limits, "EMAIL_RETRIED_FOR_SECONDS", -60)
+    monkeypatch.setattr(limits, "RETRIED_FOR_SECONDS", -60)
     inbox.replies = ["451 later"]
     alarm(bench, table(serve()), "a", "b")
     assert settled(bench) == [1, 1, 0]
@@ -216,6 +217,19 @@ def test_a_bad_ca_file_is_named(bench, tmp_path, content, cause):
         (tmp_path / "ca.pem").write_text(content)
     with pytest.raises(UsageError, match=f"outputs.email.ca_file.*ca.pem.*{cause}"):
         bench.start(table(free_port(), "tls"))
+
+
+def test_a_template_in_html_keeps_a_devices_name_as_text(bench, serve, inbox):
+    keys = """all_clears = true
+        subject = '$transition: $source'
+        markup = 'html'
+        template = '<a title="$source">$rule</a>'"""
+    alarm(bench, table(serve()) + keys, '"><img>')
+    bench.read('"><img>', temperature=20)
+    assert settled(bench) == [2, 0, 0]
+    assert [each["Subject"] for each in inbox.messages] == ['opened: "><img>', 'cleared: "><img>']
+    assert inbox.messages[0].get_content_type() == "text/html"
+    assert inbox.messages[0].get_content().strip() == '<a title="&quot;&gt;&lt;img&gt;">frying</a>'
 
 
 @pytest.mark.full

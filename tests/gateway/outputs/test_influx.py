@@ -54,5 +54,23 @@ def test_servers_that_hang_hold_up_neither_ingest_nor_a_stop(gateway, client, si
         "bide_readings,source=lab x=1.0 1767600000000000000",
         "bide_readings,source=lab x=2.0 1767600001000000000",
     ]
-    spooled = running.store.with_name("bide.db-influx").read_text().splitlines()
-    assert sorted(spooled) == sorted(exported)
+    sink.awake.set()
+    eventually(lambda: sink.posts)
+    running.start()
+    eventually(lambda: set(exported) <= set(sink.lines()))
+
+
+def test_readings_are_sent_if_asked_for_and_outlast_a_kill(bench, sink):
+    table = f"[outputs.influx]\nurl = '{sink.url}'\nbucket = 'b'\n"
+    bench.start(table)
+    bench.read("lab", x=1)
+    bench.wait()
+    sink.answer = lambda body: 503
+    bench.start(table + "readings = true")
+    bench.read("lab", x=2)
+    eventually(lambda: bench.counters()["influx_retries"])
+    bench.kill()
+    sink.answer = lambda body: 204
+    bench.start(table + "readings = true")
+    eventually(lambda: bench.counters()["influx_sent"])
+    assert set(sink.lines()) == {"bide_readings,source=lab x=2.0 1767600001000000000"}

@@ -104,7 +104,7 @@ def test_a_webhook_gets_only_its_rules_and_a_wrong_name_is_logged(bench, hook, c
     bench.start(hook + "rules = ['hot', 'wram']", hot=HOT, warm=HOT)
     feed(bench, 35, 35)
     assert [each["query"] for each in calls()] == ["hot"]
-    assert "a webhook waits for 'wram', which is no rule; did you mean 'warm'?" in caplog.messages
+    assert "waits for 'wram', which is no rule; did you mean 'warm'?" in caplog.text
 
 
 def test_only_a_webhook_that_asks_gets_the_picture(bench, sink, hook, calls):

@@ -66,4 +66,4 @@ def test_a_result_that_a_crash_kept_from_the_broker_is_published_later(gateway, 
         eventually(lambda: all(each in client.results("q") for each in unsent))
     running.stop()
     with Store(running.store) as store:
-        assert store.outbox.waiting() == []
+        assert store.outbox.texts("results") == []

@@ -45,10 +45,17 @@ class SendQueue:
     def is_idle(self) -> bool:
         return not (self._waiting or self._in_flight)
 
+    @property
+    def queued(self) -> int:
+        return len(self._waiting) + len(self._in_flight)
+
+    def is_blocked(self, topic: str) -> bool:
+        return topic in self._held
+
     def put(self, topic: str, payload: bytes, retain: bool) -> bool:
         """Returns False if there is no room."""
         with self._lock:
-            if len(self._waiting) + len(self._in_flight) >= QUEUED_MESSAGES:
+            if self.queued >= QUEUED_MESSAGES:
                 return False
             if topic in self._held and not retain and self.held_count >= QUEUED_MESSAGES:
                 return False

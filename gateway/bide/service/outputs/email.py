@@ -1,28 +1,25 @@
-"""Sends an e-mail when a rule becomes true. The password is never logged."""
+"""Sends notifications by e-mail. The password is never logged."""
 
 import logging
 import smtplib
 import ssl
-import time
 from contextlib import closing, suppress
 from email.message import EmailMessage
 from email.policy import SMTP
 from email.utils import formatdate
 from pathlib import Path
-from uuid import uuid4
 
 import msgspec
-from msgspec import Struct
 
 from bide.config.outputs import EmailConfig
+from bide.core.notifications import Notification
+from bide.core.templates import fill_body, fill_line
 from bide.core.text import printable
 from bide.errors import UsageError
 from bide.records import Result
 from bide.service.outputs import limits
-from bide.service.outputs.base import OutputHost
-from bide.service.outputs.delivery import Answer, DeliveryWorker, Outcome
-from bide.service.outputs.notifier import Notifier
-from bide.service.outputs.spool import Spool
+from bide.service.outputs.destination import Answer, Outcome
+from bide.service.outputs.notifier import Message, Notifier, rule_notification
 from bide.service.quiet_log import QuietLog
 
 log = logging.getLogger(__name__)
@@ -33,45 +30,25 @@ _LOG_IN_FIRST = 530
 _POLICY = SMTP.clone(cte_type="7bit")
 
 
-class QueuedEmail(Struct, frozen=True):
-    """It may outlast an upgrade in the spool's file, so fields may only be added."""
+class _SpooledEmail(msgspec.Struct):
+    """A line of the spool file of version 0.1."""
 
-    # The same at each try, so that a mail program shows a repeated message once.
     id: str
     written_seconds: float
     result: Result
     rule_text: str
     jpeg: bytes | None
 
-    def as_message(self, config: EmailConfig) -> EmailMessage:
-        result = self.result
-        message = EmailMessage(_POLICY)
-        message["From"] = config.sender
-        message["To"] = ", ".join(config.to)
-        # Devices choose their own names, and a header's parser would decode what follows "=?".
-        subject = ": ".join(filter(None, (result.name, result.group))).replace("=?", "= ?")
-        message["Subject"] = printable(f"[Bide] {subject}")
-        message["Date"] = formatdate(self.written_seconds, localtime=True)
-        message["Message-ID"] = f"<{self.id}@{config.sender.rpartition('@')[2]}>"
-        message["Auto-Submitted"] = "auto-generated"
-        facts = {
-            "For": result.group,
-            "From": result.start,
-            "To": result.end,
-            "Readings": f"{result.used} used, {result.rejected} rejected",
-            "Flags": ", ".join(result.flags),
-        }
-        lines = [f"{label}: {printable(text)}" for label, text in facts.items() if text]
-        opening = f"The rule {result.query} has become true."
-        message.set_content("\n".join((opening, "", self.rule_text, "", *lines)))
-        if self.jpeg:
-            message.add_attachment(self.jpeg, "image", "jpeg", filename="picture.jpg")
-        return message
 
+class Email(Notifier):
+    """An SMTP server, and the people to whom it sends."""
 
-class MailServer:
+    name = counter_prefix = "email"
+
     def __init__(self, config: EmailConfig, folder: Path) -> None:
-        self.host = str(config.address)
+        super().__init__(config, config.rules, config.picture)
+        self.label = f"the mail server at {config.address}"
+        self.retried_for_seconds = limits.RETRIED_FOR_SECONDS
         self._config = config
         self._quiet = QuietLog(log)
         ca_file = folder / Path(config.ca_file).expanduser() if config.ca_file else None
@@ -84,20 +61,14 @@ class MailServer:
             )
             raise UsageError(f"outputs.email.ca_file: cannot use {ca_file}: {cause}") from None
 
-    def post(self, body: bytes) -> Answer:
-        try:
-            queued = msgspec.json.decode(body, type=QueuedEmail)
-        except msgspec.DecodeError:
-            return Answer(Outcome.REFUSED, "the spool's file was damaged")
-        answer = self._try(queued)
-        is_old = time.time() - queued.written_seconds > limits.EMAIL_RETRIED_FOR_SECONDS
-        if answer.outcome is Outcome.FAILED and is_old:
-            return Answer(Outcome.REFUSED, f"{answer.explanation}; it is too old to try again")
-        return answer
+    def from_spool(self, line: str) -> str:
+        old = msgspec.json.decode(line, type=_SpooledEmail)
+        notification = rule_notification(old.result, old.rule_text, "opened")
+        return Message(notification, old.jpeg, old.id, old.written_seconds).encode()
 
-    def _try(self, queued: QueuedEmail) -> Answer:
+    def deliver(self, message: Message) -> Answer:
         try:
-            self._send(queued)
+            self._send(_compose(message, self._config))
         except smtplib.SMTPAuthenticationError as error:
             # The reply may repeat what was sent. Providers lock an account that keeps trying.
             is_final = error.smtp_code >= _FIRST_PERMANENT_CODE
@@ -118,7 +89,7 @@ class MailServer:
             return Answer(Outcome.FAILED, "the answer was not SMTP")
         return Answer(Outcome.DELIVERED)
 
-    def _send(self, queued: QueuedEmail) -> None:
+    def _send(self, email: EmailMessage) -> None:
         config = self._config
         with closing(self._connect()) as smtp:
             if config.security == "starttls":
@@ -126,7 +97,7 @@ class MailServer:
                 smtp.starttls(context=self._tls)
             if config.username and config.password:
                 smtp.login(config.username, config.password)
-            left_out = smtp.send_message(queued.as_message(config), config.sender, config.to)
+            left_out = smtp.send_message(email, config.sender, config.to)
             # The message has been taken, and must not be sent again whatever happens now.
             with suppress(OSError):
                 smtp.quit()
@@ -154,19 +125,38 @@ class MailServer:
         return f"SMTP {code} {text[: limits.QUOTED_CHARACTERS]}"
 
 
-class Email(Notifier):
-    counter_prefix = "email"
-    name_in_log = "e-mail"
+def _compose(message: Message, config: EmailConfig) -> EmailMessage:
+    notification = message.notification
+    email = EmailMessage(_POLICY)
+    email["From"] = config.sender
+    email["To"] = ", ".join(config.to)
+    # Devices choose their own names, and a header's parser would decode what follows "=?".
+    email["Subject"] = fill_line(config.subject, notification).replace("=?", "= ?")
+    email["Date"] = formatdate(message.written_seconds, localtime=True)
+    email["Message-ID"] = f"<{message.id}@{config.sender.rpartition('@')[2]}>"
+    email["Auto-Submitted"] = "auto-generated"
+    if config.template is None:
+        email.set_content(_usual_text(notification))
+    else:
+        text = fill_body(config.template, notification, markup=config.markup)
+        email.set_content(text, "html" if config.markup == "html" else "plain")
+    if message.jpeg:
+        email.add_attachment(message.jpeg, "image", "jpeg", filename="picture.jpg")
+    return email
 
-    def __init__(self, config: EmailConfig, host: OutputHost) -> None:
-        server = MailServer(config, host.store_path.parent)
-        spool = Spool(limits.EMAIL_SPOOL_MESSAGES, Path(f"{host.store_path}-email"))
-        worker = DeliveryWorker("the mail server", server, spool)
-        super().__init__(worker, config.rules, config.picture, host)
 
-    def line_for(self, result: Result, jpeg: bytes | None) -> bytes:
-        rule_text = self._engine.plans[result.query].text
-        return msgspec.json.encode(QueuedEmail(uuid4().hex, time.time(), result, rule_text, jpeg))
+def _usual_text(notification: Notification) -> str:
+    facts = {"At": notification.time}
+    if result := notification.result:
+        facts = {
+            "For": result.group,
+            "From": result.start,
+            "To": result.end,
+            "Readings": f"{result.used} used, {result.rejected} rejected",
+            "Flags": ", ".join(result.flags),
+        }
+    lines = [f"{label}: {printable(text)}" for label, text in facts.items() if text]
+    return "\n".join((fill_body("$text", notification), "", *lines))
 
 
 OUTPUT = Email

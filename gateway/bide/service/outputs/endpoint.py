@@ -8,7 +8,7 @@ from urllib3.exceptions import HTTPError
 
 from bide.service.http_errors import cause_of
 from bide.service.outputs import limits
-from bide.service.outputs.delivery import Answer, Outcome
+from bide.service.outputs.destination import Answer, Outcome
 
 _OUTCOMES = {
     **dict.fromkeys(range(200, 300), Outcome.DELIVERED),
@@ -47,10 +47,16 @@ class Endpoint:
         # Without retries urllib3 also follows no redirect, which could turn a POST into a GET.
         self._pool = urllib3.PoolManager(retries=False)
 
+    def get(self) -> Answer:
+        return self._request("GET", None)
+
     def post(self, body: bytes) -> Answer:
+        return self._request("POST", body)
+
+    def _request(self, method: str, body: bytes | None) -> Answer:
         try:
             with self._pool.request(
-                "POST",
+                method,
                 self._url,
                 body=body,
                 headers=self._headers,

@@ -1,38 +1,40 @@
-"""Writes each result to InfluxDB as a point."""
+"""Writes results, and readings if they are asked for, to InfluxDB as points."""
 
 from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import urlencode
 
 from bide.config.outputs import InfluxConfig
-from bide.records import Result
+from bide.core.notifications import Notification
+from bide.records import Result, Sample
 from bide.service.outputs import limits
-from bide.service.outputs.base import Output, OutputHost
-from bide.service.outputs.delivery import DeliveryWorker
+from bide.service.outputs.destination import Answer, Destination, Item, Outcome
 from bide.service.outputs.endpoint import Endpoint
-from bide.service.outputs.line_protocol import result_line
-from bide.service.outputs.spool import Spool
+from bide.service.outputs.line_protocol import result_line, sample_line
 
 
-class Influx(Output):
-    def __init__(self, config: InfluxConfig, host: OutputHost) -> None:
-        spool = Spool(limits.INFLUX_SPOOL_LINES, Path(f"{host.store_path}-influx"))
-        self._worker = DeliveryWorker(
-            "InfluxDB",
-            _endpoint(config),
-            spool,
-            limits.INFLUX_BATCH_LINES,
-            limits.INFLUX_GATHER_SECONDS,
-        )
+class Influx(Destination):
+    name = counter_prefix = "influx"
 
-    def send(self, results: Sequence[Result]) -> None:
-        self._worker.add([result_line(result).encode() for result in results])
+    def __init__(self, config: InfluxConfig, folder: Path) -> None:
+        self._endpoint = _endpoint(config)
+        self.label = f"InfluxDB at {self._endpoint.host}"
+        self.reads_readings = config.readings
+        self.batch_size = limits.INFLUX_BATCH_LINES
+        self.gather_seconds = limits.INFLUX_GATHER_SECONDS
 
-    def counters(self) -> dict[str, int]:
-        return {f"influx_{name}": count for name, count in self._worker.counters().items()}
+    def send(self, items: Sequence[Item]) -> Answer:
+        lines = "\n".join(filter(None, map(_line, items)))
+        return self._endpoint.post(lines.encode()) if lines else Answer(Outcome.DELIVERED)
 
-    def close(self) -> None:
-        self._worker.close()
+    def send_trial(self, notification: Notification) -> Answer:
+        return self.send(["bide_test value=1.0"])
+
+
+def _line(item: Item) -> str | None:
+    if isinstance(item, Result):
+        return result_line(item)
+    return sample_line(item) if isinstance(item, Sample) else item
 
 
 def _endpoint(config: InfluxConfig) -> Endpoint:

@@ -35,12 +35,13 @@ class LatestResults:
         self._texts: dict[str, str] = {}
         self._instant: set[str] = set()
 
-    def load(self, store: StoreReader) -> list[Result]:
-        """Pass the stored results to `update`, and return what it returns."""
+    def load(self, store: StoreReader, only: str | None = None) -> list[Result]:
+        """Pass the stored results, or `only` one query's, to `update`, and return the newest."""
         self._texts = store.queries()
         stored = (
             store.results_since_revised(name, limits.RESULTS_LOADED_AT_START)
             for name in self._texts
+            if only in (None, name)
         )
         return [result for results in stored for result in self.update(results)]
 
@@ -57,7 +58,7 @@ class LatestResults:
         return changed
 
     def update(self, results: Iterable[Result]) -> Iterator[Result]:
-        """Keep and yield each result that is the newest of its series."""
+        """Keep and yield each result that is the newest of its series. Consume it all."""
         for result in results:
             series = Series.of(result)
             if result.query in self._texts and self._replaces(result, self.newest.get(series)):

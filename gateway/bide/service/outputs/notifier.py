@@ -1,104 +1,191 @@
-"""What webhooks and e-mail share: they notify once, when a rule becomes true."""
+"""What the outputs that reach people share: which alarms they want, and their rate limit."""
 
 import logging
-from abc import ABC, abstractmethod
+import time
+from abc import abstractmethod
 from collections.abc import Sequence
-from typing import ClassVar
+from hashlib import blake2b
+from uuid import uuid4
 
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from bide.config.outputs import NotifierConfig
+from bide.core.notifications import Notification, Transition
+from bide.core.text import printable
 from bide.errors import suggest
-from bide.query.plan import Instant
 from bide.records import Result
 from bide.service.outputs import limits
-from bide.service.outputs.base import Output, OutputHost
-from bide.service.outputs.delivery import DeliveryWorker
-from bide.service.outputs.latest import LatestResults, Series
-from bide.service.quiet_log import QuietLog
+from bide.service.outputs.base import OutputHost
+from bide.service.outputs.delivery import RunningOutput
+from bide.service.outputs.destination import Answer, Destination, Item, Outcome
+from bide.service.store.failures import checked
+from bide.service.store.outbox import Outbox
 
 log = logging.getLogger(__name__)
 
 
-class Alarms:
-    """The series that are true. A gap in the data does not end an alarm, unless it is long."""
+class Message(Struct, frozen=True):
+    """A notification on its way to one output. It is stored, so fields may only be added."""
 
-    def __init__(self) -> None:
-        # The time since which each has been unknown, or None.
-        self._raised: dict[Series, int | None] = {}
+    notification: Notification
+    jpeg: bytes | None = None
+    # The same at each try, so that the receiver can recognise a repeat.
+    id: str = msgspec.field(default_factory=lambda: uuid4().hex)
+    written_seconds: float = msgspec.field(default_factory=time.time)
+    # How many earlier messages the rate limit replaced with this one.
+    skipped: int = 0
 
-    def is_raised_by(self, result: Result) -> bool:
-        series = Series.of(result)
-        if result.value is True:
-            is_new = series not in self._raised
-            self._raised[series] = None
-            return is_new
-        if series in self._raised:
-            since_ms = self._raised[series] = self._raised[series] or result.start_ms
-            if result.value is False or result.end_ms - since_ms > limits.UNKNOWN_ENDS_ALARM_MS:
-                del self._raised[series]
-        return False
-
-    def forget(self, queries: set[str]) -> None:
-        if queries:
-            self._raised = {key: at for key, at in self._raised.items() if key.query not in queries}
+    def encode(self) -> str:
+        return msgspec.json.encode(self).decode()
 
 
-class Notifier(Output, ABC):
-    """An output that sends one message each time a rule becomes true."""
+_decode_message = checked(msgspec.json.Decoder(Message).decode)
 
-    counter_prefix: ClassVar[str]
-    name_in_log: ClassVar[str]
+
+class Notifier(Destination):
+    """A destination for notifications, which it sends one at a time."""
+
+    reads_results = False
+    # If set, a message that still fails at this age is given up.
+    retried_for_seconds: float | None = None
 
     def __init__(
-        self, worker: DeliveryWorker, rules: tuple[str, ...] | None, picture: bool, host: OutputHost
+        self, options: NotifierConfig, rules: tuple[str, ...] | None, wants_picture: bool
     ) -> None:
-        self._worker = worker
-        self._rules = rules
-        self._wants_picture = picture
-        self._engine = host.engine
-        self._picture_of = host.picture_of
-        self._quiet = QuietLog(log)
-        self._latest = LatestResults()
-        self._alarms = Alarms()
-        for result in self._latest.load(host.store):
-            self._alarms.is_raised_by(result)
+        self.options = options
+        self.rules = rules
+        self.wants_picture = wants_picture
 
     @abstractmethod
-    def line_for(self, result: Result, jpeg: bytes | None) -> bytes:
-        """What waits in the spool."""
+    def deliver(self, message: Message) -> Answer: ...
 
-    def send(self, results: Sequence[Result]) -> None:
-        plans = self._engine.plans
-        self._alarms.forget(self._latest.follow(plans))
-        of_rules = (each for each in results if each.query in plans and plans[each.query].is_rule)
-        for result in self._latest.update(of_rules):
-            if isinstance(plans[result.query].window, Instant):
-                # The engine gives these only on a change, or for each match of a pattern.
-                is_raised = result.value is True
-            else:
-                is_raised = self._alarms.is_raised_by(result)
-            if is_raised:
-                self._notify(result)
+    def wants(self, notification: Notification) -> bool:
+        options = self.options
+        steps = {"opened": True, "reminder": options.reminders, "cleared": options.all_clears}
+        if not steps[notification.transition]:
+            return False
+        if notification.kind != "rule":
+            return options.health
+        return self.rules is None or notification.rule in self.rules
+
+    def send(self, items: Sequence[Item]) -> Answer:
+        message = _decode_message(items[0])
+        answer = self.deliver(message)
+        limit, age = self.retried_for_seconds, time.time() - message.written_seconds
+        if answer.outcome is Outcome.FAILED and limit is not None and age > limit:
+            return Answer(Outcome.REFUSED, f"{answer.explanation}; it is too old to try again")
+        return answer
+
+    def send_trial(self, notification: Notification) -> Answer:
+        return self.deliver(Message(notification))
+
+
+class RunningNotifier(RunningOutput):
+    """Puts the notifications that a notifier wants into its stream of the outbox."""
+
+    def __init__(self, notifier: Notifier, host: OutputHost) -> None:
+        super().__init__(notifier, host)
+        self._notifier = notifier
+        self._rate_limit = RateLimit(self._outbox, notifier.name, notifier.options.min_interval_ms)
+
+    def notify(self, notification: Notification) -> None:
+        if self._notifier.wants(notification):
+            message = Message(notification, self._picture(notification))
+            self._rate_limit.offer(message, self._host.time_ms())
+
+    def on_second(self, now_ms: int) -> None:
+        self._rate_limit.release_due(now_ms)
 
     def on_queries_changed(self) -> None:
-        plans = self._engine.plans
-        self._alarms.forget(self._latest.follow(plans))
-        rules = [name for name, plan in plans.items() if plan.is_rule]
+        rules = [name for name, plan in self._host.engine.plans.items() if plan.is_rule]
         # Not an error, since it may yet be added while the gateway runs.
-        for name in sorted(set(self._rules or ()).difference(rules)):
+        for name in sorted(set(self._notifier.rules or ()).difference(rules)):
             hint = suggest(name, rules)
-            log.warning("%s waits for %r, which is no rule; %s", self.name_in_log, name, hint)
+            log.warning("%s waits for %r, which is no rule; %s", self._notifier.label, name, hint)
 
-    def counters(self) -> dict[str, int]:
-        counts = self._worker.counters()
-        return {f"{self.counter_prefix}_{name}": count for name, count in counts.items()}
-
-    def close(self) -> None:
-        self._worker.close()
-
-    def _notify(self, result: Result) -> None:
-        if self._rules is not None and result.query not in self._rules:
-            return
-        jpeg = self._picture_of(result) if self._wants_picture else None
+    def _picture(self, notification: Notification) -> bytes | None:
+        result = notification.result
+        if not (result and self._notifier.wants_picture and notification.transition == "opened"):
+            return None
+        jpeg = self._host.picture_of(result)
         if jpeg and len(jpeg) > limits.PICTURE_BYTES:
             self._quiet.warn("large", f"{result.query}: a picture of {len(jpeg)} bytes is left out")
-            jpeg = None
-        self._worker.add([self.line_for(result, jpeg)])
+            return None
+        return jpeg
+
+
+class RateLimit:
+    """Lets through one message about each subject in an interval.
+
+    The newest of the others is held in the store, and sent when the interval ends. So the final
+    state always arrives, and one alarm that flaps never delays another.
+    """
+
+    def __init__(self, outbox: Outbox, name: str, interval_ms: int) -> None:
+        self._outbox = outbox
+        self._name = name
+        self._interval_ms = interval_ms
+        self._pauses: dict[str, tuple[int, Message | None]] = {
+            subject: (until_ms, _decode_message(held) if held else None)
+            for subject, until_ms, held in outbox.rate_limits(name)
+        }
+
+    def offer(self, message: Message, now_ms: int) -> None:
+        subject = message.notification.subject
+        if subject not in self._pauses:
+            self._send(message, now_ms)
+            return
+        until_ms, held = self._pauses[subject]
+        if held and message.notification.transition == "reminder":
+            # The held message will say the same, and may be the first news of the alarm.
+            return
+        self._pause(subject, until_ms, replace(message, skipped=held.skipped + 1 if held else 0))
+
+    def release_due(self, now_ms: int) -> None:
+        for subject, (until_ms, held) in list(self._pauses.items()):
+            # A pause also ends if the clock was set back, or the interval has been shortened.
+            if now_ms < until_ms <= now_ms + self._interval_ms:
+                continue
+            del self._pauses[subject]
+            self._outbox.remove_rate_limit(self._name, subject)
+            if held:
+                self._send(_with_note_of_skipped(held), now_ms)
+
+    def _send(self, message: Message, now_ms: int) -> None:
+        self._outbox.add(self._name, [message.encode()])
+        if self._interval_ms:
+            self._pause(message.notification.subject, now_ms + self._interval_ms, None)
+
+    def _pause(self, subject: str, until_ms: int, held: Message | None) -> None:
+        self._pauses[subject] = until_ms, held
+        self._outbox.save_rate_limit(self._name, subject, until_ms, held.encode() if held else None)
+
+
+def _with_note_of_skipped(message: Message) -> Message:
+    if not message.skipped:
+        return message
+    count = "1 earlier message" if message.skipped == 1 else f"{message.skipped} earlier messages"
+    text = f"{message.notification.text}\nThe rate limit left out {count} about this."
+    return replace(message, notification=replace(message.notification, text=text))
+
+
+def rule_notification(result: Result, rule_text: str, transition: Transition) -> Notification:
+    """A notification that is made from a rule's result alone, as those in a spool file are."""
+    subject = f"{result.query}/{result.group}"
+    title = printable(": ".join(filter(None, (result.name, result.group))))
+    is_cleared = transition == "cleared"
+    opening = f"The rule {result.query} {'is no longer' if is_cleared else 'has become'} true."
+    return Notification(
+        alarm_id=blake2b(subject.encode(), digest_size=4).hexdigest(),
+        subject=subject,
+        kind="rule",
+        transition=transition,
+        time=result.end,
+        title=f"Cleared: {title}" if is_cleared else title,
+        text=f"{opening}\n\n{rule_text}".strip(),
+        sources=(result.source,) if result.source else (),
+        rule=result.query,
+        result=result,
+    )

@@ -55,7 +55,7 @@ class StoreReader:
         """A query's latest results, oldest first."""
         rows = self._read(
             "SELECT result FROM results WHERE query = ? AND end_ms >= ?"
-            " ORDER BY end_ms DESC LIMIT ?",
+            " ORDER BY end_ms DESC, id DESC LIMIT ?",
             (query, since_ms, count),
         )
         return [decode_result(text) for (text,) in rows][::-1]

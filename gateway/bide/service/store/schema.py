@@ -81,6 +81,25 @@ _MIGRATIONS = [
     CREATE TABLE checkpoint (position INTEGER PRIMARY KEY, state BLOB NOT NULL);
     -- What the engine has read from the store since that checkpoint.
     CREATE TABLE answers (id INTEGER PRIMARY KEY, answers BLOB NOT NULL);
+    ALTER TABLE outbox RENAME TO old_outbox;
+    CREATE TABLE outbox (
+        -- The position of the row's last entry.
+        id INTEGER PRIMARY KEY,
+        stream TEXT NOT NULL,
+        count INTEGER,
+        entries BLOB NOT NULL
+    );
+    INSERT INTO outbox SELECT id, 'results', NULL, results FROM old_outbox;
+    DROP TABLE old_outbox;
+    CREATE TABLE outbox_cursors (output TEXT PRIMARY KEY, position INTEGER NOT NULL) WITHOUT ROWID;
+    INSERT INTO outbox_cursors VALUES ('broker', 0);
+    CREATE TABLE rate_limits (
+        output TEXT NOT NULL,
+        subject TEXT NOT NULL,
+        until_ms INTEGER NOT NULL,
+        held TEXT,
+        PRIMARY KEY (output, subject)
+    );
     """,
 ]
 VERSION = len(_MIGRATIONS)

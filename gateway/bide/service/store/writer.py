@@ -19,6 +19,7 @@ from bide.service.store.lock import lock
 from bide.service.store.outbox import Outbox
 from bide.service.store.reader import StoreReader, decode_result, decode_window
 from bide.service.store.readings import Readings
+from bide.service.store.results import EARLIER, Results
 from bide.service.store.samples import StoredSamples
 from bide.service.store.schema import connect
 
@@ -53,8 +54,7 @@ class Store(StoreReader, History):
         # A window that could not be revised since the last commit, if there was one.
         self.unrevised: ClosedWindow | None = None
         self._events: list[tuple[int, bytes]] = []
-        self._windows: list[tuple[str, str, int, int, str]] = []
-        self._results: list[tuple[str, int, str, int, str, str, str]] = []
+        self._results = Results(self.connection)
         self._control_states: dict[str, ControlState] = {}
 
     def __exit__(self, *_: object) -> None:
@@ -63,7 +63,9 @@ class Store(StoreReader, History):
     @property
     def can_wait(self) -> bool:
         """Whether all that awaits a commit is a few events and their readings."""
-        return not self._connection.in_transaction and len(self._events) < EVENTS_PER_COMMIT
+        if self._connection.in_transaction or self.outbox.needs_commit:
+            return False
+        return len(self._events) < EVENTS_PER_COMMIT
 
     def commit(self, *, checkpoint: bool = False) -> None:
         """With `checkpoint`, the next start has no events to redo."""
@@ -80,37 +82,23 @@ class Store(StoreReader, History):
         for query, state in self._control_states.items():
             self._execute("INSERT OR REPLACE INTO engagements VALUES (?, ?)", (query, _json(state)))
         self._control_states.clear()
-        if self._connection.in_transaction:
-            # Trimming the outbox is not worth a commit of its own.
-            self.outbox.remove_delivered()
+        self.outbox.write()
         self._connection.commit()
 
     def roll_back(self) -> None:
         """Discard everything since the last commit, as a crash would."""
         self._connection.rollback()
-        for unwritten in (self._events, self._windows, self._results, self._control_states):
+        for unwritten in (self._events, self._results, self._control_states):
             unwritten.clear()
         self._changes.reset()
         self._readings.reset()
         self.horizons.reset()
         self.checkpoints.follow(None)
+        self.outbox.discard_unwritten()
 
     def _write_rows(self) -> None:
         self._readings.write()
-        if self._windows:
-            self._connection.executemany(
-                "INSERT OR IGNORE INTO windows VALUES (NULL, ?, ?, ?, ?, ?)", self._windows
-            )
-            self._connection.executemany(
-                "INSERT INTO results VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)"
-                " ON CONFLICT (query, end_ms, scope, start_ms, group_name, name)"
-                " DO UPDATE SET result = excluded.result",
-                self._results,
-            )
-            if self.outbox.is_used:
-                self.outbox.add([row[-1] for row in self._results])
-            self._windows.clear()
-            self._results.clear()
+        self._results.write()
 
     def _read(self, sql: str, values: tuple[str | int | None, ...] = ()) -> sqlite3.Cursor:
         self._write_rows()
@@ -159,11 +147,9 @@ class Store(StoreReader, History):
         return next((_decode_control_state(text) for (text,) in rows), None)
 
     def save_window(self, window: ClosedWindow, results: Sequence[Result]) -> None:
-        query, scope, end_ms, start_ms = _key(window)
-        self._windows.append((query, scope, end_ms, start_ms, _json(window)))
-        self._results += [
-            (query, end_ms, scope, start_ms, each.group, each.name, _json(each)) for each in results
-        ]
+        texts = [_json(each) for each in results]
+        self._results.add(_key(window), _json(window), results, texts)
+        self.outbox.add_results(results, texts)
 
     def can_revise(self, window: ClosedWindow) -> bool:
         own = self._execute("SELECT 1 FROM engagements WHERE query = ?", (window.query,)).fetchall()
@@ -224,8 +210,8 @@ class Store(StoreReader, History):
     def results(self, window: ClosedWindow) -> Iterable[Result]:
         rows = self._read(
             "SELECT result FROM results"
-            " WHERE query = ? AND scope = ? AND end_ms = ? AND start_ms = ?",
-            _key(window),
+            " WHERE query = ? AND scope = ? AND end_ms = ? AND start_ms = ? AND NOT instr(name, ?)",
+            (*_key(window), EARLIER),
         )
         return [decode_result(text) for (text,) in rows]
 

@@ -14,6 +14,7 @@ from pathlib import Path
 import msgspec
 
 from bide.events import ClockStep, Description, Pin, Presence, Proposal, Refusal
+from bide.service.store.outbox import RESULTS
 from bide.service.store.schema import VERSION
 from bide_node import codec
 from bide_node.gateway_side import Announcement, decode
@@ -39,7 +40,7 @@ def contents(store):
         "decisions": store.decisions(100),
         "cursors": {name: store.cursors(name) for name in store.queries()},
         "engagement": store.control_state("q3"),
-        "outbox": store.outbox.waiting(),
+        "outbox": [json.loads(text) for text in store.outbox.texts(RESULTS)],
     }
     return json.loads(msgspec.json.encode(found))
 
@@ -60,7 +61,7 @@ def meaning(frame):
 
 def run():
     live, frames = Live(*QUERIES), []
-    live.store.outbox.is_used = True
+    live.store.outbox.open_cursor("broker", {RESULTS: 10_000})
     for number, name in enumerate(("summary", "batch", "pond/1", "pond/2"), 1):
         fields = ["level"] if "pond" in name else ["x"]
         agent = live.add_node(name, fields, boot=number, traits={"energy": number})

@@ -1,0 +1,135 @@
+"""Switches a relay from a rule, by publishing commands on an MQTT topic."""
+
+import logging
+from collections.abc import Sequence
+
+import msgspec
+
+from bide.config.outputs import SwitchConfig
+from bide.errors import suggest
+from bide.query.plan import Instant, Plan
+from bide.records import Result
+from bide.service.outputs import limits
+from bide.service.outputs.base import Failure, Output, OutputHost
+from bide.service.outputs.latest import LatestResults
+
+log = logging.getLogger(__name__)
+
+
+class _LastSwitch(msgspec.Struct, frozen=True):
+    """It is stored, so that `min_interval` also holds across a restart."""
+
+    command: str | None = None
+    time_ms: int = 0
+
+
+class Switch(Output):
+    """Keeps a relay in the state that its rule calls for now.
+
+    It queues nothing, since an old command would do harm. Whenever it may send, it works the
+    command out from the rule's newest results.
+    """
+
+    def __init__(self, config: SwitchConfig, host: OutputHost) -> None:
+        self._config = config
+        self._host = host
+        self._started_ms = host.time_ms()
+        self._latest = LatestResults()
+        self._latest.load(host.store, only=config.rule)
+        self._note = f"switch {config.topic}"
+        self._last = msgspec.json.decode(host.store.note(self._note) or "{}", type=_LastSwitch)
+        # Both are None until the broker has been connected, and a command sent on that connection.
+        self._connected_ms: int | None = None
+        self._sent_ms: int | None = None
+        self._failure: Failure | None = None
+        self._commands = 0
+
+    def send(self, results: Sequence[Result]) -> None:
+        if own := [each for each in results if each.query == self._config.rule]:
+            self._latest.follow(self._host.engine.plans)
+            list(self._latest.update(own))
+            self.on_second(self._host.time_ms())
+
+    def on_connect(self) -> None:
+        self._connected_ms, self._sent_ms = self._host.time_ms(), None
+
+    def on_queries_changed(self) -> None:
+        config, plans = self._config, self._host.engine.plans
+        self._latest.follow(plans)
+        rules = [name for name, plan in plans.items() if _has_state(plan)]
+        if config.rule not in rules:
+            problem = f"which is no rule with a state; {suggest(config.rule, rules)}"
+        elif config.source and "source" not in plans[config.rule].group_by:
+            problem = "which needs GROUP BY source, since the switch names a source"
+        else:
+            return
+        log.warning("the switch on %s follows %r, %s", config.topic, config.rule, problem)
+
+    def on_second(self, now_ms: int) -> None:
+        config, command = self._config, self._command()
+        if not self._can_send(now_ms) or command is None:
+            return
+        is_switch = command != self._last.command
+        if is_switch and 0 <= now_ms - self._last.time_ms < config.min_interval_ms:
+            return
+        if not (is_switch or self._is_repeat_due(now_ms)):
+            return
+        if not self._host.connection.publish(config.topic, command, retain=config.retain):
+            return
+        self._sent_ms = now_ms
+        self._commands += 1
+        if is_switch:
+            self._last = _LastSwitch(command, now_ms)
+            self._host.store.save_note(self._note, msgspec.json.encode(self._last).decode())
+
+    def failure(self) -> Failure | None:
+        return self._failure
+
+    def counters(self) -> dict[str, int]:
+        return {"switch_commands": self._commands}
+
+    def _can_send(self, now_ms: int) -> bool:
+        connection, topic = self._host.connection, self._config.topic
+        if not connection.is_blocked(topic):
+            self._failure = None
+        elif not self._failure:
+            self._failure = Failure(f"the switch on {topic}", now_ms, "the broker refuses it", 1)
+        if self._failure or not connection.is_connected or self._connected_ms is None:
+            return False
+        # The broker first delivers what it kept for the gateway, which replays old states.
+        return not 0 <= now_ms - self._connected_ms < limits.SWITCH_SETTLING_MS
+
+    def _is_repeat_due(self, now_ms: int) -> bool:
+        if self._sent_ms is None:
+            return True
+        return 0 < self._config.repeat_ms <= abs(now_ms - self._sent_ms)
+
+    def _command(self) -> str | None:
+        """Among several groups, any that is true decides, and then any that is false."""
+        config = self._config
+        plan = self._host.engine.plans.get(config.rule)
+        if plan is None or not _has_state(plan):
+            return config.on_unknown
+        values = {
+            result.value
+            for result in self._latest.newest.values()
+            if config.source in (None, result.source) and not self._is_outdated(result, plan)
+        }
+        if True in values:
+            return config.on_true
+        return config.on_false if False in values else config.on_unknown
+
+    def _is_outdated(self, result: Result, plan: Plan) -> bool:
+        """Whether it is for a window that ended long before this start."""
+        if isinstance(plan.window, Instant):
+            return False
+        good_for_ms = result.end_ms - result.start_ms + self._host.engine.settings.lost_after_ms
+        return result.end_ms + good_for_ms < self._started_ms
+
+
+def _has_state(plan: Plan) -> bool:
+    """A pattern gives only matches, and is never false."""
+    return plan.is_rule and not (isinstance(plan.window, Instant) and plan.window.followed_by)
+
+
+OUTPUT = Switch

@@ -1,0 +1,54 @@
+"""Writes the tables of closed windows and of their results.
+
+A result's key is its window, group and name, and a revision overwrites it. But two first results
+can share all of those, as when a door opens and shuts within a millisecond. Then the earlier one
+stays too, with `EARLIER` and its id appended to the `name` column. A column of its own would mean
+copying the whole table, for which a full SD card has no room.
+"""
+
+import sqlite3
+from collections.abc import Sequence
+
+from bide.records import Result
+
+EARLIER = "\x1f"
+
+# The query, the window group, the end and the start.
+WindowKey = tuple[str, str, int, int]
+
+
+class Results:
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._execute = connection.execute
+        self._unwritten: list[tuple[WindowKey, str, Sequence[Result], Sequence[str]]] = []
+
+    def add(
+        self, key: WindowKey, window_json: str, results: Sequence[Result], texts: Sequence[str]
+    ) -> None:
+        self._unwritten.append((key, window_json, tuple(results), texts))
+
+    def clear(self) -> None:
+        self._unwritten.clear()
+
+    def write(self) -> None:
+        for window_key, window_json, results, texts in self._unwritten:
+            is_new = self._execute(
+                "INSERT OR IGNORE INTO windows VALUES (NULL, ?, ?, ?, ?, ?)",
+                (*window_key, window_json),
+            ).rowcount
+            for result, text in zip(results, texts, strict=True):
+                key = (*window_key, result.group, result.name)
+                if not is_new and not result.revision:
+                    self._execute(
+                        "UPDATE results SET name = name || ? || id WHERE"
+                        " (query, scope, end_ms, start_ms, group_name, name) = (?, ?, ?, ?, ?, ?)",
+                        (EARLIER, *key),
+                    )
+                self._execute(
+                    "INSERT INTO results (query, scope, end_ms, start_ms, group_name, name, result)"
+                    " VALUES (?, ?, ?, ?, ?, ?, ?)"
+                    " ON CONFLICT (query, end_ms, scope, start_ms, group_name, name)"
+                    " DO UPDATE SET result = excluded.result",
+                    (*key, text),
+                )
+        self.clear()

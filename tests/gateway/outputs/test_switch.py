@@ -1,0 +1,126 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from support.processes import eventually
+
+FAN = "[[outputs.mqtt]]\nrule = 'q'\ntopic = 'fan'\non_true = 'ON'\non_false = 'OFF'\n"
+SAFE = "on_unknown = 'SAFE'\n"
+HIGH = "IF x > 0 THEN 'high' GROUP BY source"
+MEAN = "IF AVG(x) > 0 WITHIN 10 SECONDS THEN 'high'"
+
+
+def start(bench, keys="", rule=HIGH):
+    bench.start(FAN + keys, q=rule)
+    connect(bench)
+
+
+def connect(bench):
+    bench.broker.is_connected = True
+    for output in bench.outputs:
+        output.on_connect()
+    bench.wait(3)
+
+
+def feed(bench, *values, source="lab"):
+    for x in values:
+        bench.read(source, x=x)
+        bench.wait()
+
+
+def commands(bench):
+    return [payload for topic, payload in bench.broker.unretained if topic == "fan"]
+
+
+@pytest.mark.parametrize(
+    ("keys", "expected"), [(SAFE, ["SAFE", "ON", "OFF", "SAFE"]), ("", ["ON", "OFF"])]
+)
+def test_a_switch_follows_its_rule_and_falls_back_when_the_sensor_dies(bench, keys, expected):
+    start(bench, keys, MEAN)
+    for x in (1, 1, 0):
+        bench.read("lab", x=x)
+        bench.wait(10)
+    bench.wait(30)
+    assert commands(bench) == expected
+
+
+def test_the_least_time_holds_across_a_restart_and_the_final_state_is_sent(bench):
+    start(bench, "min_interval = '20s'")
+    feed(bench, 1, 0, 1, 0)
+    bench.kill()
+    start(bench, "min_interval = '20s'")
+    bench.wait(12)
+    assert commands(bench) == ["ON"]
+    bench.wait(1)
+    assert commands(bench) == ["ON", "OFF"]
+
+
+def test_after_a_restart_or_an_outage_only_the_present_state_is_sent(bench):
+    start(bench)
+    feed(bench, 1)
+    start(bench)
+    assert commands(bench) == ["ON", "ON"]
+    bench.broker.is_connected = False
+    feed(bench, 0, 1, 0, 1, 0)
+    connect(bench)
+    assert commands(bench) == ["ON", "ON", "OFF"]
+
+
+def test_a_result_from_before_a_long_stop_is_no_present_state(bench):
+    start(bench, SAFE, MEAN)
+    bench.read("lab", x=1)
+    bench.wait(10)
+    bench.stop()
+    bench.now_ms += 3_600_000
+    start(bench, SAFE, MEAN)
+    assert commands(bench) == ["SAFE", "ON", "SAFE"]
+
+
+@pytest.mark.parametrize(("keys", "expected"), [("", ["ON", "OFF"]), ("source = 'b'", ["OFF"])])
+def test_any_group_switches_it_on_unless_it_names_a_source(bench, keys, expected):
+    start(bench, keys)
+    feed(bench, 1, source="a")
+    feed(bench, 0, source="b")
+    feed(bench, 0, source="a")
+    assert commands(bench) == expected
+
+
+def test_a_command_is_repeated_and_a_removed_rule_is_unknown(bench, caplog):
+    start(bench, SAFE + "repeat = '5s'")
+    feed(bench, *[1] * 6)
+    bench.set_queries(q=None)
+    bench.wait()
+    assert commands(bench) == ["SAFE", "ON", "ON", "SAFE"]
+    assert "the switch on fan follows 'q', which is no rule" in caplog.text
+
+
+def test_commands_do_not_pile_up_behind_one_that_the_broker_refuses(bench):
+    start(bench)
+    bench.broker.blocked = {"fan"}
+    feed(bench, 1, 0, 1)
+    assert [each.output for each in bench.outputs.failures()] == ["the switch on fan"]
+    bench.broker.blocked = set()
+    bench.wait()
+    assert (commands(bench), bench.outputs.failures()) == (["ON"], [])
+
+
+def test_the_guides_fan_switches(gateway, client):
+    page = (Path(__file__).parents[3] / "docs" / "guides" / "switch-a-fan.md").read_text("utf-8")
+    toml = re.search(r"```toml\n(.*?)```", page, re.DOTALL)[1]
+    readings = re.findall(r"mosquitto_pub -t (\S+) -m '(.*)'", page)
+    running = gateway(toml.replace('min_interval = "2m"', 'min_interval = "1s"'))
+
+    def heard():
+        return [each.decode() for each in client.payloads("cmnd/fan/POWER")]
+
+    eventually(lambda: heard() == ["OFF"])
+    client.publish(readings[0][0], readings[0][1].encode())
+    eventually(lambda: heard() == ["OFF", "ON"])
+    running.process.kill()
+    running.process.wait()
+    for topic, payload in [readings[1], readings[0], readings[1]]:
+        client.publish(topic, payload.encode())
+    running.start()
+    eventually(lambda: len(heard()) > 2)
+    assert heard() == ["OFF", "ON", "OFF"]
