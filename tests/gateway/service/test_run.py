@@ -155,7 +155,7 @@ def test_a_store_from_a_newer_release_is_left_alone(gateway):
     running = gateway("")
     running.stop()
     with closing(sqlite3.connect(running.store)) as store:
-        assert store.execute("PRAGMA user_version").fetchone() == (1,)
+        assert store.execute("PRAGMA user_version").fetchone() == (2,)
         store.execute("PRAGMA user_version = 99")
     done = bide("run", running.config)
     assert done.returncode == 2

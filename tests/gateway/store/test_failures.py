@@ -45,7 +45,7 @@ def config(tmp_path):
         (lambda data: data[:-20_000] + bytes(8192) + data[-11_808:], "is damaged"),
         (lambda data: data[: len(data) // 2], "is damaged"),
         (lambda data: bytes(100) + data[100:], "its start is damaged"),
-        (lambda data: data[:60] + (2).to_bytes(4) + data[64:], "is from a newer release"),
+        (lambda data: data[:60] + (99).to_bytes(4) + data[64:], "is from a newer release"),
         (lambda data: data[:68] + b"ELSE" + data[72:], "is not a Bide store"),
     ],
 )
