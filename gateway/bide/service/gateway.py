@@ -6,11 +6,15 @@ import logging
 import secrets
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from bide.config import Config, check_query_name
+from bide.config.addresses import Address
 from bide.errors import UsageError, suggest
 from bide.events import Pin, Reconnected, SetQuery, Upstream
 from bide.inputs.decoder import Decoder
 from bide.query.mistake import QueryError
+from bide.service.broker.subscriptions import open_session
 from bide.service.cameras.inlet import Cameras
 from bide.service.forwarding.backlog import FORWARDED_NOTE
 from bide.service.forwarding.forwarder import Forwarder
@@ -46,11 +50,12 @@ class Gateway:
         # The texts of stored queries that do not parse, because their plug-in is gone.
         self.suspended: dict[str, str] = {}
         self._store = store
+        self._client_id = _client_id(store)
         self._loop = loop = Loop(config, store)
         self.clock, self.engine, self.started_ms = loop.clock, loop.engine, loop.started_ms
         self.call = loop.call
         self.connection = connection = Connection(
-            config.broker, _client_id(store), loop.inbox, lambda: loop.inbox.put(self._on_connect)
+            config.broker, self._client_id, loop.inbox, lambda: loop.inbox.put(self._on_connect)
         )
         host = Host(
             config, loop.clock, loop.engine, connection, loop.step, loop.submit, loop.after_commit
@@ -67,7 +72,14 @@ class Gateway:
         self.outputs = Outputs(config.outputs, output_host)
         self.inlets = [self.cameras, *_other_inlets(host, store)]
         decoder = Decoder(config.sources, config.aliases, loop.engine.zone)
-        self._router = Router(loop.step, connection, decoder, self.inlets, self.outputs)
+        self._router = Router(
+            loop.step,
+            connection,
+            decoder,
+            self.inlets,
+            self.outputs,
+            has_own_broker=config.broker.url is None,
+        )
 
     @property
     def messages(self) -> int:
@@ -81,6 +93,11 @@ class Gateway:
     def overflowed(self) -> int:
         """How many messages were dropped because the loop was too far behind."""
         return self._router.shed + self._loop.overflowed
+
+    def open_session(self, address: Address) -> None:
+        """Subscribe at Bide's own broker, while it listens only on this private address."""
+        broker = replace(self.config.broker, listen=str(address))
+        open_session(broker, self._client_id, self._router.filters)
 
     def start(self) -> None:
         gc.set_threshold(_NEW_OBJECTS_A_COLLECTION)

@@ -9,19 +9,14 @@ import select
 import socket
 import threading
 import time
-from binascii import crc32
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from paho.mqtt.client import Client, DisconnectFlags, MQTTMessage
-from paho.mqtt.packettypes import PacketTypes
-from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
-from paho.mqtt.subscribeoptions import SubscribeOptions
 
 from bide.config.broker import BrokerConfig
-from bide.inputs.topics import FilterTable, covers, overlap
 from bide.service.broker.client import (
     DEFAULT_IN_FLIGHT,
     WEAKER_OVER_V311,
@@ -30,6 +25,7 @@ from bide.service.broker.client import (
     has_decrypted_bytes,
 )
 from bide.service.broker.send_queue import SendQueue
+from bide.service.broker.subscriptions import SESSION_SECONDS, Subscriptions
 from bide.service.inbox import BATCH_LOAD, Inbox, Message, load_of
 from bide.service.quiet_log import QuietLog
 
@@ -37,7 +33,6 @@ log = logging.getLogger(__name__)
 
 STATUS_TOPIC = "bide/status"
 
-_SESSION_SECONDS = 7 * 24 * 3600
 _FAREWELL_SECONDS = 2
 _RETRY_REFUSED_SECONDS = 10
 # Waking for each message costs more than reading it, so a busy socket is read this often.
@@ -63,7 +58,7 @@ class Connection:
         self._inbox = inbox
         self._on_ready = on_ready
         self._reconnector = Reconnector(
-            broker, self._prepare, self._serve, self._complain, client_id, _SESSION_SECONDS
+            broker, self._prepare, self._serve, self._complain, client_id, SESSION_SECONDS
         )
         self._quiet = QuietLog(log)
         self._complaint = self._disconnect_reason = ""
@@ -71,11 +66,7 @@ class Connection:
         self._wake_reader, self._wake_writer = socket.socketpair()
         self._is_gathering = False
 
-        self._filters: list[str] = []
-        self._former_filters: Sequence[str] = ()
-        self._subscription_ids: FilterTable[int] = FilterTable(())
-        self._unconfirmed: dict[int | None, str] = {}
-        self._refused_filters: set[str] = set()
+        self._subscriptions = Subscriptions(())
 
         self._received: list[Message] = []
         self._received_load = 0
@@ -85,8 +76,7 @@ class Connection:
 
     def start(self, filters: Sequence[str], former_filters: Sequence[str] = ()) -> None:
         """Subscribe to `filters`, and remove any other `former_filters` from the session."""
-        self._filters, self._former_filters = list(dict.fromkeys(filters)), former_filters
-        self._subscription_ids = FilterTable((each, _subscription_id(each)) for each in filters)
+        self._subscriptions = Subscriptions(filters, former_filters)
         self._wake_writer.setblocking(False)
         self._reconnector.start()
 
@@ -140,13 +130,11 @@ class Connection:
         return {
             "mqtt_refused": self._refusals,
             "mqtt_held": self._outgoing.held_count,
-            "mqtt_refused_subscriptions": len(self._refused_filters),
+            "mqtt_refused_subscriptions": len(self._subscriptions.refused),
         }
 
     def is_first_copy(self, message: Message) -> bool:
-        """A broker may send one copy for each matching filter. Only the first filter's counts."""
-        ids = message.subscription_ids
-        return not ids or self._subscription_ids.first(message.topic) in ids
+        return self._subscriptions.is_first_copy(message.topic, message.subscription_ids)
 
     def _wake(self) -> None:
         if self.is_connected and not self._is_gathering:
@@ -172,7 +160,7 @@ class Connection:
         self.is_connected, self.is_v5 = True, handshake.is_v5
         self._answers, self._disconnect_reason = 0, ""
         try:
-            self._subscribe(handshake)
+            self._subscriptions.request(handshake)
             self._exchange(handshake)
         finally:
             self.is_connected = False
@@ -187,30 +175,6 @@ class Connection:
         if unanswered and not (self.is_v5 or self._answers):
             cause = f"it hung up at a publish on {unanswered[0].topic!r}; may Bide write there?"
         self._complain(f"lost the broker ({cause})" if cause else "lost the broker")
-
-    def _subscribe(self, handshake: Handshake) -> None:
-        client, filters = handshake.client, self._filters
-        has_ids = self.is_v5 and getattr(
-            handshake.properties, "SubscriptionIdentifierAvailable", True
-        )
-        if not has_ids:
-            # Copies cannot be told apart, so leave out each filter that another one covers.
-            filters = [a for a in filters if not any(covers(b, a) for b in filters if b != a)]
-        if unwanted := sorted({*self._former_filters}.difference(filters)):
-            client.unsubscribe(unwanted)
-        self._unconfirmed.clear()
-        self._refused_filters.clear()
-        for each in filters:
-            if self.is_v5:
-                properties = Properties(PacketTypes.SUBSCRIBE)  # type: ignore[no-untyped-call]
-                # Paho is slow to read an identifier, so ask for one only where copies can occur.
-                if has_ids and any(overlap(each, other) for other in filters if other != each):
-                    properties.SubscriptionIdentifier = _subscription_id(each)
-                options = SubscribeOptions(qos=1, noLocal=True)
-                _, packet_id = client.subscribe(each, options=options, properties=properties)
-            else:
-                _, packet_id = client.subscribe(each, qos=1)
-            self._unconfirmed[packet_id] = each
 
     def _exchange(self, handshake: Handshake) -> None:
         """Send and read until the link breaks or the gateway stops."""
@@ -312,14 +276,8 @@ class Connection:
     def _on_subscribe(
         self, client: Client, _: object, packet_id: int, reasons: list[ReasonCode], __: object
     ) -> None:
-        topic_filter, reason = self._unconfirmed.pop(packet_id), reasons[0]
-        if reason.is_failure:
-            self._refused_filters.add(topic_filter)
-            log.error("the broker refuses the subscription to %r: %s", topic_filter, reason)
-        elif reason.value == 0:
-            text = f"the broker grants only QoS 0 for {topic_filter!r}, so messages can be lost"
-            self._quiet.warn("QoS 0", text)
-        if self._unconfirmed:
+        self._subscriptions.note_answer(packet_id, reasons[0])
+        if not self._subscriptions.is_answered:
             return
         log.info("connected to the broker at %s", self._address)
         if not self.is_v5:
@@ -339,11 +297,6 @@ class Connection:
         if problem != self._complaint:
             self._complaint = problem
             log.warning("%s at %s; trying again", problem, self._address)
-
-
-def _subscription_id(topic_filter: str) -> int:
-    """The same in every run, because the session's queued messages still carry it."""
-    return crc32(topic_filter.encode()) % 0xFFFFFFF + 1
 
 
 @contextmanager

@@ -30,11 +30,13 @@ class Router:
         decoder: Decoder,
         inlets: Sequence[Inlet],
         outputs: Iterable[Output],
+        has_own_broker: bool = False,
     ) -> None:
         self.messages = self.results = self.shed = 0
         self._step = step
         self._connection = connection
         self._decoder = decoder
+        self._has_own_broker = has_own_broker
         self._inlets, self._outputs = inlets, outputs
         self._parts: list[Inlet | Output] = [*inlets, *outputs]
         routes = [(each, part) for part in self._parts for each in part.subscriptions]
@@ -114,6 +116,10 @@ class Router:
                 part.on_message(topic, payload, now_ms, retained)
                 return
             part.on_message(topic, payload)
+        if retained and self._has_own_broker:
+            # The session has had every message since the start. What is retained from before
+            # includes the last wills that Mosquitto sent for all of its clients when it stopped.
+            return
         for event in self._decoder.decode(
             topic, payload, now_ms, retained=retained, duplicate=message.duplicate
         ):

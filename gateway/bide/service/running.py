@@ -58,11 +58,15 @@ def open_service(config: Config) -> Iterator[Service]:
             config = replace(config, web=replace(config.web, listen=str(web)))
             broker = None
             if config.broker.url is None:
-                broker = stack.enter_context(_own_broker(config))
+                broker = _own_broker(config)
                 tls_listen = str(broker.tls.address) if broker.tls else None
                 bound = replace(config.broker, listen=str(broker.address), tls_listen=tls_listen)
                 config = replace(config, broker=bound)
             gateway = Gateway(config, store)
+            if broker:
+                state_file = Path(config.store.path).with_suffix(".broker.state")
+                broker.keep_session(state_file, gateway.open_session)
+                stack.enter_context(broker)
             with ExitStack() as running:
                 running.callback(gateway.stop)
                 gateway.start()
