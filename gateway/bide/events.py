@@ -20,6 +20,14 @@ class Reading(_Event, frozen=True, gc=False):
     identity: str | None = None
     # ...if it comes within this time of the first. None sets no limit.
     repeat_ms: int | None = None
+    # The device's own time, where that cannot be true. `time_ms` is then the time of arrival.
+    stated_ms: int | None = None
+    # Whether its identity comes from a message counter, and so holds even if the clock stops.
+    is_numbered: bool = False
+
+    @property
+    def device_time_ms(self) -> int:
+        return self.time_ms if self.stated_ms is None else self.stated_ms
 
 
 class Description(_Event, frozen=True):

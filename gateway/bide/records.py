@@ -205,6 +205,39 @@ class SourceCounters(Struct):
     rejections: dict[str, int] = {}
 
 
+class Streak(Struct, array_like=True):
+    """A run of readings that have one value in common."""
+
+    value: int
+    since_ms: int
+    readings: int = 0
+
+
+class DeviceClock(Struct, omit_defaults=True):
+    """What is known of a device's clock while it is in doubt. `engine.device_clocks` writes it."""
+
+    # The latest readings with one distance from the gateway's clock, and with one stated time.
+    same_offset: Streak
+    same_time: Streak
+    # Its time less the true time. None until it is known to be wrong.
+    offset_ms: int | None = None
+    # Whether that offset has held for a while, so that a backlog can be corrected by it.
+    is_steady: bool = False
+    is_stopped: bool = False
+    # When the last reading arrived, and whether it was placed before then.
+    arrived_ms: int = 0
+    was_late: bool = False
+
+    def step_clock(self, by_ms: int) -> None:
+        """The gateway's clock has been set, and the device's has not."""
+        self.same_offset.value -= by_ms
+        self.same_offset.since_ms += by_ms
+        self.same_time.since_ms += by_ms
+        self.arrived_ms += by_ms
+        if self.offset_ms is not None:
+            self.offset_ms -= by_ms
+
+
 class NodeState(Struct):
     """The gateway's session with one of its own nodes, which lasts until the node reboots."""
 
@@ -227,6 +260,8 @@ class NodeState(Struct):
     may_rest: bool = False
     # The longest that it may go without a frame, under any plan that it may still be following.
     silence_ticks: int = 0
+    # When it last announced itself or ended an overdue silence, as it does after a power cut.
+    returned_ms: int | None = None
 
     @property
     def complete_ms(self) -> int:
@@ -273,6 +308,8 @@ class Source(Struct):
 
     counters: SourceCounters = msgspec.field(default_factory=SourceCounters)
     life: Life = msgspec.field(default_factory=Life)
+    # None while a device's clock is right, or it states no times.
+    clock: DeviceClock | None = None
     # None for a device, whose readings arrive one at a time and are not waited for.
     watermark: SourceWatermark | None = None
     # Only for a node of this gateway. `engine.nodes` writes it.

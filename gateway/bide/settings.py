@@ -59,6 +59,8 @@ class Settings(Struct, frozen=True, omit_defaults=True):
     dormant_after_ms: int | None = None
     # By source glob: how long a source that reports on change may be silent.
     silences_ms: dict[str, int] = {}
+    # How far behind a device's times may steadily be before its clock is taken to be slow.
+    clock_tolerance_ms: int = 30 * SECOND_MS
 
     def traits_of(self, source: str, own: Traits) -> Traits:
         found = (traits for glob, traits in self.traits.items() if matches(source, glob))

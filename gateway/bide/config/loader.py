@@ -51,6 +51,7 @@ class WindowsConfig(Struct, frozen=True):
     dormant_after: str | None = None
     # For all sources that report on change, or a table by source glob.
     silence: str | dict[str, str] = {}
+    clock_tolerance: str = "30s"
 
     @property
     def dormant_after_ms(self) -> int | None:
@@ -106,6 +107,9 @@ class Config(Struct, frozen=True):
             lost_after_ms=_duration("windows.lost_after", self.windows.lost_after),
             dormant_after_ms=self.windows.dormant_after_ms,
             silences_ms=self.windows.silences_ms,
+            clock_tolerance_ms=_duration_or_never(
+                "windows.clock_tolerance", self.windows.clock_tolerance
+            ),
             tags={
                 glob: {key.lower(): value for key, value in table.items()}
                 for glob, table in self.tags.items()

@@ -27,6 +27,9 @@ LOOK_BACK_SAMPLES = 1000
 EMPTY_WINDOWS_LIVE = 100
 EMPTY_WINDOWS_IN_FILES = 100_000
 
+# Some devices state only the minute, so a clock has stopped only if one time lasts longer.
+STOPPED_CLOCK_MS = 60_000
+
 # A node gets this long, after its frame is due, to bring up its radio and send.
 NODE_GRACE_MS = 5000
 NODE_CLOCK_TOLERANCE_MS = 30_000

@@ -6,6 +6,7 @@ from bide.core.control_records import Health
 from bide.core.life import Life
 from bide.core.traits import Traits
 from bide.records import (
+    DeviceClock,
     Duty,
     NodeState,
     Site,
@@ -33,6 +34,7 @@ class StoredNode(Struct):
     confirmed_id: int = 0
     may_rest: bool = False
     silence_ticks: int = 0
+    returned_ms: int | None = None
 
 
 class StoredSource(Struct):
@@ -64,6 +66,7 @@ class StoredSource(Struct):
     frames: tuple[int, int] | None = None
     silence_ms: int | None = None
     life: Life | None = None
+    clock: DeviceClock | None = None
 
     @property
     def tick_ms(self) -> int:
@@ -103,6 +106,7 @@ def to_stored(source: Source) -> StoredSource:
         frames=source.frames,
         silence_ms=source.silence_ms,
         life=source.life,
+        clock=source.clock,
     )
 
 
@@ -138,6 +142,7 @@ def from_stored(stored: StoredSource) -> Source:
         silence_ms=stored.silence_ms,
         counters=counters,
         life=stored.life or Life(),
+        clock=stored.clock,
         watermark=watermark,
         node=node,
         health=stored.health,

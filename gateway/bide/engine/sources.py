@@ -16,7 +16,8 @@ from bide.core.limits import (
 from bide.core.rows import Rows, Series
 from bide.core.stored_source import StoredSource, from_stored, to_stored
 from bide.core.traits import Traits
-from bide.engine.effects import Effects
+from bide.engine import device_clocks
+from bide.engine.effects import Effects, Warn
 from bide.engine.screening import FieldState, Neighbourhood, NeighbourhoodState, Screen
 from bide.events import Description, Reading
 from bide.forwarding.messages import State
@@ -166,12 +167,23 @@ class SourceRegistry:
         identity = None
         if reading.identity is not None:
             identity = _fingerprint(reading.source, reading.identity)
-            if self._is_repeat(identity, now_ms, reading.repeat_ms):
+            if self._is_repeat(identity, now_ms, reading.repeat_ms) and not (
+                source.clock
+                and device_clocks.is_new_despite_identity(
+                    source.clock, reading, now_ms, source.tick_ms
+                )
+            ):
                 counters.duplicates += 1
                 self.note_change(source)
                 return source, None, has_changed
         time_ms, last_ms = reading.time_ms, counters.last_ms
+        # A time that comes from a device's clock is always a part of the reading's identity.
+        if identity is not None and self._settings.live:
+            time_ms = self._true_time_ms(source, reading, now_ms)
         sample = self.screens[source.name].apply(time_ms, reading.values, now_ms - time_ms)
+        if identity is not None and source.clock and source.clock.offset_ms is not None:
+            for field in sample.values:
+                sample.flags[field] = (*sample.flags.get(field, ()), "clock_estimated")
         too_late = last_ms is not None and time_ms < last_ms - self._settings.lateness_ms
         if too_late:
             for field in list(sample.values):
@@ -281,6 +293,10 @@ class SourceRegistry:
         if counters.last_ms is not None and by_ms < 0:
             counters.last_ms = min(counters.last_ms, now_ms)
         source.life.step_clock(by_ms)
+        if source.clock:
+            source.clock.step_clock(by_ms)
+        if source.node and source.node.returned_ms is not None:
+            source.node.returned_ms += by_ms
         if source.watermark:
             source.watermark.step_clock(by_ms)
         self.note_change(source)
@@ -297,6 +313,15 @@ class SourceRegistry:
         kind = {"type": source.traits.type} if source.traits.type else {}
         source.tags = kind | source.own_tags | self._settings.tags_of(source.name)
         source.silence_ms = self._settings.silence_ms_of(source.name)
+
+    def _true_time_ms(self, source: Source, reading: Reading, now_ms: int) -> int:
+        was_wrong = source.clock is not None and source.clock.offset_ms is not None
+        tolerance_ms = self._settings.clock_tolerance_ms
+        source.clock, time_ms = device_clocks.follow(source.clock, reading, now_ms, tolerance_ms)
+        if source.clock and not was_wrong and (fault := device_clocks.describe(source.clock)):
+            detail = f"it is {fault}, so its readings are timed by the gateway's"
+            self._effects.add(Warn(source.name, "wrong clock", detail))
+        return time_ms
 
     def _is_repeat(self, identity: int, now_ms: int, within_ms: int | None) -> bool:
         first_ms = self._identities.get(identity)

@@ -10,9 +10,9 @@ from functools import lru_cache, partial
 from cachetools import LRUCache
 
 from bide.core.limits import MAX_SOURCES
-from bide.events import Description, InputEvent, Presence, Reading, Refusal
+from bide.events import Description, InputEvent, Presence, Refusal
 from bide.inputs import devices
-from bide.inputs.device_clock import believed_time
+from bide.inputs.device_clock import stated_time, timed_reading
 from bide.inputs.devices.message import Memory, Message, Sample, Status, read_status
 from bide.inputs.json_text import load_json
 from bide.inputs.limits import MAX_FIELDS, MAX_NAME_LENGTH, MAX_PAYLOAD_BYTES, MAX_SAMPLES
@@ -111,7 +111,7 @@ class Decoder:
         message = Message(
             None,
             config,
-            partial(believed_time, self._zone, now_ms),
+            partial(stated_time, self._zone, now_ms),
             known.default_name,
             known.levels,
             known.captured,
@@ -125,7 +125,7 @@ class Decoder:
                 if isinstance(item, Status):
                     events += self._take_status(item)
                 else:
-                    events += self._take_sample(item, config, now_ms, retained)
+                    events += self._take_sample(item, config, now_ms, retained, duplicate)
         except UnreadableError as error:
             source = self._alias(printable(message.name()))
             events.append(Refusal(source, error.reason, error.detail))
@@ -152,7 +152,12 @@ class Decoder:
         return [Presence(source, status.online) for source in device.sources]
 
     def _take_sample(
-        self, sample: Sample, config: SourceConfig, now_ms: int, retained: bool
+        self,
+        sample: Sample,
+        config: SourceConfig,
+        now_ms: int,
+        retained: bool,
+        duplicate: bool = False,
     ) -> list[InputEvent]:
         name = self._alias(sample.source)
         known = self._sources.get(name)
@@ -169,10 +174,9 @@ class Decoder:
             raise UnreadableError("too many fields", f"a source may have {MAX_FIELDS}")
         if known is None:
             self._sources[name] = source
-        time_ms = now_ms if sample.time_ms is None else sample.time_ms
-        reading = Reading(name, time_ms, values, sample.identity, sample.repeat_ms)
+        reading = timed_reading(name, sample, now_ms, duplicate)
         if self._infer and not retained:
-            source.periods.add(reading)
+            source.periods.add(reading, now_ms)
 
         events: list[InputEvent] = []
         if has_new_fields or _is_due(source) or _restates(sample, source.told):

@@ -1,21 +1,21 @@
-"""Whether to believe the time in a live message."""
+"""The time in a live message. `engine.device_clocks` judges the clock that it came from."""
 
 from datetime import UTC, datetime, tzinfo
 
 from bide.core.times import DAY_MS, HOUR_MS, to_ms
+from bide.events import Reading
 from bide.inputs.dates import split_time
-from bide.inputs.limits import MAX_CLOCK_LEAD_MS
+from bide.inputs.devices.message import Sample
+from bide.inputs.limits import FIRST_CREDIBLE_MS, MAX_CLOCK_LEAD_MS, RESEND_MS
 from bide.inputs.problems import AmbiguousError, UnreadableError
 from bide.inputs.timestamps import Timestamps
 
 # MicroPython boards count from 2000.
 _BOARD_EPOCH_MS = to_ms(datetime(2000, 1, 1, tzinfo=UTC))
-# A clock that was never set starts in 1970 or in 2000.
-_FIRST_CREDIBLE_MS = to_ms(datetime(2001, 1, 1, tzinfo=UTC))
 
 
-def believed_time(zone: tzinfo, now_ms: int, stamp: object, *, local: bool = False) -> int | None:
-    """The instant, or None if the reading is better placed at its arrival."""
+def stated_time(zone: tzinfo, now_ms: int, stamp: object, *, local: bool = False) -> int | None:
+    """The instant, right or wrong, or None if the message does not state one."""
     if stamp is None or (local and _lacks_zone(stamp)):
         return None
     times = Timestamps(zone)
@@ -28,7 +28,21 @@ def believed_time(zone: tzinfo, now_ms: int, stamp: object, *, local: bool = Fal
         time_ms = min(time_ms, times.read(stamp), key=lambda either: abs(now_ms - either))
     if abs(now_ms - time_ms - _BOARD_EPOCH_MS) < 30 * DAY_MS < time_ms:
         time_ms += _BOARD_EPOCH_MS
-    return time_ms if _FIRST_CREDIBLE_MS <= time_ms <= now_ms + MAX_CLOCK_LEAD_MS else None
+    return time_ms
+
+
+def timed_reading(source: str, sample: Sample, now_ms: int, redelivered: bool) -> Reading:
+    """A reading gets the time of its arrival if its own is missing, or cannot be true."""
+    time_ms, values = sample.time_ms, sample.values
+    identity, repeat_ms = sample.identity, sample.repeat_ms
+    if time_ms is None:
+        return Reading(source, now_ms, values, identity, repeat_ms)
+    if FIRST_CREDIBLE_MS <= time_ms <= now_ms + MAX_CLOCK_LEAD_MS:
+        return Reading(source, time_ms, values, identity, repeat_ms, None, sample.is_numbered)
+    if time_ms < FIRST_CREDIBLE_MS and not (sample.is_numbered or redelivered):
+        # A clock that was never set states the same times again after each reboot.
+        repeat_ms = repeat_ms or RESEND_MS
+    return Reading(source, now_ms, values, identity, repeat_ms, time_ms, sample.is_numbered)
 
 
 def _lacks_zone(stamp: object) -> bool:

@@ -6,6 +6,7 @@ from math import cos, sqrt, tau
 from statistics import median_low
 from typing import NamedTuple
 
+from bide.core.limits import STOPPED_CLOCK_MS
 from bide.core.times import DAY_MS, HOUR_MS, MAX_DURATION_MS, MINUTE_MS, SECOND_MS
 from bide.events import Reading
 
@@ -13,6 +14,8 @@ _MAX_SERIES = 8
 # A gap of more periods than this is an outage, and says nothing about the period.
 _MAX_MULTIPLE = 12
 _BURST_MS = 2 * SECOND_MS
+# Under a stopped clock, the same message again within this time is a copy.
+_ECHO_MS = 500
 _QUANTILES = (0, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75)
 _MIN_FIT = 0.35
 # Of the best fit: a longer period that fits this well is preferred.
@@ -98,16 +101,26 @@ def _round(counts: Counter[int], period: float) -> int:
 
 
 class _Series:
-    def __init__(self, first: Reading, memory: int) -> None:
+    def __init__(self, first: Reading, arrival_ms: int, memory: int) -> None:
         self.last = first
+        # When the last reading arrived, and the first one that stated the same time.
+        self.arrival_ms = self.same_time_since_ms = arrival_ms
         self.seen = 0
         self.gaps_ms: deque[int] = deque(maxlen=memory)
         self.unchanged: deque[bool] = deque(maxlen=memory)
 
-    def add(self, reading: Reading) -> None:
+    def add(self, reading: Reading, arrival_ms: int) -> None:
         gap_ms = reading.time_ms - self.last.time_ms
         same = reading.identity is not None and reading.identity == self.last.identity
-        if same and (reading.repeat_ms is None or gap_ms <= reading.repeat_ms):
+        since_last_ms = arrival_ms - self.arrival_ms
+        if reading.device_time_ms != self.last.device_time_ms:
+            self.same_time_since_ms = arrival_ms
+        is_stopped = self.arrival_ms - self.same_time_since_ms >= STOPPED_CLOCK_MS
+        self.arrival_ms = arrival_ms
+        if is_stopped and not (same and since_last_ms < _ECHO_MS):
+            # The device's clock has stopped, so only arrivals show its period.
+            gap_ms = since_last_ms
+        elif same and (reading.repeat_ms is None or gap_ms <= reading.repeat_ms):
             return
         if gap_ms > 0:
             self.seen += 1
@@ -132,16 +145,16 @@ class PeriodEstimator:
     def gaps_seen(self) -> int:
         return self._busiest.seen if self._busiest else 0
 
-    def add(self, reading: Reading) -> None:
+    def add(self, reading: Reading, arrival_ms: int = 0) -> None:
         key = min(reading.values, default="")
         if series := self._series.get(key):
-            series.add(reading)
+            series.add(reading, arrival_ms)
             if series is not self._busiest and series.seen > self.gaps_seen:
                 self._busiest = series
             return
         if len(self._series) == _MAX_SERIES:
             del self._series[min(self._series, key=lambda known: self._series[known].seen)]
-        self._series[key] = _Series(reading, self._memory)
+        self._series[key] = _Series(reading, arrival_ms, self._memory)
 
     def keeps_to(self, period_ms: int) -> bool:
         """A quick proof that `infer` would find about this period, and a regular source."""

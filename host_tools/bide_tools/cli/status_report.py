@@ -34,6 +34,8 @@ def print_status(status: Status, where: Sequence[str]) -> None:
     print()
     if status.sources:
         print_table(_SOURCE_HEAD, (_source_row(each, status.now) for each in status.sources))
+        for source in (each for each in status.sources if each.clock):
+            print(f"The clock of {printable(source.name)} is {source.clock}; Bide corrects for it.")
     else:
         print("No source has been heard yet.")
     print()
@@ -67,7 +69,7 @@ def _source_row(source: SourceView, now: str) -> tuple[str, ...]:
     return (
         printable(source.name),
         source.kind,
-        source.state,
+        f"{source.state}, dormant" if source.dormant else source.state,
         _duty(source),
         f"{_between(source.heard, now)} ago" if source.heard else "never",
         "-" if source.beta is None else f"{source.beta:.2f}",

@@ -26,6 +26,7 @@ def open_session(node: NodeState | None, announcement: Announcement, now_ms: int
         node = NodeState(announcement.boot, acknowledged, channels, watermark)
         node.past_boots = list(past.items())[-limits.REMEMBERED_BOOTS :]
     node.acknowledged = max(node.acknowledged, announcement.acknowledged)
+    node.returned_ms = now_ms
     node.takes_commands = announcement.traits is not None
     return node
 
@@ -40,6 +41,8 @@ def unpack(
     if frame.channels != len(node.channels):
         raise malformed(f"{frame.channels} channels, where {len(node.channels)} were announced")
     every_ms = source.tick_ms
+    if now_ms > node.due_ms + limits.NODE_GRACE_MS:
+        node.returned_ms = now_ms
     start_ms = _frame_start_ms(node, delivery, every_ms, now_ms)
     node.acknowledged = delivery.seq
     node.watermark.complete_ms = start_ms + frame.ticks * every_ms
@@ -77,7 +80,9 @@ def _frame_start_ms(node: NodeState, delivery: Delivery, every_ms: int, now_ms: 
     offset_ms = node.clock_offset_ms
     tolerance_ms = max(every_ms, limits.NODE_CLOCK_TOLERANCE_MS)
     follows_last = frame.first_tick * every_ms + offset_ms == node.complete_ms
-    if follows_last and delivery.age_ms >= tolerance_ms and sent_ms + offset_ms <= now_ms:
+    ended_ms = now_ms - delivery.age_ms + every_ms
+    has_waited = delivery.age_ms >= tolerance_ms or ended_ms <= (node.returned_ms or 0)
+    if follows_last and has_waited and sent_ms + offset_ms <= now_ms:
         # The frame waited in the outbox. Its age leaves out any time without power.
         return node.complete_ms
     if abs(now_ms - sent_ms) <= limits.NODE_CLOCK_TOLERANCE_MS // 2:

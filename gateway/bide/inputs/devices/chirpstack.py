@@ -31,6 +31,7 @@ def read(message: Message) -> Iterator[Sample]:
     if (uplink_id := label(event.get("deduplicationId"))) is not None:
         # A status event has the id of the uplink that carried it.
         sample.identity, sample.repeat_ms = fingerprint(uplink_id, is_status), None
+        sample.is_numbered = True
     application = label(follow(event, "deviceInfo", "applicationName"))
     sample.tag(device=name, eui=eui, application=application)
     yield sample

@@ -60,4 +60,5 @@ def read(message: Message) -> Iterator[Sample]:
     if packet_id := label(packet.get("id")):
         # Every gateway that hears a packet publishes it, each with its own time.
         sample.identity, sample.repeat_ms = fingerprint(packet_id), None
+        sample.is_numbered = True
     yield sample

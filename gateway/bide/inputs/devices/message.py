@@ -18,7 +18,7 @@ Memory = MutableMapping[str, str]
 
 class ReadTime(Protocol):
     def __call__(self, stamp: object, /, *, local: bool = False) -> int | None:
-        """The instant, or None if the device's clock is not to be believed.
+        """The instant that the device states, right or wrong, or None if it states none.
 
         `local` says that a time without a zone is in whichever zone the device was set to.
         """
@@ -68,6 +68,8 @@ class Sample:
     tags: dict[str, str] = field(default_factory=dict)
     # Keys that hold text. Each is a label, or a failed reading such as "error".
     texts: dict[str, str] = field(default_factory=dict)
+    # Whether the identity comes from a counter or an id, and so holds whatever the clock says.
+    is_numbered: bool = False
 
     def add(self, key: str, raw: object, unit: str = "") -> None:
         """Take a JSON value as a field, or an object or list as several."""

@@ -4,16 +4,14 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from bide.core.times import SECOND_MS
 from bide.inputs.dates import is_clock
 from bide.inputs.devices.message import Message, Sample, fingerprint, label
 from bide.inputs.json_text import follow, parse_path
+from bide.inputs.limits import FIRST_CREDIBLE_MS, RESEND_MS
 from bide.inputs.names import FIELD_KEYS, SOURCE_KEYS, TIME_KEYS, keyword
 from bide.inputs.problems import UnreadableError, quote
 from bide.inputs.units import COMMON_UNITS
 
-# The same sequence number within this time is a resend. Later, the device may have restarted.
-_RESEND_MS = 10 * SECOND_MS
 # These name a source only if they hold text. A number under one is more likely a reading.
 _NAME_KEYS = ("sensor", "name", "location", "room")
 _ID_KEYS = tuple(key for key in SOURCE_KEYS if key not in _NAME_KEYS)
@@ -124,11 +122,13 @@ def read_record(message: Message, body: object) -> Sample:
         for key, raw in rest.items():
             sample.add(key, raw)
 
+    sample.is_numbered = seq is not None
     if seq is not None and boot is not None:
         sample.identity = fingerprint(boot, seq)
     elif seq is not None:
         sample.identity = fingerprint(sample.values, seq, label(stamp) or time_ms)
-        sample.repeat_ms = _RESEND_MS if time_ms is None and not message.redelivered else None
+        has_true_time = time_ms is not None and time_ms >= FIRST_CREDIBLE_MS
+        sample.repeat_ms = None if has_true_time or message.redelivered else RESEND_MS
     elif time_ms is not None and message.arrival_ms is not None:
         sample.identity = fingerprint(sample.values, time_ms)
     return sample

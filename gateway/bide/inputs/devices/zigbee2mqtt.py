@@ -59,7 +59,7 @@ def _read_state(message: Message, source: str, state: dict[str, object]) -> Samp
         if key not in _NOT_MEASURED:
             sample.add(key, raw, units.get(key, ""))
     if isinstance(last_seen, str | int | float):
-        sample.identity = fingerprint(last_seen)
+        sample.identity, sample.is_numbered = fingerprint(last_seen), True
     else:
         measured = {name: value for name, value in sample.values.items() if name != "linkquality"}
         sample.identity, sample.repeat_ms = fingerprint(measured), _BURST_MS

@@ -41,7 +41,8 @@ class Subscriptions:
 
     def request(self, handshake: Handshake) -> None:
         client, filters, is_v5 = handshake.client, self._filters, handshake.is_v5
-        has_ids = is_v5 and getattr(handshake.properties, "SubscriptionIdentifierAvailable", 1)
+        offers_ids = getattr(handshake.properties, "SubscriptionIdentifierAvailable", 1)
+        has_ids = is_v5 and offers_ids
         if not has_ids:
             # Copies cannot be told apart, so leave out each filter that another one covers.
             filters = [a for a in filters if not any(covers(b, a) for b in filters if b != a)]

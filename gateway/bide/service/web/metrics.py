@@ -8,6 +8,7 @@ from prometheus_client.core import GaugeMetricFamily as Gauge
 from prometheus_client.core import Metric, UnknownMetricFamily
 from prometheus_client.registry import Collector
 
+from bide.core.life import Stage
 from bide.records import Result, Source
 from bide.service.cameras.shapes import CameraStatus
 from bide.service.store.reader import StoreReader
@@ -22,6 +23,12 @@ _DUTIES = ("awake", "paced", "standby")
 _POLICY_STATES = ("waiting", "met", "unmet", "ended")
 
 _Kind = type[Counter | Gauge | UnknownMetricFamily]
+
+
+def _clock_offset_seconds(source: Source) -> float | None:
+    offset_ms = source.clock.offset_ms if source.clock else None
+    return None if offset_ms is None else offset_ms / 1000
+
 
 _OF_A_SOURCE: list[tuple[_Kind, str, str, Callable[[Source], float | None]]] = [
     (Counter, "messages", "Messages received", lambda source: source.messages),
@@ -41,6 +48,13 @@ _OF_A_SOURCE: list[tuple[_Kind, str, str, Callable[[Source], float | None]]] = [
         "heard_timestamp_seconds",
         "When the last message came",
         lambda source: source.heard_ms and source.heard_ms / 1000,
+    ),
+    (Gauge, "dormant", "1 while it is dormant", lambda source: source.life.stage is Stage.DORMANT),
+    (
+        Gauge,
+        "clock_offset_seconds",
+        "How far a device's clock is ahead; absent while it is right",
+        _clock_offset_seconds,
     ),
 ]
 _OF_A_CAMERA: list[tuple[_Kind, str, str, Callable[[CameraStatus], float]]] = [

@@ -59,6 +59,11 @@ class SourceView(Struct):
     # Whether any controlled query could choose it.
     is_candidate: bool
     traits: Traits
+    # Whether it has been lost for so long that windows no longer expect it.
+    dormant: bool = False
+    # What is wrong with a device's clock, in words, and how far it is ahead. Null if it is right.
+    clock: str | None = None
+    clock_offset_ms: int | None = None
 
 
 class OutputView(Struct):

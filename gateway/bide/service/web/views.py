@@ -5,7 +5,9 @@ from datetime import tzinfo
 
 from bide.control.views import QueryView as ControlView
 from bide.core.control_records import Decision
+from bide.core.life import Stage
 from bide.core.times import format_time, parse_zone
+from bide.engine import device_clocks
 from bide.errors import BideError
 from bide.query.mistake import QueryError
 from bide.query.plan import Instant, Plan
@@ -122,6 +124,9 @@ def _source_view(snapshot: Snapshot, source: Source, serves: list[str], zone: tz
         serves=serves,
         is_candidate=source.name in snapshot.candidates,
         traits=source.traits,
+        dormant=source.life.stage is Stage.DORMANT,
+        clock=device_clocks.describe(source.clock),
+        clock_offset_ms=source.clock.offset_ms if source.clock else None,
     )
 
 

@@ -79,10 +79,10 @@ function contentsOf(source, nowMs) {
   ];
 }
 
-function describe({ kind, on_change, every_ms, tags }) {
+function describe({ kind, on_change, every_ms, tags, dormant, clock }) {
   const pace = on_change ? "on change" : every_ms && `every ${format.period(every_ms)}`;
   const labels = Object.entries(tags).map(([key, value]) => `${key}=${value}`);
-  return [kind, pace, ...labels].filter(Boolean).join(" · ");
+  return [kind, pace, dormant && "dormant", clock && `clock ${clock}`, ...labels].filter(Boolean).join(" · ");
 }
 
 function duty({ duty: order, confirmed, pinned, serves }) {
