@@ -95,6 +95,12 @@ def test_a_command_is_repeated_and_a_removed_rule_is_unknown(bench, caplog):
     assert "the switch on fan follows 'q', which is no rule" in caplog.text
 
 
+def test_repeats_go_on_while_a_switch_is_held_back(bench):
+    start(bench, "min_interval = '12s'\nrepeat = '5s'")
+    feed(bench, 1, *[0] * 12)
+    assert commands(bench) == ["ON", "ON", "ON", "OFF"]
+
+
 def test_commands_do_not_pile_up_behind_one_that_the_broker_refuses(bench):
     start(bench)
     bench.broker.blocked = {"fan"}

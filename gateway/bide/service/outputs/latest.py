@@ -58,12 +58,16 @@ class LatestResults:
         return changed
 
     def update(self, results: Iterable[Result]) -> Iterator[Result]:
-        """Keep and yield each result that is the newest of its series. Consume it all."""
-        for result in results:
-            series = Series.of(result)
-            if result.query in self._texts and self._replaces(result, self.newest.get(series)):
-                self.newest[series] = result
-                yield result
+        """Keep and yield each result that is the newest of its series, one at a time."""
+        return filter(self.keep, results)
+
+    def keep(self, result: Result) -> bool:
+        """Keep the result, and return True, if it is the newest of its series."""
+        series = Series.of(result)
+        is_newest = result.query in self._texts and self._replaces(result, self.newest.get(series))
+        if is_newest:
+            self.newest[series] = result
+        return is_newest
 
     def _replaces(self, result: Result, newest: Result | None) -> bool:
         # A rule on single readings is never revised: each of its results is a change of state.

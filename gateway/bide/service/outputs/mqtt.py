@@ -47,7 +47,8 @@ class Switch(Output):
     def send(self, results: Sequence[Result]) -> None:
         if own := [each for each in results if each.query == self._config.rule]:
             self._latest.follow(self._host.engine.plans)
-            list(self._latest.update(own))
+            for result in own:
+                self._latest.keep(result)
             self.on_second(self._host.time_ms())
 
     def on_connect(self) -> None:
@@ -66,21 +67,21 @@ class Switch(Output):
         log.warning("the switch on %s follows %r, %s", config.topic, config.rule, problem)
 
     def on_second(self, now_ms: int) -> None:
-        config, command = self._config, self._command()
-        if not self._can_send(now_ms) or command is None:
+        config, last = self._config, self._last
+        command = self._command() if self._can_send(now_ms) else None
+        if command is None:
             return
-        is_switch = command != self._last.command
-        if is_switch and 0 <= now_ms - self._last.time_ms < config.min_interval_ms:
-            return
-        if not (is_switch or self._is_repeat_due(now_ms)):
-            return
-        if not self._host.connection.publish(config.topic, command, retain=config.retain):
-            return
-        self._sent_ms = now_ms
-        self._commands += 1
-        if is_switch:
-            self._last = _LastSwitch(command, now_ms)
-            self._host.store.save_note(self._note, msgspec.json.encode(self._last).decode())
+        if command != last.command and not 0 <= now_ms - last.time_ms < config.min_interval_ms:
+            if self._publish(command, now_ms):
+                self._last = _LastSwitch(command, now_ms)
+                self._host.store.save_note(self._note, msgspec.json.encode(self._last).decode())
+        elif self._sent_ms is None:
+            # On a new connection the last command is sent again only if it is still the right one.
+            if command == last.command:
+                self._publish(command, now_ms)
+        elif last.command is not None and 0 < config.repeat_ms <= abs(now_ms - self._sent_ms):
+            # Also while a switch is held back, or the relay's own timer could cut the wait short.
+            self._publish(last.command, now_ms)
 
     def failure(self) -> Failure | None:
         return self._failure
@@ -99,10 +100,13 @@ class Switch(Output):
         # The broker first delivers what it kept for the gateway, which replays old states.
         return not 0 <= now_ms - self._connected_ms < limits.SWITCH_SETTLING_MS
 
-    def _is_repeat_due(self, now_ms: int) -> bool:
-        if self._sent_ms is None:
-            return True
-        return 0 < self._config.repeat_ms <= abs(now_ms - self._sent_ms)
+    def _publish(self, command: str, now_ms: int) -> bool:
+        config = self._config
+        is_queued = self._host.connection.publish(config.topic, command, retain=config.retain)
+        if is_queued:
+            self._sent_ms = now_ms
+            self._commands += 1
+        return is_queued
 
     def _command(self) -> str | None:
         """Among several groups, any that is true decides, and then any that is false."""

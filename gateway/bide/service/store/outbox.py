@@ -21,7 +21,7 @@ RESULTS = "results"
 READINGS = "readings"
 
 # For each stream. Pictures and readings reach this before their bound on entries.
-STREAM_BYTES = 64_000_000
+STREAM_BYTES = 64 << 20
 # A full stream loses whole rows, so they are kept small.
 _ROW_ENTRIES = 100
 
