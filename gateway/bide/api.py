@@ -42,6 +42,7 @@ _ARGUMENTS = {
     "--decimal": "decimal=",
     "--separator": "separator=",
     "--encoding": "encoding=",
+    "--sheet": "sheet=",
 }
 
 
@@ -86,6 +87,7 @@ def run_query(
     decimal: str | None = None,
     separator: str | None = None,
     encoding: str | None = None,
+    sheet: str | None = None,
 ) -> Results:
     """Answer queries over recorded readings. The options are those of `bide replay`.
 
@@ -114,6 +116,7 @@ def run_query(
         decimal=read_sign(decimal),
         separator=read_sign(separator),
         encoding=encoding,
+        sheet=sheet,
         sources=loaded.sources,
         aliases=loaded.aliases,
     )

@@ -2,12 +2,13 @@
 
 import re
 from contextlib import suppress
-from datetime import UTC, timedelta, timezone, tzinfo
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from typing import NamedTuple
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from bide.inputs.limits import MAX_NUMERAL_LENGTH
 
+DATE_ORDERS = ("dmy", "mdy", "ymd")
 _MONTHS = (
     "january", "february", "march", "april", "may", "june",
     "july", "august", "september", "october", "november", "december",
@@ -16,8 +17,9 @@ _MONTH_NUMBERS = {name[:n]: month for month, name in enumerate(_MONTHS, 1) for n
 
 _CLOCK = r"""
     (?P<hour>\d{1,2})
-    (?: [:.](?P<minute>\d\d) (?: [:.](?P<second>\d\d) (?:[.,](?P<fraction>\d+))? )? | (?=\s*[ap]) )
-    (?: \s*(?P<half>[ap])\.?m\.? )?
+    (?: [:.](?P<minute>\d\d) (?: [:.](?P<second>\d\d) (?:[.,](?P<fraction>\d+))? )?
+      | (?=\s*[ap]\.?\s?m) )
+    (?: \s*(?P<half>[ap]) (?:\.?\s?m\.?|\b) )?
     (?: \s*(?P<zone>[a-z]{1,5})?? \s*(?P<offset>[-+]\d{1,2}(?::?\d\d)?)?
         (?(offset)(?:\s[a-z]{3,5})?) )
 """
@@ -37,6 +39,10 @@ _ZONE_IN_WORDS = re.compile(r"(?<=[-+]\d{4}) \([^()]+\)$")
 _UTC_IN_HEADING = re.compile(
     r"(?:utc|gmt)(?:(?![a-z])|(?=time|date)) ?([-+]\d{1,2}(?::?\d\d)?)?", re.IGNORECASE | re.ASCII
 )
+_ORDER_IN_HEADING = re.compile(
+    r"(?<![a-z])(dd?|tt|mm?|yy(?:yy)?)([-/.])(dd?|mm?)\2(dd?|yy(?:yy)?|jj(?:jj)?)(?![a-z])",
+    re.IGNORECASE | re.ASCII,
+)
 _ZONE_KEY = re.compile(r"[A-Z][a-z]+(?:/[A-Z][\w+-]+)+", re.ASCII)
 
 
@@ -51,6 +57,13 @@ class WrittenTime(NamedTuple):
     offset: timedelta | None
     # An abbreviation, such as CEST.
     zone_name: str | None
+
+    def wall_time(self, order: str) -> datetime:
+        """The time without its zone, if the numbers are in this order. Raises ValueError."""
+        year, month, day = (self.numbers[order.index(part)] for part in "ymd")
+        if year < 100:
+            year += 2000 if year < 69 else 1900
+        return datetime(year, month, day) + (self.clock or timedelta())
 
 
 def split_time(text: str) -> WrittenTime | None:
@@ -91,6 +104,14 @@ def zone_in_heading(heading: str) -> tzinfo | None:
         if match := _UTC_IN_HEADING.search(heading):
             return timezone(_offset(match[1])) if match[1] else UTC
     return None
+
+
+def order_in_heading(heading: str) -> str | None:
+    """The order in a heading such as "Time (DD/MM/YYYY)" or the German "Datum [TT.MM.JJ]"."""
+    found = _ORDER_IN_HEADING.search(heading)
+    letters = "".join(found[part][0] for part in (1, 3, 4)).lower() if found else ""
+    order = letters.replace("t", "d").replace("j", "y")
+    return order if order in DATE_ORDERS else None
 
 
 def _respell(text: str) -> str:

@@ -10,6 +10,7 @@ from functools import lru_cache
 from bide.events import Description
 from bide.inputs.limits import MAX_NAME_LENGTH
 from bide.inputs.problems import UnreadableError, quote
+from bide.inputs.units import COMMON_UNITS
 
 # Each is in order of preference, and spelled as `keyword` spells them.
 TIME_KEYS = (
@@ -23,16 +24,16 @@ SOURCE_KEYS = (
     "sensor", "device_name", "station_name", "sensor_name",
 )  # fmt: skip
 FIELD_KEYS = ("field", "metric", "measurement", "variable", "parameter", "quantity", "property")
-# These describe the device itself, so they make a poor subject for a first query.
-_DIAGNOSTIC_FIELDS = (
-    "battery",
-    "battery_ok",
-    "linkquality",
-    "rssi",
-    "snr",
-    "uptime",
-    "wifi_signal",
+_SOURCE_ID = re.compile(
+    r"(source|sensor|device|dev|node|mote|station|logger|probe|meter)"
+    r"_?(id|no|nr|num|number|code|serial|sn|mac|eui|addr|address|name)"
 )
+# A field with one of these in its name describes the device, and suits no first query.
+_DIAGNOSTIC_WORDS = {"battery", "batt", "linkquality", "rssi", "snr", "uptime", "wifi", "heap"}
+_IDENTIFIER_WORDS = {
+    "id", "nr", "num", "number", "index", "seq", "serial", "mac", "channel", "port", "version",
+    "fcnt", "fport", "from", "to", "type", "code",
+}  # fmt: skip
 
 
 @lru_cache(maxsize=4096)
@@ -71,12 +72,26 @@ def first_average(sources: Collection[Description]) -> str:
 
 
 def _leading_field(sources: Iterable[Description]) -> str:
-    counts = Counter(name for source in sources for name in source.units)
-    return max(
-        counts,
-        key=lambda name: (name == "temperature", name not in _DIAGNOSTIC_FIELDS, counts[name]),
-        default="temperature",
-    )
+    fields = [(name, unit) for source in sources for name, unit in source.units.items()]
+    counts = Counter(name for name, _ in fields if not _is_identifier(name))
+    with_unit = {name for name, unit in fields if unit or name in COMMON_UNITS}
+
+    def merit(name: str) -> tuple[bool, bool, bool, int]:
+        is_measured = _DIAGNOSTIC_WORDS.isdisjoint(keyword(name).split("_"))
+        return name == "temperature", is_measured, name in with_unit, counts[name]
+
+    return max(counts, key=merit, default="temperature")
+
+
+def _is_identifier(name: str) -> bool:
+    """Whether a field numbers something, so that its average would mean nothing."""
+    key = keyword(name)
+    return key.rpartition("_")[2] in _IDENTIFIER_WORDS or key in TIME_KEYS or is_source_id(key)
+
+
+def is_source_id(key: str) -> bool:
+    """Whether a keyword such as mote_no or logger_serial says which device a row is from."""
+    return bool(_SOURCE_ID.fullmatch(key))
 
 
 def keyword(text: str) -> str:

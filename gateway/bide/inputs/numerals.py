@@ -1,5 +1,6 @@
 """Numbers as people, spreadsheets and devices spell them."""
 
+import math
 import re
 
 from bide.inputs.limits import MAX_NUMERAL_LENGTH
@@ -8,7 +9,9 @@ from bide.inputs.units import known_unit
 
 _WORDS: dict[str, float | None] = {
     **dict.fromkeys(("", "-", "--", "---", "–", "—", "?", "na", "n/a", "#n/a", "<na>", "\\n")),
-    **dict.fromkeys(("null", "none", "nil", "missing", "unavailable", "unknown", "undefined")),
+    **dict.fromkeys(("null", "none", "nil", "missing", "undefined")),
+    # The source says that it has failed, which ends the hold of its last value.
+    **dict.fromkeys(("unavailable", "unknown"), math.nan),
     **dict.fromkeys(("true", "on", "yes", "open"), 1.0),
     **dict.fromkeys(("false", "off", "no", "closed"), 0.0),
 }
@@ -56,7 +59,8 @@ def is_numeral(text: str) -> bool:
 
 
 def is_missing(text: str) -> bool:
-    return _WORDS.get(text.strip().lower(), 0) is None
+    value = _WORDS.get(text.strip().lower(), 0)
+    return value is None or math.isnan(value)
 
 
 def proven_mark(text: str) -> str | None:

@@ -13,7 +13,7 @@ from bide.core.rows import Rows
 from bide.core.times import MINUTE_MS
 from bide.errors import UsageError
 from bide.events import Description, Reading
-from bide.inputs.files import capture, influx, json_records, table
+from bide.inputs.files import capture, influx, json_records, key_values, table
 from bide.inputs.files.intake import Batch, Intake, SourceFacts, Timed
 from bide.inputs.files.options import ReadOptions
 from bide.inputs.files.read_stats import ReadStats
@@ -103,7 +103,7 @@ def open_recording(
     with ExitStack() as copies, ExitStack() as on_failure:
         spool = Spool()
         on_failure.callback(spool.close)
-        files = (TextFile(path, options.encoding, copies) for path in _distinct(paths, stats))
+        files = (TextFile(path, options, copies) for path in _distinct(paths, stats))
         intakes = [Intake(file, options, facts) for file in files]
         done, total = 0, sum(intake.file.size for intake in intakes)
         for intake in intakes:
@@ -121,7 +121,7 @@ def open_recording(
         if any(intake.one_field_a_row for intake in intakes):
             spool = _joined(spool)
             on_failure.callback(spool.close)
-        add_warnings(stats, spool.first_ms, facts, options)
+        add_warnings(stats, spool, facts, options)
         recording = Recording(spool, _describe(spool, facts, options), stats)
         on_failure.pop_all()
     return recording
@@ -155,6 +155,8 @@ def _read(intake: Intake) -> Iterator[Batch]:
     if not intake.options.columns:
         if json_records.recognises(first_lines):
             return _batches(json_records.read(intake, first_lines))
+        if key_values.recognises(first_lines):
+            return _batches(key_values.read(intake))
         if influx.is_line_protocol(first_lines):
             return _batches(influx.read_line_protocol(intake))
         if influx.is_annotated_csv(first_lines):

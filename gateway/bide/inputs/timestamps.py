@@ -1,17 +1,17 @@
 """Turns the times of one file or feed into instants, and refuses to guess."""
 
 import re
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from datetime import UTC, datetime, timedelta, tzinfo
 from decimal import Decimal
 from itertools import repeat
 from operator import floordiv, itemgetter, mul, sub
 
 from bide.core.times import DAY_MS, HOUR_MS, to_ms
+from bide.inputs.date_order import DateOrder
 from bide.inputs.dates import WrittenTime, split_time
 from bide.inputs.problems import AmbiguousError, UnreadableError, quote
 
-DATE_ORDERS = ("dmy", "mdy", "ymd")
 EARLIEST_MS = to_ms(datetime(1900, 1, 1, tzinfo=UTC))
 LATEST_MS = to_ms(datetime(2201, 1, 1, tzinfo=UTC))
 
@@ -34,8 +34,7 @@ class Timestamps:
 
     `style` is a key of COUNTS, "compact" for 20250314, or a strptime pattern.
 
-    `survey` gives all the times of the file. It is called only if a date such as 03/04/2025
-    turns up, to look for another that shows which number is the day.
+    `order` is the order of the dates if the user has given it. If not, `date_order` finds it.
     """
 
     def __init__(
@@ -43,13 +42,12 @@ class Timestamps:
         zone: tzinfo,
         order: str | None = None,
         style: str | None = None,
-        survey: Callable[[], Iterable[str]] = tuple,
+        date_order: DateOrder | None = None,
     ) -> None:
         self._zone = zone
         self._given_order = order
-        self._found_order: str | None = None
+        self._date_order = date_order or DateOrder()
         self._style = style
-        self._survey = survey
         self._last_wall = datetime.min
         # For each series within an hour that the clocks repeat: its last time, and which pass.
         self._passes: dict[Hashable, tuple[datetime, int]] = {}
@@ -129,11 +127,8 @@ class Timestamps:
         return int(count * unit_ms)
 
     def _written(self, written: WrittenTime, text: str, series: Hashable) -> int:
-        order = written.order or self._given_order or self._settle_order(written, text)
-        year, month, day = (written.numbers[order.index(part)] for part in "ymd")
-        if year < 100:
-            year += 2000 if year < 69 else 1900
-        wall = datetime(year, month, day) + (written.clock or timedelta())
+        order = written.order or self._given_order or self._date_order.of(written, text)
+        wall = written.wall_time(order)
         if written.offset is not None:
             return (wall - written.offset - _WALL_EPOCH) // _MILLISECOND
         if written.zone_name is None:
@@ -146,30 +141,6 @@ class Timestamps:
             f"{quote(text)} is in {written.zone_name}, which is not a name of {self._zone}; "
             "pass the zone with --tz, such as --tz Europe/Berlin"
         )
-
-    def _settle_order(self, written: WrittenTime, text: str) -> str:
-        proven = _proven_order(written)
-        if proven and self._found_order not in (None, proven):
-            raise AmbiguousError(
-                f"{quote(text)} has day and month the other way round from other dates here; "
-                "pass --date-order dmy or --date-order mdy, and dates that do not fit are skipped"
-            )
-        first, second, _ = written.numbers
-        if not (proven or self._found_order) and (first == second or max(first, second) > 31):
-            return "dmy"
-        self._found_order = self._found_order or proven or self._surveyed_order()
-        if self._found_order is None and written.dotted:
-            self._found_order = "dmy"  # No country puts the month first between dots.
-        if self._found_order is None:
-            raise AmbiguousError(
-                f"{quote(text)} is ambiguous, and no other date shows whether the day or the "
-                "month comes first; pass --date-order dmy or --date-order mdy"
-            )
-        return self._found_order
-
-    def _surveyed_order(self) -> str | None:
-        dates = filter(None, map(split_time, self._survey()))
-        return next(filter(None, map(_proven_order, dates)), None)
 
     def _instant(self, moment: datetime, series: Hashable) -> int:
         if moment.tzinfo is not None:
@@ -205,10 +176,3 @@ def _spell(stamp: object) -> str:
     if isinstance(stamp, bool) or not isinstance(stamp, int | float):
         raise ValueError("neither text nor a number")
     return repr(stamp)
-
-
-def _proven_order(written: WrittenTime) -> str | None:
-    first, second, _ = written.numbers
-    if written.order is None and min(first, second) <= 12 < max(first, second) <= 31:
-        return "dmy" if first > second else "mdy"
-    return None

@@ -30,7 +30,7 @@ Files = Annotated[
     list[str],
     typer.Argument(
         metavar="FILE...",
-        help="CSV, JSON, MQTT captures or InfluxDB exports, gzipped or not; - is standard input.",
+        help="CSV, Excel, JSON, logs, MQTT captures or InfluxDB exports; - is standard input.",
         show_default=False,
     ),
 ]
@@ -74,6 +74,10 @@ class Flags:
         str | None, _option("NAME", "For text that is neither Unicode nor Latin-1.")
     ] = None
 
+    sheet: Annotated[
+        str | None, _option("NAME", "The sheet to read, if a workbook has several.")
+    ] = None
+
     def sensors(self) -> dict[str, str]:
         sensors = {}
         for choice in self.sensor or ():
@@ -109,6 +113,7 @@ class Flags:
             decimal=read_sign(self.decimal),
             separator=read_sign(self.separator),
             encoding=self.encoding,
+            sheet=self.sheet,
             sources=config.sources,
             aliases=config.aliases,
         )

@@ -21,10 +21,10 @@ def test_a_stand_in_is_noted_however_late_it_comes(read, head, row):
 
 
 def test_units_are_never_mixed_silently(read):
-    rows = ["a,t,20,°C", "a,t,21,C", "a,t,68,°F", "b,t,68,°F", "b,t.,69,°F"]
+    rows = ["a,t,20,°C", "a,t,21,C", "a,t,68,°F", "b,t,68,°F", "b,t.,69,°F", "a,t,5,%"]
     lines = [f"{START + n},{row}" for n, row in enumerate(rows)]
     found = read("\n".join(["time,source,field,value,unit", *lines]))
-    assert found.values == [{"t": 20}, {"t": 21}, {"t": None}, {"t": 68}, {"t.": 69}]
-    assert "line 4, t: in °F, after °C" in found.summary
+    assert found.values == [{"t": 20}, {"t": 21}, {"t": 20}, {"t": 68}, {"t.": 69}, {"t": None}]
+    assert "line 7, t: in %, after °C" in found.summary
     assert "'t' in different units (°C, °F)" in found.summary
     assert "'t' and 't.' were read as two fields" in found.summary

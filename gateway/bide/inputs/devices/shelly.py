@@ -16,7 +16,7 @@ _COMPONENT = re.compile(r"[a-z][a-z0-9]*:\d+")
 _NOTIFICATIONS = ("NotifyStatus", "NotifyFullStatus")
 # A device on batteries goes offline whenever it sleeps, so only these follow the `online` topic.
 _ON_MAINS = re.compile(r"switch|cover|light|pm1|em|relay|roller")
-_FIELDS = {
+_FIELDS: dict[tuple[str, ...], tuple[str, str]] = {
     ("tC",): ("temperature", "°C"),
     ("rh",): ("humidity", "%"),
     ("lux",): ("illuminance", "lx"),

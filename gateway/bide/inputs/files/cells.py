@@ -7,10 +7,12 @@ from itertools import islice
 
 from bide.inputs.files.columns import Columns
 from bide.inputs.files.grid import Grid, Row
+from bide.inputs.files.headings import stated_unit
 from bide.inputs.files.intake import Intake
 from bide.inputs.limits import MAX_CACHED_CELLS
 from bide.inputs.numerals import is_numeral, proven_mark, read_number
 from bide.inputs.problems import UnreadableError, quote
+from bide.inputs.units import conversion, converter, known_unit
 
 _WHOLE = re.compile(r"\s*-?\d+")
 _POSSIBLE_PLACEHOLDER = re.compile(r"-200([.,]0+)?|(-99|9{4,})([.,][09]+)?")
@@ -30,10 +32,12 @@ class Cells(dict[str, float | None]):
         if self._missing_texts and text.strip().lower() in self._missing_texts:
             return None
         value, unit = read_number(text, self.mark)
-        if unit and unit != self.unit:
-            raise UnreadableError("another unit", quote(text))
         if value in self._missing_numbers:
             value = None
+        elif value is not None and unit and unit != self.unit:
+            if not (convert := converter(unit, self.unit)):
+                raise UnreadableError("another unit", quote(text))
+            value = convert(value)
         elif value is not None and value <= -999:
             self._intake.check_placeholder(value)
         if len(self) < MAX_CACHED_CELLS:
@@ -50,12 +54,23 @@ def cell_readers(grid: Grid, columns: Columns) -> list[Cells]:
     overall = overall or _first_mark(grid, columns)
     shared: dict[tuple[str | None, str], Cells] = {}
     readers = []
-    for cells, mark in zip(samples, marks, strict=True):
-        unit = next((read_number(cell)[1] for cell in cells if is_numeral(cell)), "")
+    for at, cells, mark in zip(columns.values, samples, marks, strict=True):
+        unit = _column_unit(columns.names[at], stated_unit(grid, columns, at), cells)
         key = (mark or overall, unit)
         readers.append(shared.setdefault(key, Cells(grid.intake, *key)))
     _warn_of_placeholders(grid, columns)
     return readers
+
+
+def _column_unit(name: str, stated: str, cells: Iterable[str]) -> str:
+    """The unit to which cells that state their own, such as 800 W and 1.2 kW, are converted."""
+    written = [
+        read_number(cell)[1] for cell in cells if not cell[-1].isdigit() and is_numeral(cell)
+    ]
+    first = next(filter(None, written), "")
+    if not first or converter(first, stated):
+        return known_unit(stated) or ""
+    return conversion(name, first).unit if len(set(written)) > 1 else first
 
 
 def _commonest_mark(cells: Iterable[str]) -> str | None:

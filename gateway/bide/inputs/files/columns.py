@@ -8,7 +8,7 @@ from bide.inputs.dates import is_date
 from bide.inputs.files.grid import Grid
 from bide.inputs.files.known_tables import KnownTable, recognise
 from bide.inputs.files.time_columns import TimeColumns, find_time_columns
-from bide.inputs.names import FIELD_KEYS, SOURCE_KEYS, keyword, printable
+from bide.inputs.names import FIELD_KEYS, SOURCE_KEYS, is_source_id, keyword, printable
 from bide.inputs.numerals import is_missing, read_number
 from bide.inputs.problems import UnreadableError, listed, quote
 from bide.inputs.units import COMMON_UNITS
@@ -55,6 +55,7 @@ def find_columns(grid: Grid) -> Columns:
             "name it with --time-column"
         )
     _keep_timed_rows(grid, time)
+    _warn_of_repeated_names(grid, header, {at: names[at] for at in names if at not in time.indices})
     columns = Columns(known, len(header), names, time)
     tags = [at for at, name in names.items() if keyword(name) in known.tags]
     free = {at: keyword(names[at]) for at in names if at not in (*time.indices, *tags)}
@@ -108,14 +109,14 @@ def _name(grid: Grid, header: list[str]) -> dict[int, str]:
             if not any(map(keyword, grid.column(at))) or (at == 0 and not _has_dates(grid, at)):
                 continue
             name = f"column_{at + 1}"
-        if name in names.values():
-            grid.intake.stats.note(
-                f"{grid.intake.file.name}: column {at + 1} is also named {name!r}, "
-                f"and was read as '{name}_{at + 1}'."
-            )
-            name = f"{name}_{at + 1}"
-        names[at] = name
+        names[at] = f"{name}_{at + 1}" if name in names.values() else name
     return names
+
+
+def _warn_of_repeated_names(grid: Grid, header: list[str], names: dict[int, str]) -> None:
+    for at, name in names.items():
+        if name == f"{(own := printable(header[at]).lower())}_{at + 1}":
+            grid.intake.warn(f"column {at + 1} is also named {own!r}, and was read as {name!r}.")
 
 
 def _has_dates(grid: Grid, at: int) -> bool:
@@ -168,6 +169,8 @@ def _assign(grid: Grid, columns: Columns, free: dict[int, str], texts: list[int]
     free = {at: key for at, key in free.items() if at not in (columns.field_name, columns.unit)}
     if columns.source is None:
         columns.source = _find_source(grid, columns, free, texts)
+        # A column named "source" that does not name the sources holds no readings either.
+        free = {at: key for at, key in free.items() if key != "source"}
     free = {at: key for at, key in free.items() if at != columns.source}
     if value is not None and columns.field_name is None:
         others = (at for at in texts if at in free)
@@ -196,12 +199,21 @@ def _find_source(
         )
     }
     if (named := _first(candidates, SOURCE_KEYS)) is not None:
-        return named
+        rivals = {
+            at: key
+            for at, key in candidates.items()
+            if at != named and (key in SOURCE_KEYS or is_source_id(key))
+            # "sensor" may also hold readings, or name the field of a long table's value.
+            if key != "sensor" or (at in texts and _first(free, _VALUE_KEYS) is None)
+        }
+        return _check_source(grid, named, rivals) if free[named] == "source" else named
     likely = []
     for at, key in candidates.items():
         cells, word = grid.column(at), key.rpartition("_")[2]
         recurs = len(set(cells)) < len(cells)
-        if word in _WEAK_SOURCE_WORDS and (at in texts or word == "id"):
+        if is_source_id(key) and recurs and len(set(cells)) > 1:
+            likely.append(at)
+        elif word in _WEAK_SOURCE_WORDS and (at in texts or word == "id"):
             if recurs or (at in texts and len(cells) < 10):
                 likely.append(at)
         elif (
@@ -209,6 +221,36 @@ def _find_source(
         ):
             likely.append(at)
     return max(likely, key=lambda at: _separates(grid, columns, at), default=None)
+
+
+def _check_source(grid: Grid, at: int, rivals: dict[int, str]) -> int:
+    """A column named "source" may say where the data came from, and not which device took it.
+
+    If it holds one text or only short codes, it gives way to a column such as "station" whose
+    devices it would merge.
+    """
+    if not rivals or not _are_codes(set(grid.column(at))):
+        return at
+    rival = next(iter(rivals))
+    # The whole file is read, since it may be sorted by station.
+    rows = (row for _, row in grid.rows() if len(row) > max(at, rival))
+    pairs = {(row[at].strip(), row[rival].strip()) for row in rows}
+    pairs = {pair for pair in pairs if all(pair) and keyword(pair[0]) != "source"}
+    own = {first for first, _ in pairs}
+    if len(own) == len(pairs) or not _are_codes(own):
+        return at
+    if len({second for _, second in pairs}) == len(pairs):
+        return rival
+    if rivals[rival] == "sensor":
+        return at  # Each source has several sensors, under the same names.
+    raise UsageError(
+        f"{grid.intake.file.name}: either 'source' or {rivals[rival]!r} may name the sources, and "
+        "they group the rows differently; choose one with --source-column"
+    )
+
+
+def _are_codes(cells: set[str]) -> bool:
+    return len(cells) == 1 or all(len(cell) <= 2 for cell in cells)
 
 
 def _separates(grid: Grid, columns: Columns, at: int) -> bool:

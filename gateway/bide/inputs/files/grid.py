@@ -35,6 +35,8 @@ class Grid:
     separator: str
     header: Row | None = None
     units: Row = field(default_factory=list)
+    # The upper half of a heading that takes two rows.
+    above_header: Row = field(default_factory=list)
     # How many rows come before the first reading, the header among them.
     heading_rows: int = 0
     # The first rows of readings, by line number.
@@ -59,7 +61,7 @@ class Grid:
 
 
 def find_grid(intake: Intake, first_lines: list[str]) -> Grid:
-    separator = intake.options.separator or find_separator(first_lines)
+    separator = intake.file.separator or intake.options.separator or find_separator(first_lines)
     numbered = list(islice(numbered_rows(intake, separator), MAX_HEADING_ROWS + SAMPLE_ROWS))
     rows = [row for _, row in numbered]
     grid = Grid(intake, separator)
@@ -67,6 +69,9 @@ def find_grid(intake: Intake, first_lines: list[str]) -> Grid:
     if header_at is not None:
         grid.header = [cell.strip() for cell in rows[header_at]] or [""]
         grid.header[0] = grid.header[0].lstrip("#\ufeff ")
+        above = rows[header_at - 1] if header_at else []
+        if len(above) == len(grid.header) and not above[0] and not any(map(_is_value, above)):
+            grid.above_header = above
         below = rows[header_at + 1 : header_at + 2]
         if below and not is_blank(below[0]) and not any(map(_is_value, below[0])):
             grid.units = [cell.strip(" ()[]") for cell in below[0]]

@@ -88,7 +88,7 @@ def is_annotated_csv(first_lines: list[str]) -> bool:
 
 def read_annotated_csv(intake: Intake, first_lines: list[str]) -> Iterator[Timed]:
     intake.one_field_a_row = True
-    separator = intake.options.separator or find_separator(first_lines)
+    separator = intake.file.separator or intake.options.separator or find_separator(first_lines)
     times = intake.timestamps()
     # InfluxDB writes points, but a spreadsheet may have saved the file since.
     cells = Cells(intake, intake.options.decimal or ("." if separator == "," else None), "")

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from bide.core.rows import Rows
 from bide.errors import UsageError
 from bide.events import Presence, Reading
-from bide.inputs.dates import zone_in_heading
+from bide.inputs.date_order import DateOrder
+from bide.inputs.dates import order_in_heading, zone_in_heading
 from bide.inputs.files.options import ReadOptions
 from bide.inputs.files.read_stats import ReadStats
 from bide.inputs.files.text import TextFile
@@ -16,6 +17,7 @@ from bide.inputs.names import apply_alias, clean_name
 from bide.inputs.numerals import is_numeral, read_number
 from bide.inputs.problems import AmbiguousError, UnreadableError
 from bide.inputs.timestamps import Timestamps
+from bide.inputs.units import converter
 
 Timed = tuple[int, Reading | Presence]
 Batch = list[Timed] | Rows
@@ -87,12 +89,21 @@ class Intake:
             )
 
     def timestamps(
-        self, survey: Callable[[], Iterable[str]] = tuple, style: str | None = None, name: str = ""
+        self,
+        survey: Callable[[], Iterable[str]] = tuple,
+        style: str | None = None,
+        name: str = "",
+        order: str | None = None,
     ) -> Timestamps:
-        """`name` is the heading or key of the times, which may state their zone."""
+        """`name` is the heading or key of the times, which may state their zone and order."""
         options = self.options
-        zone = zone_in_heading(name or options.time_column or "") or options.zone
-        return Timestamps(zone, options.date_order, options.time_format or style, survey)
+        name = name or options.time_column or ""
+        zone = zone_in_heading(name) or options.zone
+        date_order = DateOrder(order or order_in_heading(name), survey, self.warn)
+        return Timestamps(zone, options.date_order, options.time_format or style, date_order)
+
+    def warn(self, text: str) -> None:
+        self.stats.note(f"{self.file.name}: {text}")
 
     def place(self, line: int) -> str:
         return f"{self.file.name}, line {line}"
@@ -111,6 +122,17 @@ class Intake:
 
     def unreadable_value(self, line: int, name: str, shown: str) -> None:
         self.stats.unreadable_value(f"{self.place(line)}, {name}: {shown}")
+
+    def in_unit(
+        self, value: float | None, unit: str, wanted: str, line: int, name: str
+    ) -> float | None:
+        """A value in the unit that its field had first. It is missing if that cannot be."""
+        if value is None or not unit or unit == wanted:
+            return value
+        if convert := converter(unit, wanted):
+            return convert(value)
+        self.unreadable_value(line, name, f"in {unit}, after {wanted}")
+        return None
 
     def skip(self, line: int, error: UnreadableError) -> None:
         example = self.place(line) + (error.detail and f": {error.detail}")

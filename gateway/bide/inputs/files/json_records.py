@@ -15,9 +15,12 @@ from bide.inputs.files.intake import Intake, Timed
 from bide.inputs.files.labels import Labels
 from bide.inputs.json_text import check_depth, follow, load_json
 from bide.inputs.limits import PREVIEW_MESSAGES, SAMPLE_ROWS
-from bide.inputs.names import FIELD_KEYS, SOURCE_KEYS
+from bide.inputs.names import FIELD_KEYS, SOURCE_KEYS, is_source_id, keyword
 from bide.inputs.problems import UnreadableError, listed, quote
 from bide.inputs.source_config import SourceConfig
+
+# Gives a file's records from the start, each with its line number.
+Records = Callable[[], Iterator[tuple[int, object]]]
 
 _OPENING = re.compile(r'\s*(\{\s*("|\}|$)|\[\s*([\[{\]]|$))')
 _BETWEEN_DOCUMENTS = re.compile(r"(?:\s|^```.*|^//.*)*+", re.MULTILINE)
@@ -30,11 +33,14 @@ def recognises(first_lines: list[str]) -> bool:
 
 
 def read(intake: Intake, first_lines: list[str]) -> Iterator[Timed]:
-    by_line = _is_json_lines(first_lines)
-    reader = _PayloadReader(intake, partial(_records, intake, by_line))
+    return read_records(intake, partial(_records, intake, _is_json_lines(first_lines)))
+
+
+def read_records(intake: Intake, records: Records) -> Iterator[Timed]:
+    reader = _PayloadReader(intake, records)
     capture = Capture(intake)
-    capture.preview(record for _, record in islice(_records(intake, by_line), PREVIEW_MESSAGES))
-    for line, record in _records(intake, by_line):
+    capture.preview(record for _, record in islice(records(), PREVIEW_MESSAGES))
+    for line, record in records():
         with intake.row(line):
             if isinstance(record, UnreadableError):
                 raise record
@@ -109,7 +115,7 @@ _SERIES_KEYS = {*SOURCE_KEYS, *FIELD_KEYS, "id", "name", "location", "room"}
 class _PayloadReader:
     """Reads records that are a device's payload. Each must hold its own time."""
 
-    def __init__(self, intake: Intake, records: Callable[[], Iterator[tuple[int, object]]]) -> None:
+    def __init__(self, intake: Intake, records: Records) -> None:
         self._intake = intake
         self._records = records
         self._times = intake.timestamps(self._all_times)
@@ -140,15 +146,20 @@ class _PayloadReader:
             self._intake.stats.note(f"{file}: left out the text under {listed(left_out)}{hint}.")
 
     def _recurring_id(self) -> str | None:
-        """As in a table, "id" names sources if nothing else does and its values recur."""
-        ids = []
+        """As in a table, a key such as "id" or "mote_no" names sources if its values recur."""
+        records: list[dict[str, object]] = []
         for _, record in islice(self._records(), SAMPLE_ROWS):
             if isinstance(record, dict):
                 message = Message(record, _ANY, lambda _, local=False: None, "")
                 if format_of(message) != "json" or plain.names_source(record):
                     return None
-                ids.append(label(record.get("id")))
-        return "id" if all(ids) and len(set(ids)) < len(ids) else None
+                records.append(record)
+        for key in sorted(records[0] if records else (), key=lambda key: key != "id"):
+            if key == "id" or (is_source_id(keyword(key)) and not {*key} & {*".[]$"}):
+                ids = [label(record.get(key)) for record in records]
+                if all(ids) and (1 if key == "id" else 2) <= len(set(ids)) < len(ids):
+                    return key
+        return None
 
     def _reading(self, sample: Sample, record: object, line: int) -> Timed:
         intake = self._intake
@@ -170,6 +181,9 @@ class _PayloadReader:
         intake.one_field_a_row |= len(sample.values) == 1 and bool(
             facts.units.keys() - sample.values.keys()
         )
+        for name, unit in sample.units.items():
+            first = sample.units[name] = facts.units.get(name) or unit
+            sample.values[name] = intake.in_unit(sample.values.get(name), unit, first, line, name)
         facts.add_fields(sample.values, sample.units)
         facts.tags |= sample.tags
         facts.on_change = sample.on_change

@@ -46,6 +46,8 @@ _BY_ROW = {
 _BY_HEADER = {
     # Home Assistant records a state only when it changes.
     ("entity_id", "state", "last_changed"): KnownTable(numeric=("state",), on_change=True),
+    # NOAA's Local Climatological Data, whose "source" is a code for the network that reported.
+    ("station", "date", "report_type", "source"): KnownTable(left_out=("source",)),
     # ThingSpeak.
     ("created_at", "entry_id"): KnownTable(left_out=("entry_id", "status")),
     # sensor.community.

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
 
 from bide.errors import UsageError
+from bide.inputs.dates import DATE_ORDERS
 from bide.inputs.source_config import SourceConfig
-from bide.inputs.timestamps import COUNTS, DATE_ORDERS
+from bide.inputs.timestamps import COUNTS
 
 _SIGNS = {"point": ".", "dot": ".", "comma": ",", "semicolon": ";", "space": " ", "tab": "\t"}
 
@@ -33,6 +34,7 @@ class ReadOptions:
     encoding: str | None = None
     sources: tuple[SourceConfig, ...] = ()
     aliases: dict[str, str] = field(default_factory=dict)
+    sheet: str | None = None
 
     def __post_init__(self) -> None:
         if self.date_order not in (None, *DATE_ORDERS):

@@ -9,13 +9,14 @@ from bide.events import Reading
 from bide.inputs.files.cells import cell_readers, rejoinings
 from bide.inputs.files.columns import find_columns
 from bide.inputs.files.grid import Grid, Row, find_grid, is_blank
+from bide.inputs.files.headings import find_aliases, stated_unit
 from bide.inputs.files.intake import Batch, Intake, Timed
 from bide.inputs.files.labels import Labels
 from bide.inputs.names import field_name, printable
 from bide.inputs.numerals import proven_mark
 from bide.inputs.problems import AmbiguousError, UnreadableError, listed, quote
 from bide.inputs.timestamps import Timestamps
-from bide.inputs.units import Conversion, conversion, known_unit, split_unit
+from bide.inputs.units import known_unit
 
 
 def read(intake: Intake, first_lines: list[str]) -> Iterator[Batch]:
@@ -38,28 +39,22 @@ class _Table:
         self._sources: dict[str, str] = {}
         self._labels = Labels()
         self._last_labels: dict[str, object] = {}
-        self._units: dict[str, str] = {}
-        # A column such as "Temperature (°F)" also answers to "temperature", in °C.
-        self._short_names: list[tuple[str, str, Conversion]] = []
-        for at, name, reader in zip(columns.values, self._names, self._readers, strict=True):
-            short, unit = split_unit(name)
-            below = printable("".join(grid.units[at : at + 1]))
-            stated = columns.known.units.get(name) or known_unit(below) or below
-            self._units[name] = unit or reader.unit or stated
-            if unit and short not in columns.names.values() and short not in self._units:
-                self._short_names.append((short, name, conversion(short, unit)))
-                self._units[short] = conversion(short, unit).unit
+        self._units = {
+            name: reader.unit or stated_unit(grid, columns, at)
+            for at, name, reader in zip(columns.values, self._names, self._readers, strict=True)
+        }
+        self._aliases = find_aliases(grid, columns, self._units)
+        self._units |= {alias.name: alias.conversion.unit for alias in self._aliases}
         self._uses_points = self._intake.options.decimal == "." or any(
             proven_mark(cell) == "." for at in columns.values for cell in grid.column(at)[:50]
         )
         self._intake.one_field_a_row = columns.field_name is not None
-        self._is_plain = (
-            columns.field_name is None and columns.unit is None and not self._short_names
-        )
+        self._is_plain = columns.field_name is None and columns.unit is None
 
     def blocks(self) -> Iterator[Batch]:
         intake = self._intake
-        times = intake.timestamps(self._all_times, self._columns.time.style, self._time_heading())
+        time = self._columns.time
+        times = intake.timestamps(self._all_times, time.style, self._time_heading(), time.order)
         intake.stats.skip("above the table", count=self._title_rows())
         for lines, rows in self._grid.blocks():
             numbered = zip(lines, rows, strict=True)
@@ -87,6 +82,8 @@ class _Table:
             }
         except (KeyError, UnreadableError, AmbiguousError):
             return None
+        for alias in self._aliases:
+            numbers[alias.name] = list(map(alias.conversion.apply, numbers[alias.column]))
         self._intake.stats.rows += len(rows)
         return Rows(times_ms, sources, numbers)
 
@@ -112,7 +109,7 @@ class _Table:
                     values = dict(zip(names, map(getitem, readers, cells_of(row)), strict=False))
                 except UnreadableError:
                     values = self._read_each_cell(row, line)
-                if not is_plain:
+                if self._aliases or not is_plain:
                     values = self._rename(values, spelling, row, line)
                 if labels_of and labels_of(row) != last_labels.get(spelling):
                     labels_of = self._see_labels(spelling, row)
@@ -187,8 +184,8 @@ class _Table:
         self, values: dict[str, float | None], spelling: str, row: Row, line: int
     ) -> dict[str, float | None]:
         columns = self._columns
-        for short, name, to_common in self._short_names:
-            values[short] = to_common.apply(values[name])
+        for alias in self._aliases:
+            values[alias.name] = alias.conversion.apply(values[alias.column])
         name = "value"
         if columns.field_name is not None:
             name = field_name(row[columns.field_name])
@@ -199,9 +196,7 @@ class _Table:
         if name in values:
             unit = "" if columns.unit is None else _unit(row[columns.unit])
             units[name] = units.get(name) or unit
-            if unit and unit != units[name] and values[name] is not None:
-                values[name] = None
-                self._intake.unreadable_value(line, name, f"in {unit}, after {units[name]}")
+            values[name] = self._intake.in_unit(values[name], unit, units[name], line, name)
         return values
 
     def _fit(self, row: Row, line: int) -> Row:

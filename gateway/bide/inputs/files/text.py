@@ -15,6 +15,8 @@ from pathlib import Path
 from typing import IO, Any, TextIO
 
 from bide.errors import UsageError
+from bide.inputs.files import spreadsheet
+from bide.inputs.files.options import ReadOptions
 from bide.inputs.names import printable
 
 _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
@@ -42,10 +44,14 @@ codecs.register_error("bide-western", _as_western)
 
 
 class TextFile:
-    def __init__(self, path: str | Path, encoding: str | None, cleanup: ExitStack) -> None:
+    """One input. A pipe or a workbook is first copied to a temporary file, as text."""
+
+    def __init__(self, path: str | Path, options: ReadOptions, cleanup: ExitStack) -> None:
         self.name = "standard input" if str(path) == "-" else str(path)
         self._path = Path(path)
-        self._encoding = encoding
+        self._encoding = options.encoding
+        # Set if the text was written here, so that its separator is known.
+        self.separator: str | None = None
         self._open: list[IO[bytes]] = []
         plain = self._path.stem if self._path.suffix.lower() in _SUFFIXES else self._path.name
         self.stem = "stdin" if str(path) == "-" else printable(Path(plain).stem)
@@ -55,6 +61,12 @@ class TextFile:
             elif not self._path.is_file():
                 with self._path.open("rb") as pipe:
                     self._path = _keep(pipe, cleanup)
+            with self._path.open("rb") as raw:
+                is_workbook = raw.read(4) == spreadsheet.ZIP_SIGNATURE
+            if is_workbook:
+                workbook, self._path = self._path, _temporary_path(cleanup)
+                spreadsheet.write_as_text(workbook, self.name, options.sheet, self._path)
+                self._encoding, self.separator = "utf-8", "\t"
             self.size = self._path.stat().st_size
 
     @property
@@ -81,8 +93,10 @@ class TextFile:
         for mark, encoding in _BYTE_ORDER_MARKS.items():
             if start.startswith(mark):
                 return encoding
-        if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-            raise UsageError(f"{self.name} is a spreadsheet or zip; save or unpack it as CSV")
+        if start.startswith((spreadsheet.ZIP_SIGNATURE, b"\xd0\xcf\x11\xe0")):
+            raise UsageError(
+                f"{self.name} is an old or packed spreadsheet; save it as .xlsx or CSV"
+            )
         for encoding, high_bytes in (("utf-16-le", start[1::2]), ("utf-16-be", start[::2])):
             if high_bytes.count(0) > 0.9 * len(high_bytes) and start.count(0) < 0.6 * len(start):
                 return encoding
@@ -103,9 +117,13 @@ class TextFile:
             raise UsageError(f"cannot read {self.name}: {error.strerror or error}") from None
 
 
+def _temporary_path(cleanup: ExitStack) -> Path:
+    return Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="bide-"))) / "input"
+
+
 def _keep(stream: IO[bytes], cleanup: ExitStack) -> Path:
     """A pipe can be read only once, so copy it."""
-    path = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="bide-"))) / "input"
+    path = _temporary_path(cleanup)
     with path.open("wb") as copy:
         shutil.copyfileobj(stream, copy)
     return path

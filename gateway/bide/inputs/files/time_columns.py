@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import itemgetter
 
 from bide.inputs.dates import is_clock, is_date, split_time
@@ -12,6 +12,16 @@ from bide.inputs.numerals import is_numeral
 from bide.inputs.problems import quote
 
 _PARTS = ("year", "month", "day", "hour", "minute", "second")
+_SHORT_PARTS = {
+    **dict.fromkeys(("yy", "yyyy", "yr"), "year"),
+    **dict.fromkeys(("mm", "mo", "mon"), "month"),
+    **dict.fromkeys(("dd", "dy"), "day"),
+    **dict.fromkeys(("hh", "hr"), "hour"),
+}
+_SHORT_MINUTE, _SHORT_SECOND = ("mm", "mi", "min", "mn"), ("ss", "sec")
+_TIME_OF_DAY_KEY = re.compile(r"(local_)?time(_(of_day|local|utc|gmt|hh_?mm)(_?\d.*)?)?|hhmm(ss)?")
+_HOLDS_CLOCK = re.compile(r"\D{0,8}\d\d?[:h]\d\d(:\d\d)?\D{0,12}")
+_DURATION_WORDS = {"duration", "runtime", "uptime", "length", "elapsed"}
 _TIME_WORDS = {"time", "timestamp", "epoch", "unix", "ts", "t", "seconds", "millis", "elapsed"}
 _UNIT_WORDS = {
     "s": "s",
@@ -32,6 +42,8 @@ class TimeColumns:
     # Joins the cells, if there are several.
     template: str = ""
     style: str | None = None
+    # Of the date's numbers, if they come from columns of their own.
+    order: str | None = None
 
     def getter(self) -> Callable[[Row], str]:
         cells = itemgetter(*self.indices)
@@ -45,6 +57,7 @@ class _Candidates:
     """A table's columns, those with the likeliest names for a time first."""
 
     def __init__(self, grid: Grid, names: dict[int, str]) -> None:
+        self.names = names
         self.keys = {at: keyword(name) for at, name in names.items()}
         self.named = [at for key in TIME_KEYS for at in names if self.keys[at] == key]
         self.all = self.named + [at for at in names if at not in self.named]
@@ -91,10 +104,11 @@ def _date_and_clock(
     date = min(dates, key=lambda at: ("date" not in columns.keys[at], at in clock_like, at))
     others = [at for at in columns.all if at != date]
     numbers = columns.mostly(is_numeral, others)
-    by_key = {columns.keys[at]: at for at in others}
     # 10.30 is a time of day only if its column's name says so.
     clocks = [
-        at for at in columns.mostly(is_clock, others) if at in columns.named or at not in numbers
+        at
+        for at in columns.mostly(is_clock, others)
+        if at in columns.named or at not in numbers or _TIME_OF_DAY_KEY.fullmatch(columns.keys[at])
     ]
     alone = (
         _counted(grid, date, "date") if columns.mostly(is_numeral, [date]) else TimeColumns((date,))
@@ -103,17 +117,29 @@ def _date_and_clock(
         halves = columns.mostly(lambda cell: cell.upper() in ("AM", "PM"), others)
         indices = (date, clocks[0], *halves[:1])
         return TimeColumns(indices, " ".join(["{}"] * len(indices)))
-    if "hour" in by_key:
-        return _joined([date], "{}", by_key)
-    if "time" in by_key and columns.cells[by_key["time"]] and chosen is None:
-        if grid.intake.options.time_format:
-            return TimeColumns((date, by_key["time"]), "{} {}")
-        raise grid.intake.error(
-            next(iter(grid.sample)),
-            f"cannot tell which time of day {quote(columns.cells[by_key['time']][0])} is; pass a "
-            "pattern for the date and the time, such as --time-format '%Y-%m-%d %H%M'",
-        )
-    return alone
+    parts = _find_parts({at: columns.keys[at] for at in sorted(others)})
+    # Beside a date, "hr" may be a heart rate, or humidity in French.
+    if "hour" in parts and (columns.keys[parts["hour"]] != "hr" or "minute" in parts):
+        return _joined([date], "{}", parts)
+    unread = next((at for at in others if _is_time_of_day(columns, at)), None)
+    if unread is None or chosen is not None:
+        return alone
+    if grid.intake.options.time_format:
+        return TimeColumns((date, unread), "{} {}")
+    raise grid.intake.error(
+        next(iter(grid.sample)),
+        f"cannot tell which time of day {quote(columns.cells[unread][0])} is, in the time column "
+        f"{quote(columns.names[unread])}; pass a pattern for the date and the time, such as "
+        "--time-format '%Y-%m-%d %H%M', or name the dates with --time-column to use them alone",
+    )
+
+
+def _is_time_of_day(columns: _Candidates, at: int) -> bool:
+    """Whether leaving this column out would put all of a day's readings at midnight."""
+    key = columns.keys[at]
+    if _TIME_OF_DAY_KEY.fullmatch(key):
+        return bool(columns.cells[at])
+    return bool(columns.mostly(_HOLDS_CLOCK.fullmatch, [at])) and not _words(key) & _DURATION_WORDS
 
 
 def _words(key: str) -> set[str]:
@@ -125,19 +151,35 @@ def _has_clock(cell: str) -> bool:
     return bool(written and written.clock)
 
 
+def _find_parts(keys: dict[int, str]) -> dict[str, int]:
+    """The columns of the year, month, day, hour, minute and second, as far as there are any."""
+    parts = {key: at for at, key in keys.items() if key in _PARTS}
+    for at, key in keys.items():
+        # The second "mm" of "YY MM DD hh mm" has been given a number.
+        short = key.removesuffix(f"_{at + 1}")
+        # "min" or "mm" is the minute only right after the hour. Elsewhere it may be a reading.
+        if short in _SHORT_MINUTE and parts.get("hour") == at - 1:
+            parts.setdefault("minute", at)
+        elif short in _SHORT_SECOND and parts.get("minute") == at - 1:
+            parts.setdefault("second", at)
+        elif short in _SHORT_PARTS:
+            parts.setdefault(_SHORT_PARTS[short], at)
+    return parts
+
+
 def _from_parts(keys: dict[int, str]) -> TimeColumns | None:
-    by_key = {key: at for at, key in keys.items()}
-    if all(part in by_key for part in _PARTS[:3]):
-        return _joined([by_key[part] for part in _PARTS[:3]], "{}-{}-{}", by_key)
-    return None
+    parts = _find_parts(keys)
+    if not all(part in parts for part in _PARTS[:3]):
+        return None
+    return replace(_joined([parts[part] for part in _PARTS[:3]], "{}-{}-{}", parts), order="ymd")
 
 
-def _joined(date: list[int], template: str, by_key: dict[str, int]) -> TimeColumns:
+def _joined(date: list[int], template: str, parts: dict[str, int]) -> TimeColumns:
     """A date, with whichever of hour, minute and second have columns."""
-    if "hour" not in by_key:
+    if "hour" not in parts:
         return TimeColumns(tuple(date), template)
-    clock = ":".join("{:0>2}" if part in by_key else "00" for part in _PARTS[3:])
-    indices = (*date, *(by_key[part] for part in _PARTS[3:] if part in by_key))
+    clock = ":".join("{:0>2}" if part in parts else "00" for part in _PARTS[3:])
+    indices = (*date, *(parts[part] for part in _PARTS[3:] if part in parts))
     return TimeColumns(indices, f"{template} {clock}")
 
 
