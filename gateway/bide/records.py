@@ -326,6 +326,11 @@ class Source(Struct):
         """Whether it is lost now. A dormant source is lost too."""
         return self.life.stage is not Stage.HEARD
 
+    @property
+    def clock_offset_ms(self) -> int | None:
+        """How far a device's clock is ahead, if it is known to be wrong."""
+        return self.clock.offset_ms if self.clock else None
+
     def was_lost(self, time_ms: int) -> bool:
         return self.life.was_lost(time_ms)
 

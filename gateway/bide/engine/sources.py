@@ -167,28 +167,33 @@ class SourceRegistry:
         identity = None
         if reading.identity is not None:
             identity = _fingerprint(reading.source, reading.identity)
-            if self._is_repeat(identity, now_ms, reading.repeat_ms) and not (
-                source.clock
-                and device_clocks.is_new_despite_identity(
-                    source.clock, reading, now_ms, source.tick_ms
-                )
-            ):
+            if self._is_copy(source, reading, identity, now_ms):
                 counters.duplicates += 1
                 self.note_change(source)
                 return source, None, has_changed
         time_ms, last_ms = reading.time_ms, counters.last_ms
+        was_wrong = source.clock_offset_ms is not None
         # A time that comes from a device's clock is always a part of the reading's identity.
         if identity is not None and self._settings.live:
-            time_ms = self._true_time_ms(source, reading, now_ms)
+            tolerance_ms = self._settings.clock_tolerance_ms
+            source.clock, time_ms = device_clocks.follow(
+                source.clock, reading, now_ms, tolerance_ms
+            )
+        is_wrong = source.clock_offset_ms is not None
+        if is_wrong and not was_wrong:
+            fault = device_clocks.describe(source.clock)
+            detail = f"it is {fault}, so its readings are timed by the gateway's"
+            self._effects.add(Warn(source.name, "wrong clock", detail))
         sample = self.screens[source.name].apply(time_ms, reading.values, now_ms - time_ms)
-        if identity is not None and source.clock and source.clock.offset_ms is not None:
+        if is_wrong and identity is not None:
             for field in sample.values:
                 sample.flags[field] = (*sample.flags.get(field, ()), "clock_estimated")
         too_late = last_ms is not None and time_ms < last_ms - self._settings.lateness_ms
         if too_late:
             for field in list(sample.values):
                 sample.reject(field, "too_late", sample.values.pop(field))
-        elif self._settings.live and sample.values:
+        # The jump in time when a clock is first corrected is not loss.
+        elif self._settings.live and sample.values and is_wrong == was_wrong:
             _estimate_beta(source, time_ms)
         self.record(source, sample, now_ms, identity)
         return source, None if too_late else sample, has_changed
@@ -314,14 +319,13 @@ class SourceRegistry:
         source.tags = kind | source.own_tags | self._settings.tags_of(source.name)
         source.silence_ms = self._settings.silence_ms_of(source.name)
 
-    def _true_time_ms(self, source: Source, reading: Reading, now_ms: int) -> int:
-        was_wrong = source.clock is not None and source.clock.offset_ms is not None
-        tolerance_ms = self._settings.clock_tolerance_ms
-        source.clock, time_ms = device_clocks.follow(source.clock, reading, now_ms, tolerance_ms)
-        if source.clock and not was_wrong and (fault := device_clocks.describe(source.clock)):
-            detail = f"it is {fault}, so its readings are timed by the gateway's"
-            self._effects.add(Warn(source.name, "wrong clock", detail))
-        return time_ms
+    def _is_copy(self, source: Source, reading: Reading, identity: int, now_ms: int) -> bool:
+        if not self._is_repeat(identity, now_ms, reading.repeat_ms):
+            return False
+        clock, tick_ms = source.clock, source.tick_ms
+        return not (
+            clock and device_clocks.is_new_despite_identity(clock, reading, now_ms, tick_ms)
+        )
 
     def _is_repeat(self, identity: int, now_ms: int, within_ms: int | None) -> bool:
         first_ms = self._identities.get(identity)

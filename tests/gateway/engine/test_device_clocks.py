@@ -22,10 +22,10 @@ EPOCH = -ORIGIN // 1000
 class Site(Live):
     """A gateway with one device. All times are seconds after ORIGIN."""
 
-    def __init__(self, *queries, **windows):
+    def __init__(self, *queries, every=None, **windows):
         self.warnings = []
         super().__init__(*queries, windows=WindowsConfig(**windows))
-        self._decoder = Decoder([SourceConfig("sensors/+")])
+        self._decoder = Decoder([SourceConfig("sensors/+", every=every)])
 
     def publish(self, arrives, stated, x, duplicate=False, **others):
         self.wait_until(arrives)
@@ -55,7 +55,7 @@ class Site(Live):
     ],
 )
 def test_a_wrong_clock_is_noticed_and_corrected_until_it_is_set(error, fault, misplaced, restarts):
-    site = Site()
+    site = Site(every="1m")
 
     def publish(arrives, stated):
         site.publish(arrives, stated, arrives)
@@ -65,7 +65,7 @@ def test_a_wrong_clock_is_noticed_and_corrected_until_it_is_set(error, fault, mi
     live, backlog = range(0, 10 * MINUTE, MINUTE), range(10 * MINUTE, 3 * HOUR, 5 * MINUTE)
     for second in live:
         publish(second, second + error)
-    assert site.fault == fault
+    assert (site.fault, site.engine.sources["a"].beta) == (fault, 1)
     for number, second in enumerate(backlog):
         publish(3 * HOUR + number / 100, second + error)
     assert site.fault == fault

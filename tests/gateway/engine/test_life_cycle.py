@@ -9,6 +9,7 @@ from bide.engine import Engine, StageChanged, sources
 from bide.errors import UsageError
 from bide.events import Clock, Description, Presence
 from support.engines import ORIGIN, Live, at, reading
+from support.sites import Region
 
 MINUTE, HOUR, DAY = 60, 3600, 86_400
 # Three periods of a minute, and `lost_after`.
@@ -194,3 +195,27 @@ def test_dormant_sources_give_way_at_the_limit(monkeypatch, selection):
 def test_a_bad_duration_is_named():
     with pytest.raises(UsageError, match=r"windows\.dormant_after: 'off' is not .* or 'never'"):
         Config(windows=WindowsConfig(dormant_after="off")).settings(live=True)
+
+
+def test_a_sites_sources_are_lost_with_it_or_as_it_reports():
+    windows = WindowsConfig(lost_after="5s", dormant_after="1m")
+    query = "SELECT COUNT(x) FROM * [RANGE 20 SECONDS] GROUP BY source"
+    region = Region(query, sites=["north"], windows=windows)
+
+    def play(until, *names):
+        while region.seconds < until:
+            for name in names:
+                region.send(f"north/{name}", 1)
+            region.wait_until(region.seconds + 10)
+        return [source.life.stage for source in region.top.engine.sources.values()]
+
+    assert play(40, "a", "b") == ["heard", "heard"]
+    assert play(100, "a") == ["heard", "lost"]
+    assert play(160, "a") == ["heard", "dormant"]
+    region.links["north"].passes = lambda: False
+    assert play(400, "a") == ["dormant", "dormant"]
+    region.links["north"].passes = lambda: True
+    assert play(460, "a") == ["heard", "dormant"]
+    region.wait_until(470)
+    counts = [each.value for each in region.top.stored() if each.source == "north/a"]
+    assert counts == [2] * 23

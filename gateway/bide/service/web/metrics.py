@@ -25,11 +25,6 @@ _POLICY_STATES = ("waiting", "met", "unmet", "ended")
 _Kind = type[Counter | Gauge | UnknownMetricFamily]
 
 
-def _clock_offset_seconds(source: Source) -> float | None:
-    offset_ms = source.clock.offset_ms if source.clock else None
-    return None if offset_ms is None else offset_ms / 1000
-
-
 _OF_A_SOURCE: list[tuple[_Kind, str, str, Callable[[Source], float | None]]] = [
     (Counter, "messages", "Messages received", lambda source: source.messages),
     (Counter, "readings", "Usable values", lambda source: source.readings),
@@ -54,7 +49,7 @@ _OF_A_SOURCE: list[tuple[_Kind, str, str, Callable[[Source], float | None]]] = [
         Gauge,
         "clock_offset_seconds",
         "How far a device's clock is ahead; absent while it is right",
-        _clock_offset_seconds,
+        lambda source: source.clock_offset_ms and source.clock_offset_ms / 1000,
     ),
 ]
 _OF_A_CAMERA: list[tuple[_Kind, str, str, Callable[[CameraStatus], float]]] = [

@@ -126,7 +126,7 @@ def _source_view(snapshot: Snapshot, source: Source, serves: list[str], zone: tz
         traits=source.traits,
         dormant=source.life.stage is Stage.DORMANT,
         clock=device_clocks.describe(source.clock),
-        clock_offset_ms=source.clock.offset_ms if source.clock else None,
+        clock_offset_ms=source.clock_offset_ms,
     )
 
 
