@@ -1,23 +1,15 @@
-"""The engine's public face. It builds the parts, and routes each event to the one it concerns."""
+"""The engine's public face. It routes each event to the part that it concerns."""
 
 from typing import assert_never
 
 from bide import events
-from bide.control.controller import Controller
 from bide.control.views import QueryView, view_of
 from bide.core.history import History
 from bide.core.rows import Rows
-from bide.core.state import Part, pack, unpack
-from bide.core.times import NEVER, parse_zone
+from bide.core.times import parse_zone
 from bide.engine import checkpoint
-from bide.engine.coordinator import Coordinator
-from bide.engine.effects import AnswerSite, Configure, Effect, Effects
-from bide.engine.life_cycle import LifeCycle
-from bide.engine.nodes.configs import NodeConfigs
-from bide.engine.nodes.sessions import NodeSessions
-from bide.engine.queries import Queries
-from bide.engine.sites import Sites
-from bide.engine.sources import SourceRegistry
+from bide.engine.effects import AnswerSite, Configure, Effect
+from bide.engine.parts import Parts
 from bide.engine.view import Demand
 from bide.forwarding.needs import Needs
 from bide.query.parser import parse
@@ -43,93 +35,25 @@ class Engine:
         self.settings = settings
         self.zone = parse_zone(settings.zone)
         self.steps = 0
+        self._now_ms = now_ms
         # Whether it went on from saved state. If there was something to rebuild instead, why.
         self.is_resumed = False
         self.rebuild_cause: str | None = None
         history = history or History()
-        try:
-            self._resume(history, now_ms)
-        except Exception as error:
-            # Whatever is wrong with the state, the samples can still give a running gateway.
-            self.rebuild_cause = f"the saved state cannot be used ({error})"
-        if not self.is_resumed:
-            self._rebuild(history, now_ms)
-        self._now_ms = now_ms
+        parts = self._parts = self._resume(history) or self._rebuild(history)
+        self._effects, self._registry, self._queries = parts.effects, parts.registry, parts.queries
+        self._controller, self._coordinator = parts.controller, parts.coordinator
+        # Refused messages and other faults in the input, by reason.
+        self.dropped = parts.effects.faults
         # A program sets its queries after each start. One that it does not set again stops.
         self._unclaimed = set(self.plans)
         history.save_engine(self)
-
-    def _build(self, history: History) -> None:
-        settings = self.settings
-        effects = self._effects = Effects()
-        # Refused messages and other faults in the input, by reason.
-        self.dropped = effects.faults
-        registry = self._registry = SourceRegistry(settings, history, effects)
-        queries = self._queries = Queries(settings, history, effects)
-        self._controller = Controller(settings, history, registry.sources, queries.is_read_anyway)
-        self._configs = NodeConfigs(settings, registry, queries, self._controller)
-        life = self._life_cycle = LifeCycle(settings, registry, queries, self._controller, effects)
-        self._coordinator = Coordinator(
-            settings, history, registry, queries, self._controller, self._configs, life, effects
-        )
-        self._nodes = NodeSessions(registry, self._configs, self._coordinator, effects)
-        self._sites = Sites(settings.zone, registry, queries, self._coordinator, effects)
-        # Every part that has state, in the order of loading. The names are stored.
-        self._parts: dict[str, Part] = {
-            "sources": registry,
-            "sites": self._sites,
-            "queries": self._coordinator,
-            "nodes": self._configs,
-        }
-
-    def _resume(self, history: History, now_ms: int) -> None:
-        if not (state := history.engine_state()):
-            return
-        saved = checkpoint.decode(state)
-        if changed := checkpoint.breaking_changes(saved.settings, self.settings):
-            self.rebuild_cause = f"the configuration has changed ({', '.join(changed)})"
-            return
-        self._build(history)
-        for name, packed in saved.parts.items():
-            self._parts[name].load(unpack(self._parts[name], packed))
-        self._life_cycle.reschedule()
-        if now_ms != saved.now_ms:
-            self._coordinator.follow_stop(saved.now_ms, now_ms)
-        if self._has_missed_something(saved.now_ms, now_ms):
-            self._after_outage(saved.now_ms, now_ms)
-        self._life_cycle.excuse_downtime(saved.now_ms, now_ms)
-        if saved.settings != self.settings:
-            self._coordinator.follow_settings(saved.settings, now_ms)
-        self.is_resumed = True
-
-    def _rebuild(self, history: History, now_ms: int) -> None:
-        """Start from the stored sources. Each query rebuilds its windows when it is set."""
-        self._build(history)
-        self._registry.rebuild(now_ms)
-        self._sites.rebuild(now_ms)
-        self._nodes.await_return(-NEVER, now_ms)
-        self._life_cycle.excuse_downtime(self._life_cycle.last_news_ms(), now_ms)
-        self._coordinator.note_new_clock()
-        if self.sources and not self.rebuild_cause:
-            self.rebuild_cause = "the store has no saved state, as after an upgrade"
-
-    def _has_missed_something(self, since_ms: int, now_ms: int) -> bool:
-        """Whether a timer, a frame or a batch was due while the engine was stopped."""
-        marks = filter(None, (source.watermark for source in self.sources.values()))
-        dues_ms = [mark.due_ms for mark in marks if mark.due_ms >= since_ms]
-        return min([max(self.due_ms, since_ms) + self.settings.grace_ms, *dues_ms]) < now_ms
-
-    def _after_outage(self, since_ms: int, now_ms: int) -> None:
-        self._nodes.await_return(since_ms, now_ms)
-        self._sites.await_return(since_ms, now_ms)
-        self._coordinator.after_outage(since_ms, now_ms)
 
     def save(self) -> bytes:
         """All of the state between two steps. A new engine takes it from its history."""
         if not all(hasattr(group, "save") for group in self._queries.groups):
             return b""
-        parts = {name: pack(part) for name, part in self._parts.items()}
-        return checkpoint.encode(checkpoint.Checkpoint(self.settings, self._now_ms, parts))
+        return checkpoint.encode(self._parts.save(self._now_ms))
 
     def keep_queries(self) -> None:
         """Go on with the saved queries, without waiting for them to be set again."""
@@ -157,9 +81,7 @@ class Engine:
     @property
     def due_ms(self) -> int:
         """Step again by this time, with a Clock event if there is no other."""
-        return min(
-            self._queries.timers.due_ms, self._life_cycle.timers.due_ms, self._controller.due_ms
-        )
+        return self._parts.due_ms
 
     @property
     def upstream(self) -> events.Upstream:
@@ -202,11 +124,11 @@ class Engine:
     def configurations(self) -> list[Configure]:
         """Every node's current configuration, to publish again after a reconnection."""
         nodes = (name for name, source in self.sources.items() if source.node)
-        return [self._configs.configuration(name, self._now_ms) for name in nodes]
+        return [self._parts.configs.configuration(name, self._now_ms) for name in nodes]
 
     def site_news(self) -> list[AnswerSite]:
         """For each site that forwards here, a message with the queries that it should serve."""
-        return self._sites.news()
+        return self._parts.sites.news()
 
     def step(self, now_ms: int, event: events.Event) -> list[Effect]:
         """Raises only for a SetQuery that does not parse, and then changes nothing."""
@@ -217,8 +139,8 @@ class Engine:
         is_held = bool(self._unclaimed) and self._follow_start(event, now_ms)
         runs_timers = not is_held and type(event) is not events.ClockStep
         controller, queries, self._now_ms = self._controller, self._queries, now_ms
-        if self._life_cycle.timers.due_ms <= now_ms and runs_timers:
-            self._life_cycle.advance(now_ms)
+        if self._parts.life_cycle.timers.due_ms <= now_ms and runs_timers:
+            self._parts.life_cycle.advance(now_ms)
             self._coordinator.settle(now_ms)
         if controller.due_ms <= now_ms and runs_timers:
             controller.advance(now_ms)
@@ -254,6 +176,30 @@ class Engine:
             self._queries.offer_series(name, series)
         return True
 
+    def _resume(self, history: History) -> Parts | None:
+        try:
+            if not (state := history.engine_state()):
+                return None
+            saved = checkpoint.decode(state)
+            if changed := checkpoint.breaking_changes(saved.settings, self.settings):
+                self.rebuild_cause = f"the configuration has changed ({', '.join(changed)})"
+                return None
+            parts = Parts(self.settings, history)
+            parts.resume(saved, self._now_ms)
+        except Exception as error:
+            # Whatever is wrong with the state, the samples can still give a running gateway.
+            self.rebuild_cause = f"the saved state cannot be used ({error})"
+            return None
+        self.is_resumed = True
+        return parts
+
+    def _rebuild(self, history: History) -> Parts:
+        parts = Parts(self.settings, history)
+        parts.rebuild(self._now_ms)
+        if parts.registry.sources and not self.rebuild_cause:
+            self.rebuild_cause = "the store has no saved state, as after an upgrade"
+        return parts
+
     def _follow_start(self, event: events.Event, now_ms: int) -> bool:
         """Whether the queries are still being set. Timers wait, since a query may be revised."""
         if isinstance(event, events.SetQuery):
@@ -274,7 +220,7 @@ class Engine:
         if isinstance(event, events.Reading):
             self._coordinator.take_reading(event, now_ms)
         elif isinstance(event, events.NodeFrame):
-            self._nodes.receive(event, now_ms)
+            self._parts.nodes.receive(event, now_ms)
         elif isinstance(event, events.Description):
             self._coordinator.describe(event, now_ms)
         elif isinstance(event, events.Presence):
@@ -290,7 +236,7 @@ class Engine:
                 if not (plan and self._queries.runs(event.name, plan.text)):
                     self._coordinator.set_query(event.name, plan, now_ms)
             case events.Reconnected():
-                self._after_outage(now_ms, now_ms)
+                self._parts.after_outage(now_ms, now_ms)
             case events.ClockStep():
                 self._coordinator.step_clock(event.by_ms, now_ms)
             case events.End():
@@ -300,7 +246,7 @@ class Engine:
             case events.Proposal():
                 self._controller.propose(event.assignment, now_ms)
             case events.SiteParcel():
-                self._sites.receive(event, now_ms)
+                self._parts.sites.receive(event, now_ms)
             case events.Upstream():
                 self._coordinator.set_upstream(event, now_ms)
             case events.Clock():

@@ -5,6 +5,7 @@ Updating them in place would rewrite a page for each. So a commit appends them a
 """
 
 import sqlite3
+import zlib
 
 import msgspec
 
@@ -17,17 +18,23 @@ _FOLD_RATIO = 8
 _LEAST_FOLD_BYTES = 256 << 10
 _MOST_FOLD_BYTES = 32 << 20
 
+_ARRAY_OF_TWO = b"\x92"
+
 _to_json = msgspec.json.Encoder().encode
 
 
 class Changed(msgspec.Struct, array_like=True):
-    """The JSON of sources by name, and of cursors by query and scope."""
+    """The JSON of sources by name, and of cursors by query and group."""
 
     sources: dict[str, bytes] = {}
     cursors: dict[tuple[str, str], bytes] = {}
 
 
-_decode = checked(msgspec.msgpack.Decoder(Changed).decode)
+@checked
+def _decode(packed: bytes) -> Changed:
+    """Version 1 of the store did not compress these rows."""
+    is_plain = packed.startswith(_ARRAY_OF_TWO)
+    return msgspec.msgpack.decode(packed if is_plain else zlib.decompress(packed), type=Changed)
 
 
 def unfolded(connection: sqlite3.Connection) -> Changed:
@@ -91,6 +98,8 @@ class Changes:
         if sources or self.cursors:
             cursors = {key: _to_json(each) for key, each in self.cursors.items()}
             packed = msgspec.msgpack.encode(Changed(sources, cursors))
-            self._connection.execute("INSERT INTO changes VALUES (NULL, ?)", (packed,))
+            # The records are much alike, so that several commits then share one page.
+            compressed = zlib.compress(packed, level=1)
+            self._connection.execute("INSERT INTO changes VALUES (NULL, ?)", (compressed,))
             self._unfolded_bytes += len(packed)
             self.cursors.clear()

@@ -2,6 +2,7 @@
 
 import shutil
 import sqlite3
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
@@ -27,7 +28,7 @@ def checked(decode: Callable[[bytes | str], _T] | Callable[[bytes], _T]) -> Call
     def decode_stored(stored: bytes) -> _T:
         try:
             return decode(stored)
-        except (msgspec.DecodeError, TypeError, UnicodeError) as error:
+        except (msgspec.DecodeError, TypeError, UnicodeError, zlib.error) as error:
             raise DamageError(f"a record cannot be read ({error})") from None
 
     return decode_stored
