@@ -129,9 +129,9 @@ def split_unit(heading: str) -> tuple[str, str]:
 
     In "CO(GT)" the brackets hold no unit, and nothing is split.
     """
-    if (match := re.fullmatch(r"(.+?)\s*[(\[]([^()\[\]]+)[)\]]", heading)) and (
-        unit := known_unit(match[2])
-    ):
+    heading = heading.replace("\uff08", "(").replace("\uff09", ")")
+    match = re.fullmatch(r"(.+?)\s*[(\[]([^()\[\]]+)[)\]]", heading)
+    if match and (unit := known_unit(match[2])):
         return match[1], unit
     # Without brackets, the end of a name such as "pump_a" or "flow in" only looks like a unit.
     match = re.fullmatch(r"(.+?)(?:, ?|[ _])([^ ,_(\[]+)(?: ?[(\[].*)?", heading)

@@ -72,6 +72,7 @@ def test_a_heading_may_state_the_order_of_dates(read, heading, day):
         "time,x\n14/06/2025 3:05 p. m.,1\n",
         "YYYY MM DD hh mm x\n2025 06 14 15 05 1\n",
         "mo,dy,yr,hr,min,x\n6,14,25,15,5,1\n",
+        "year,month,day,hour,minute,x\n2025.0,6.0,14.0,15.0,5.0,1\n",
         "date,hh,mm,ss,x\n2025-06-14,15,5,0,1\n",
         "Date,Time (UTC),x\n2025-06-14,15.05,1\n",
     ],
@@ -107,6 +108,7 @@ def test_a_time_of_day_is_never_left_out_silently(read, heading, cell):
         ("Temperature_Celsius;pump_a", {"temperature": 41}),
         ('"Temp, °F (S/N: 7)";"Temp, °F (S/N: 8)"', {}),
         ("temp_b;temp_c", {}),
+        ("temperature\uff08℉\uff09;x", {"temperature": 5}),
     ],
 )
 def test_a_logger_s_heading_answers_to_the_common_name(read, heading, common):
@@ -164,6 +166,10 @@ def test_two_columns_that_group_rows_differently_are_refused(read):
     assert set(read(text, source_column="station").descriptions) == {"north", "south"}
 
 
+def test_an_id_written_as_1_and_as_1_0_is_pointed_out(read):
+    assert "'1' and '1.0' were read as two sources" in read(rows("node", 1, "1.0")).summary
+
+
 def motes(key):
     start = 1_750_000_000
     return [{"time": start + n // 2, key: n % 2, "x": 10 * (n % 2)} for n in range(8)]
@@ -207,7 +213,7 @@ def test_a_log_of_keys_and_values(read, line, source):
 
 
 def test_pairs_in_a_table_s_remarks_do_not_make_it_a_log(read):
-    found = read("time,x,note\n" + "2025-06-14 15:05,215,gain=2\n" * 3)
+    found = read("Zeit,note,x\n" + "2025-06-14 15:05,gain=2,215\n" * 3)
     assert found.values == [{"x": 215}] * 3
 
 

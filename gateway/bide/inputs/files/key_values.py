@@ -22,20 +22,23 @@ _MAX_TIME_WORDS = 6
 
 def recognises(first_lines: list[str]) -> bool:
     lines = [line for line in first_lines[:50] if not line.startswith("#")]
-    return 2 * sum(map(_is_reading, lines)) > len(lines)
+    return not _is_header(lines) and 2 * sum(map(_is_reading, lines)) > len(lines)
 
 
 def read(intake: Intake) -> Iterator[Timed]:
     return read_records(intake, partial(_records, intake))
 
 
+def _is_header(lines: list[str]) -> bool:
+    """Whether the first line heads a table, in whose cells any pairs are only remarks."""
+    if len(lines) < 2 or "=" in lines[0]:
+        return False
+    return any(0 < lines[0].count(sign) == lines[1].count(sign) for sign in ",;\t|")
+
+
 def _is_reading(line: str) -> bool:
     record = _record(line[:1000])
-    # A number before the pairs is a cell of a table, in which the pairs are only a remark.
-    if any(map(is_numeral, re.split("[ ,]", str(record.get("name", ""))))) and "," in line:
-        return False
-    numbers = [value for value in record.values() if is_numeral(str(value))]
-    return plain.has_time(record) and len(record) > 1 and bool(numbers)
+    return plain.has_time(record) and any(is_numeral(str(value)) for value in record.values())
 
 
 def _records(intake: Intake) -> Iterator[tuple[int, object]]:
@@ -60,7 +63,7 @@ def _record(line: str) -> dict[str, object]:
             others = (word.strip(":->") for word in words[length:])
             name = " ".join(word for word in others if word and word.lower() not in _LOG_LEVELS)
             return ({"name": name} if name else {}) | record | {"time": stamp}
-    return record if not words or "," not in words[0] else {}
+    return record if not words or _LOG_LEVELS.issuperset(map(str.lower, words)) else {}
 
 
 def _is_time(text: str) -> bool:

@@ -50,7 +50,10 @@ class TimeColumns:
         if len(self.indices) == 1:
             return cells
         join = self.template.format
-        return lambda row: join(*cells(row))
+        if self.order is None:
+            return lambda row: join(*cells(row))
+        # pandas writes whole numbers as 6.0 if their column has a gap.
+        return lambda row: join(*(cell.strip().removesuffix(".0") for cell in cells(row)))
 
 
 class _Candidates:

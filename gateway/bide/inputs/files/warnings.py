@@ -21,7 +21,8 @@ def add_warnings(
         stats.note("The times begin in 1970; if they count in another unit, pass --time-format.")
     spellings: dict[str, str] = {}
     for name in sources:
-        if (other := spellings.setdefault(name.casefold(), name)) != name:
+        plain = unicodedata.normalize("NFKC", name).casefold().removesuffix(".0")
+        if (other := spellings.setdefault(plain, name)) != name:
             stats.note(f"{other!r} and {name!r} were read as two sources; an alias can join them.")
     _warn_of_fields(stats, sources)
     _warn_of_merged_sources(stats, spool)
