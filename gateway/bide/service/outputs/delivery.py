@@ -66,14 +66,8 @@ class RunningOutput(Output):
         return Failure(self._destination.label, self._failing_since_ms, cause, self._waiting)
 
     def counters(self) -> dict[str, int]:
-        worker = self._worker
-        counts = {
-            "waiting": self._waiting,
-            "sent": worker.sent,
-            "dropped": self._cursor.dropped,
-            "refused": worker.refused,
-            "retries": worker.retries,
-        }
+        counts = self._worker.counters() | {"dropped": self._cursor.dropped}
+        counts["waiting"] += self._cursor.unread
         return {f"{self._destination.counter_prefix}_{key}": n for key, n in counts.items()}
 
     def hurry(self) -> bool:
@@ -126,7 +120,7 @@ class DeliveryWorker:
         self._backoff_seconds = 0.0
         self._server_errors = 0
         self._is_hurried = self._is_stopped = False
-        # Guards the entries and the flags. It is never held during a request.
+        # Guards the entries, the counts and the flags. It is never held during a request.
         self._changed = threading.Condition()
         self._quiet = QuietLog(log)
         # A daemon, since a request that hangs cannot be cancelled.
@@ -140,6 +134,16 @@ class DeliveryWorker:
     @property
     def is_running(self) -> bool:
         return self._thread.is_alive()
+
+    def counters(self) -> dict[str, int]:
+        """The counts of one moment, never of the middle of an answer."""
+        with self._changed:
+            return {
+                "sent": self.sent,
+                "waiting": self.waiting,
+                "refused": self.refused,
+                "retries": self.retries,
+            }
 
     def add(self, entries: Sequence[Entry]) -> None:
         if entries:
