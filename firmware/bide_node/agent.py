@@ -7,7 +7,8 @@ from bide_node.batch import BatchWriter
 from bide_node.channel import EXPIRED, MISSING, OUT_OF_RANGE, Channel
 from bide_node.codec import WireError
 from bide_node.distribution import ONE
-from bide_node.limits import MAX_CHANNELS, MAX_EVERY_MS
+from bide_node.limits import MAX_CHANNELS, MAX_EVERY_MS, MAX_VALUE, MAX_WINDOW_TICKS
+from bide_node.lookout import HIGHEST, LOWEST, NEEDED, NUMBERS_A_CHANNEL
 from bide_node.outbox import Outbox
 from bide_node.plan import Plan, decode_config, decode_plan
 from bide_node.stopping import Stopper
@@ -45,6 +46,8 @@ class Agent:
         self.outbox = Outbox(len(channels))
         self.known_to_gateway = False
         self.refused_configs = 0
+        # Whether the last step made a frame for which a sleeping node must turn its radio on.
+        self.must_send = False
         self._announce = True
         self._traits = b"" if traits is None else b"\0"
         if traits:
@@ -91,7 +94,41 @@ class Agent:
             self._open_window()
         elif urgent or self._frame_ticks == self._flush_at:
             self._close_frame(wire.FLUSHED)
-        return self._frame_ticks == 0
+        made_frame = self.must_send = self._frame_ticks == 0
+        if made_frame and duty and not urgent:
+            self.must_send = self._frame_first_tick % duty.send_ticks == 0
+        return made_frame
+
+    def lookout(self, most_readings: int) -> "tuple[array[int], int]":
+        """Give a lookout (see bide_node.lookout), and the ticks from each reading to the next.
+
+        The next step must be one that takes a reading.
+        """
+        plan, duty = self._plan, self._plan.duty
+        ticks = plan.deadline_ticks - self._window_ticks
+        if self._flush_at:
+            ticks = min(ticks, self._flush_at - self._frame_ticks)
+        # That many steps from now, the last is sure to make a frame.
+        ticks, stride = ticks - 1, 1
+        if duty:
+            ticks, stride = duty.foresee(ticks, self.settled())
+        if plan.watched:
+            ticks = min(ticks, plan.policy.foreseeable_ticks())
+        if not plan.summary_id:
+            most_readings = min(most_readings, self._batch.spare_rows())
+        lookout = array("i", [min(most_readings, ticks // stride)])
+        for channel in range(len(self.channels)):
+            is_required = bool(duty and channel in duty.bounds)
+            needed = 0 if plan.watched else MAX_WINDOW_TICKS
+            lookout.extend(array("i", (needed, -MAX_VALUE, MAX_VALUE, is_required)))
+        for channel, stopper in zip(plan.watched, self._stoppers):
+            lookout[channel * NUMBERS_A_CHANNEL + NEEDED] = stopper.needed(ticks)
+        for trigger in plan.triggers:
+            at = trigger.channel * NUMBERS_A_CHANNEL
+            lowest, highest = trigger.steady()
+            lookout[at + LOWEST] = max(lookout[at + LOWEST], lowest)
+            lookout[at + HIGHEST] = min(lookout[at + HIGHEST], highest)
+        return lookout, stride
 
     def flush(self) -> None:
         """Make a frame of the open window so far, as before a shutdown."""

@@ -44,6 +44,10 @@ class BatchWriter:
                 self._previous[channel] = reading
         return self._length + self._row_bytes > len(self._buffer)
 
+    def spare_rows(self) -> int:
+        """How many more ticks with readings are sure not to fill the buffer."""
+        return (len(self._buffer) - self._length) // self._row_bytes - 1
+
     def take(self) -> bytes:
         data = bytes(memoryview(self._buffer)[: self._length])
         self._length = self._skipped = 0

@@ -37,6 +37,19 @@ class Daqm:
         """Decide after `ticks` ticks, where `aged` is a**ticks."""
         return usable >= self._target or (usable > 0 and self.pays_to_stop(usable, ticks, aged))
 
+    def least_to_stop(self, usable: int, ticks: int, aged: int, more_ticks: int) -> int:
+        """A count below which one stream cannot stop in the next `more_ticks` ticks.
+
+        Stopping pays soonest at the first of those ticks, and at one of the two extremes of age.
+        """
+        oldest = aged
+        for _ in range(more_ticks):
+            oldest = times(oldest, self._aging)
+        for count in range(usable, usable + more_ticks + 1):
+            if self.stops(count, ticks + 1, aged) or self.stops(count, ticks + 1, oldest):
+                return count
+        return self._target
+
     def pays_to_stop(self, usable: int, ticks: int, aged: int) -> bool:
         """Compare stopping now with one more tick.
 

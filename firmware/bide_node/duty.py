@@ -48,6 +48,8 @@ class Command:
     wait: int
     unanswered: int
     confirmed: int
+    # A frame may wait for the radio until the end of a frame falls on a multiple of this.
+    send_ticks = 1
 
     def __init__(self, patience: int = 1, safe_rest: int = 0) -> None:
         self.patience = patience
@@ -75,6 +77,13 @@ class Command:
         if self.is_cut_off():
             self.wait = min(self.wait, self.safe_rest)
         return urgent
+
+    def foresee(self, ticks: int, settled: bool) -> "tuple[int, int]":
+        """For how many of the next `ticks` it asks for no frame, and how far apart it reads.
+
+        This holds while all of its channels are usable.
+        """
+        return 0, 1
 
     def is_cut_off(self) -> bool:
         return self.unanswered == self.patience
@@ -104,6 +113,15 @@ class Serve(Command):
                 from bide_node.pacer import Pacer
 
                 self.pacers.append((channel, Pacer(bound, max(1, window_ticks))))
+
+    def foresee(self, ticks: int, settled: bool) -> "tuple[int, int]":
+        if self.pacers or not self.confirmed:
+            return 0, 1
+        if settled or self.rest <= self.safe_rest:
+            return ticks, self.rest + 1
+        if self.is_cut_off():
+            return ticks, self.safe_rest + 1
+        return min(ticks, self.patience - self.unanswered - 1), self.rest + 1
 
     def on_rest(self) -> None:
         if 0 < self._gap < MAX_WINDOW_TICKS:
@@ -150,8 +168,15 @@ class Standby(Command):
         return False
 
 
+class ServeLate(Serve):
+    """Serve queries that accept late results, so that one radio wake carries several frames."""
+
+    ID = 2
+    FIELDS = Command.FIELDS + (("send_ticks", 1, MAX_WINDOW_TICKS),)
+
+
 # In the order of their ids.
-COMMANDS = (Serve, Standby)
+COMMANDS = (Serve, Standby, ServeLate)
 
 
 def read_command(reader: "Reader", channels: int, window_ticks: int) -> Command:

@@ -1,4 +1,4 @@
-"""The node's limits. `bide flash` compiles them into the modules that import them.
+"""The node's limits.
 
 On a board, an integer of 2**30 or more is allocated on the heap. The first three limits keep a
 step's arithmetic below that.
@@ -6,17 +6,16 @@ step's arithmetic below that.
 
 import sys
 
-if sys.implementation.name == "micropython":
-    # Its compiler folds a private `const` away, so that the name takes no heap.
-    from micropython import const as const
-else:
-
-    def const(value: int) -> int:  # type: ignore[misc]
-        return value
-
-
 # `bide flash` removes every `if ON_HOST:` block from the firmware that it compiles for a board.
 ON_HOST = sys.implementation.name != "micropython"
+
+if ON_HOST:
+
+    def const(value: int) -> int:
+        return value
+else:
+    # Its compiler folds a private `const` away, so that the name takes no heap.
+    from micropython import const as const  # type: ignore[assignment]
 
 MAX_VALUE = (1 << 22) - 1
 MAX_WINDOW_TICKS = (1 << 14) - 1
@@ -39,6 +38,12 @@ OUTBOX_FRAMES = 24
 FRAMES_IN_FLIGHT = 8
 # The most files that the flash outbox writes. Each is as large as a full outbox in memory.
 SPILL_PAGES = 64
+
+# What an ESP32 keeps through a deep sleep.
+RTC_BYTES = 2048
+
+# The trait by which a node says that it sleeps, and takes the command ServeLate.
+HOLDS_FRAMES = "holds_frames"
 
 CONNECT_MS = 10_000
 KEEPALIVE_MS = 60_000

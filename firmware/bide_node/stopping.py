@@ -6,7 +6,7 @@ window, T = n * h the target and g = T - Z the gap. Fractions are multiples of 1
 """
 
 from bide_node.distribution import FRACTION_BITS, ONE, times, weights
-from bide_node.limits import MAX_TARGET, const
+from bide_node.limits import MAX_TARGET, MAX_WINDOW_TICKS, const
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,6 +17,7 @@ DEFAULT_MEMORY_TICKS = 32
 NEVER_FORGET = 0
 
 _BINOMIAL_UP_TO_STREAMS = const(64)
+_DAQM_FORESIGHT_TICKS = const(64)
 _LEAST_BETA = ONE >> 10
 
 
@@ -58,6 +59,9 @@ class Dqm:
     def stops(self, usable: int, ticks: int, aged: int) -> bool:
         return usable >= self._enough
 
+    def least_to_stop(self, usable: int, ticks: int, aged: int, more_ticks: int) -> int:
+        return self._enough
+
 
 class Policy:
     """What a query asks for. An `aging` of 0 selects DQM; `cost` is a share of lambda."""
@@ -75,6 +79,10 @@ class Policy:
         self.cost = cost
         self.model = model
         self.memory_ticks = memory_ticks
+
+    def foreseeable_ticks(self) -> int:
+        """How far ahead `Stopper.needed` should look. DAQM's answer blurs with the distance."""
+        return min(2 * self.readings, _DAQM_FORESIGHT_TICKS) if self.aging else MAX_WINDOW_TICKS
 
     def rule(self, streams: int, beta: int) -> "Dqm | Daqm":
         target = min(streams * self.readings, MAX_TARGET)
@@ -109,6 +117,11 @@ class Stopper:
             self._aged = times(self._aged, self.policy.aging)
         return self._rule.stops(self.usable, self._ticks, self._aged)
 
+    def needed(self, more_ticks: int) -> int:
+        """How many more usable readings it takes, at the least, to stop within so many ticks."""
+        usable = self.usable
+        return self._rule.least_to_stop(usable, self._ticks, self._aged, more_ticks) - usable
+
     def reopen(self, streams: int = 1) -> None:
         self.usable = self._ticks = 0
         self._aged = ONE
@@ -120,4 +133,7 @@ class Stopper:
         if streams != self.streams or abs(beta - self._rule_beta) > self._rule_beta >> 5:
             self.streams = streams
             self._rule_beta = beta
-            self._rule: Dqm | Daqm = self.policy.rule(streams, beta)
+            self.rebuild()
+
+    def rebuild(self) -> None:
+        self._rule: Dqm | Daqm = self.policy.rule(self.streams, self._rule_beta)

@@ -20,6 +20,8 @@ BEND_SCALE = 16
 _LIMB_BITS = const(14)
 _LIMB_MASK = const((1 << _LIMB_BITS) - 1)
 _LIMBS = const(6)
+# The counts of rejected readings follow the sums' limbs.
+_REJECTED = SUMS * _LIMBS
 
 
 class Summary:
@@ -74,7 +76,7 @@ class Summariser:
     """Builds a Summary without allocating: values are made positive, and sums kept in limbs."""
 
     def __init__(self) -> None:
-        self._limbs = array("H", [0] * (SUMS * _LIMBS))
+        self._limbs = array("H", bytes(2 * (_REJECTED + len(REASONS))))
         self._summary = Summary()
         self._gap = self._step = 0
 
@@ -82,7 +84,7 @@ class Summariser:
         summary = self._summary
         if reading >= MISSING:
             if reading >= FAILED:
-                summary.rejected[reading - FAILED] += 1
+                self._limbs[_REJECTED + reading - FAILED] += 1
             return
         value = reading + MAX_VALUE
         self._add(TOTAL, value, 1)
@@ -101,10 +103,15 @@ class Summariser:
     def take(self) -> Summary:
         """Hand over the summary, and start the next."""
         summary, self._summary = self._summary, Summary()
+        self._gap = self._step = 0
         limbs = self._limbs
         for at in range(len(limbs)):
-            summary.sums[at // _LIMBS] += limbs[at] << at % _LIMBS * _LIMB_BITS
-            limbs[at] = 0
+            if limb := limbs[at]:
+                limbs[at] = 0
+                if at < _REJECTED:
+                    summary.sums[at // _LIMBS] += limb << at % _LIMBS * _LIMB_BITS
+                else:
+                    summary.rejected[at - _REJECTED] = limb
         summary.shift(-MAX_VALUE)
         return summary
 

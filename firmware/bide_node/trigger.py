@@ -1,5 +1,7 @@
 """A threshold that acts on a single reading and does not chatter."""
 
+from bide_node.limits import MAX_VALUE
+
 NO_PATIENCE = 0
 
 
@@ -44,3 +46,11 @@ class Trigger:
     def update(self, reading: int) -> bool:
         reading *= self.sign
         return self.latch.update(reading >= self.level, reading < self.release)
+
+    def steady(self) -> "tuple[int, int]":
+        """The lowest and the highest reading that cannot change the latch, however often."""
+        if not self.latch.on:
+            low, high = -MAX_VALUE, self.level - 1
+        else:
+            low, high = self.level if self.latch.patience else self.release, MAX_VALUE
+        return (low, high) if self.sign > 0 else (-high, -low)

@@ -262,6 +262,8 @@ class NodeState(Struct):
     silence_ticks: int = 0
     # When it last announced itself or ended an overdue silence, as it does after a power cut.
     returned_ms: int | None = None
+    # Whether it sleeps, and can keep frames back so as to turn its radio on less often.
+    holds_frames: bool = False
 
     @property
     def complete_ms(self) -> int:

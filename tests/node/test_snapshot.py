@@ -16,8 +16,8 @@ from bide_node.plan import Plan
 from bide_node.stopping import Policy
 from bide_node.trigger import Trigger
 
-# The outbox saves itself, and each step overwrites the readings.
-NOT_SAVED = ("outbox", "_readings")
+# The outbox saves itself, and each step overwrites the other two.
+NOT_SAVED = ("outbox", "_readings", "must_send")
 
 
 def plans():
@@ -64,7 +64,4 @@ def test_nothing_that_a_step_changes_is_left_out(plan):
         reader = Reader(bytes(saved))
         snapshot.load(loaded, reader)
         reader.finish()
-        # Once summaries are no longer asked for, their builders hold only stale scratch values.
-        if tick >= 180 and not agent._plan.summary_id:
-            loaded._summarisers = agent._summarisers
         assert state(loaded) == state(agent)

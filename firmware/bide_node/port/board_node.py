@@ -1,5 +1,7 @@
 """A node on a board: it feeds a watchdog, and keeps in flash what it cannot deliver."""
 
+import machine
+
 from bide_node.limits import const
 from bide_node.port.node import Node
 
@@ -10,6 +12,7 @@ if TYPE_CHECKING:
 
     from bide_node.port.flash_outbox import FlashOutbox
     from bide_node.port.sensor import Sensor
+    from bide_node.port.sleeper import Sleeper
 
 # Long enough to join a network, or to be told why not.
 _INTRODUCTION_MS = const(20_000)
@@ -28,6 +31,7 @@ class BoardNode(Node):
         sensors: "list[Sensor]",
         route: "Any",
         feed: "Callable[[], None]",
+        may_have_files: bool = True,
     ) -> None:
         every_ms = settings["every_ms"]
         super().__init__(settings["name"], sensors, every_ms, route, settings.get("traits"))
@@ -35,9 +39,9 @@ class BoardNode(Node):
         self._outbox: FlashOutbox | None = None
         self._settled_ms = 0
         if folder := settings.get("spill"):
-            from bide_node.port import flash_outbox
+            from bide_node.port.flash_outbox import FlashOutbox as Outbox
 
-            self.agent.outbox = self._outbox = flash_outbox.FlashOutbox(self.agent, folder)
+            self.agent.outbox = self._outbox = Outbox(self.agent, folder, may_have_files)
 
     def start(self) -> None:
         clock, every_ms = self._clock, self.agent.every_ms
@@ -60,6 +64,34 @@ class BoardNode(Node):
             if now_ms >= until_ms or (or_settled and agent.settled()):
                 return
 
-    def _sample(self, sensor: "Sensor") -> int:
+    def _wait(self, length_ms: int) -> None:
         self._feed()
-        return sensor.sample()
+        super()._wait(length_ms)
+
+
+def run(
+    settings: "dict[str, Any]",
+    sensors: "list[Sensor]",
+    feed: "Callable[[], None]",
+    sleeper: "Sleeper | None",
+) -> None:
+    if sleeper:
+        from bide_node.port.sleeping_node import SleepingNode
+
+        node: BoardNode = SleepingNode(settings, sensors, _route(settings), feed, sleeper)
+    else:
+        node = BoardNode(settings, sensors, _route(settings), feed)
+    node.start()
+    while True:
+        node.tick()
+
+
+def _route(settings: "dict[str, Any]") -> "Any":
+    if uart := settings.get("serial"):
+        from bide_node.port.serial import Line
+
+        tx, rx = machine.Pin(uart["tx"]), machine.Pin(uart["rx"])
+        return Line(machine.UART(uart["id"], uart["baudrate"], tx=tx, rx=rx))
+    from bide_node.port.wifi import Wifi
+
+    return Wifi(settings)

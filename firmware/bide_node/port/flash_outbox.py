@@ -27,28 +27,18 @@ class FlashOutbox(Outbox):
     """Keeps undelivered frames through a long outage or a power cut.
 
     If it finds frames from before a restart, the agent takes their boot id and goes on from them.
+    Looking for them takes long, so a node that knows that there are none can say so.
     """
 
-    def __init__(self, agent: "Agent", folder: str) -> None:
+    def __init__(self, agent: "Agent", folder: str, may_have_files: bool = True) -> None:
         super().__init__(len(agent.channels))
         self._agent = agent
         self._folder = folder
-        self._layout = crc32(encode_announcement(0, 0, agent.every_ms, agent.channels, b""))
-        try:
-            os.mkdir(folder)
-        except OSError:
-            pass
-        names = os.listdir(folder)
-        self._pages = sorted(int(name) for name in names if name.isdigit() and name != "0")
+        self._pages: list[int] = []
         self._taken_tick = self._last_number = 0
-        boot, body = self._read(_HEAD)
-        self.spilled = bool(body)
-        if body:
-            agent.boot = boot
-            self.load(body)
-        elif names:
-            print("bide: dropped an outbox that is damaged, or from other sensors")
-            self._clear()
+        self.spilled = False
+        if may_have_files:
+            self._find_files()
 
     def end_tick(self) -> int:
         """The tick at which the newest frame ends."""
@@ -102,6 +92,26 @@ class FlashOutbox(Outbox):
             else:
                 self._clear()
 
+    def _find_files(self) -> None:
+        try:
+            os.mkdir(self._folder)
+        except OSError:
+            pass
+        names = os.listdir(self._folder)
+        self._pages = sorted(int(name) for name in names if name.isdigit() and name != "0")
+        boot, body = self._read(_HEAD)
+        self.spilled = bool(body)
+        if body:
+            self._agent.boot = boot
+            self.load(body)
+        elif names:
+            print("bide: dropped an outbox that is damaged, or from other sensors")
+            self._clear()
+
+    def _layout(self) -> int:
+        """A checksum of the period and the channels, without which frames cannot be read."""
+        return crc32(encode_announcement(0, 0, self._agent.every_ms, self._agent.channels, b""))
+
     def _take(self, frame: "Frame") -> None:
         """Add a frame to memory, unless it is there: after a power cut a page may load twice."""
         if frame.first_tick >= self._taken_tick:
@@ -127,7 +137,7 @@ class FlashOutbox(Outbox):
         try:
             with open(f"{self._folder}/{page}", "rb") as file:
                 _, boot, reader = unseal(file.read())
-            return boot, reader if reader.number() == self._layout else None
+            return boot, reader if reader.number() == self._layout() else None
         except (OSError, WireError):
             return 0, None
 
@@ -140,7 +150,7 @@ class FlashOutbox(Outbox):
         """Say whether it was written. If not, all frames in flash are merged into memory."""
         body = bytearray()
         self.dump(body, frames, numbered)
-        sealed = seal(0, self._agent.boot, (self._layout,), body)
+        sealed = seal(0, self._agent.boot, (self._layout(),), body)
         try:
             with open(f"{self._folder}/{page}", "wb") as file:
                 file.write(sealed)

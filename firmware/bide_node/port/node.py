@@ -7,9 +7,12 @@ from bide_node.channel import MISSING
 from bide_node.limits import MAX_TEXT_BYTES, const
 from bide_node.port.clock import Clock
 from bide_node.port.link import Link
+from bide_node.port.sensor import read_all
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
     from bide_node.port.link import Route
     from bide_node.port.sensor import Sensor
 
@@ -37,6 +40,7 @@ class Node:
         self.agent = Agent(channels, every_ms, boot, self._tick_ms, traits or {})
         self.link = Link(name, self.agent, route, self._clock)
         self._readings = [MISSING] * len(sensors)
+        self._no_readings = [MISSING] * len(sensors)
 
     def introduce(self, budget_ms: int = _INTRODUCTION_MS) -> None:
         """Wait a little for the gateway's plan, so that the first window already follows it."""
@@ -52,12 +56,11 @@ class Node:
         recording and can still answer for it.
         """
         self._await_tick()
-        self._tick_ms += self.agent.every_ms
-        in_time = catch_up or self._clock.now_ms() < self._tick_ms
-        reads = in_time and not self.agent.rest_ticks()
-        for index in range(len(self._sensors)):
-            self._readings[index] = self._sample(self._sensors[index]) if reads else MISSING
-        return self.agent.step(self._readings)
+        in_time = catch_up or self._clock.now_ms() < self._tick_ms + self.agent.every_ms
+        if not in_time or self.agent.rest_ticks():
+            return self._step(self._no_readings)
+        read_all(self._sensors, self._readings, self._wait)
+        return self._step(self._readings)
 
     def stop(self, budget_ms: int) -> bool:
         """Send what is left; say whether all was acknowledged."""
@@ -75,5 +78,11 @@ class Node:
     def _serve(self, until_ms: int, or_settled: bool) -> None:
         self.link.serve(until_ms, or_settled)
 
-    def _sample(self, sensor: "Sensor") -> int:
-        return sensor.sample()
+    def _wait(self, length_ms: int) -> None:
+        """Pass the time that the sensors need."""
+        if length_ms:
+            self._serve(self._clock.now_ms() + length_ms, False)
+
+    def _step(self, readings: "Sequence[int]") -> bool:
+        self._tick_ms += self.agent.every_ms
+        return self.agent.step(readings)

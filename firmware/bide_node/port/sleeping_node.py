@@ -1,25 +1,23 @@
-"""A node that sleeps between readings, and turns its radio on only when a frame is made."""
+"""A node that sleeps between readings, and turns its radio on only when a frame has to go."""
 
-import machine
+from array import array
 
-from bide_node import snapshot
-from bide_node.codec import WireError, seal, unseal, zigzag
-from bide_node.limits import const
+from bide_node import collect_early, snapshot
+from bide_node.codec import Reader, put, zigzag
+from bide_node.limits import HOLDS_FRAMES, MAX_TRAITS, const
 from bide_node.port.board_node import BoardNode
-from bide_node.port.clock import wall_ms
+from bide_node.port.sleeper import LEAST_DEEP_MS, rtc_ms
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Sequence
     from typing import Any
 
     from bide_node.port.flash_outbox import FlashOutbox
+    from bide_node.port.sleeper import Sleeper
 
 _RADIO_MS = const(10_000)
 _MAX_BACKOFF_MS = const(900_000)
-_MAX_LIGHT_SLEEP_MS = const(30_000)
-_RTC_BYTES = const(2048)
-# A shorter deep sleep would save less than the boot after it costs.
-_LEAST_DEEP_MS = const(500)
 
 
 class SleepingNode(BoardNode):
@@ -27,48 +25,75 @@ class SleepingNode(BoardNode):
 
     _outbox: "FlashOutbox"
 
-    def __init__(self, settings: "dict[str, Any]", sensors: "Any", route: "Any", feed: "Any"):
-        super().__init__(settings, sensors, route, feed)
+    def __init__(
+        self,
+        settings: "dict[str, Any]",
+        sensors: "Any",
+        route: "Any",
+        feed: "Any",
+        sleeper: "Sleeper",
+    ) -> None:
+        traits = settings["traits"] = settings.get("traits", {})
+        if len(traits) < MAX_TRAITS:
+            traits[HOLDS_FRAMES] = 1
+        # A snapshot starts by saying whether there are frames in flash.
+        super().__init__(settings, sensors, route, feed, sleeper.snapshot[:1] != b"\0")
         self._route = route
+        self._route_memory = getattr(route, "memory", bytearray())
+        self._sleeper = sleeper
         self._is_deep = settings["sleep"] == "deep"
         self._radio_ms: int = settings.get("radio_ms", _RADIO_MS)
-        self._light_sleep_ms: int = settings.get("watchdog_ms", 0) // 2 or _MAX_LIGHT_SLEEP_MS
-        self._has_frame = False
         # The last acknowledged frame when the radio came on.
         self._acknowledged = self._outbox.acknowledged
-        self._radio_off_ms = self._backoff_ms = self._retry_at_ms = 0
+        # When the radio is to come on, and to go off at the latest. Each is 0 if it is not due.
+        self._send_at_ms = self._radio_off_ms = 0
+        self._backoff_ms = self._retry_at_ms = 0
 
     def start(self) -> None:
-        if not (self._is_deep and self._wake()):
+        if self._sleeper.snapshot:
+            self._resume()
+        else:
             super().start()
             self._disconnect()
 
-    def tick(self, catch_up: bool = False) -> bool:
-        self._has_frame = super().tick(catch_up)
-        return self._has_frame
-
-    def _await_tick(self) -> None:
-        """Send any new frame, then sleep. A resting tick is stepped early, to save a wake."""
-        now_ms = self._clock.now_ms
-        self._feed()
-        if self._has_frame and not self._radio_off_ms:
-            self._sleep(self._tick_ms - self.agent.every_ms)
-            self._has_frame = False
-            if now_ms() >= self._retry_at_ms:
-                self._settled_ms = now_ms()
-                self._acknowledged = self._outbox.acknowledged
-                self._radio_off_ms = now_ms() + self._radio_ms
-                self.link.reset_backoff()
+    def _step(self, readings: "Sequence[int]") -> bool:
+        # A resting tick is stepped early, to save a wake-up, but its frame waits for its time.
+        time_ms = self._tick_ms
+        if not self.agent.rest_ticks():
+            time_ms = min(time_ms, self._clock.now_ms())
+        made_frame = super()._step(readings)
+        if made_frame and not self._radio_off_ms:
+            if self.agent.must_send and self._tick_ms - self.agent.every_ms >= self._retry_at_ms:
+                self._send_at_ms = time_ms
             else:
                 self._outbox.spill()
+        return made_frame
+
+    def _await_tick(self) -> None:
+        """Send what is due, and sleep until the next reading."""
+        now_ms = self._clock.now_ms
+        self._feed()
+        if 0 < self._send_at_ms < self._tick_ms:
+            self._sleep(self._send_at_ms, False)
+            self._send_at_ms = 0
+            self._settled_ms = now_ms()
+            self._acknowledged = self._outbox.acknowledged
+            self._radio_off_ms = now_ms() + self._radio_ms
+            self.link.reset_backoff()
         if self._radio_off_ms:
-            self._has_frame = False
             self._serve(min(self._radio_off_ms, self._tick_ms), True)
             if not self.agent.settled() and now_ms() < self._radio_off_ms:
                 return
             self._disconnect()
         if not self.agent.rest_ticks():
-            self._sleep(self._tick_ms)
+            self._sleep(self._tick_ms, True)
+
+    def _wait(self, length_ms: int) -> None:
+        if self._radio_off_ms:
+            super()._wait(length_ms)
+        else:
+            self._sleeper.nap(length_ms)
+        self._sleeper.is_prompted = False
 
     def _disconnect(self) -> None:
         """Turn the radio off. If nothing was delivered, back off to spare the battery."""
@@ -84,43 +109,59 @@ class SleepingNode(BoardNode):
             jitter_ms = self.agent.boot % backoff_ms // 2
             self._retry_at_ms = self._clock.now_ms() + backoff_ms + jitter_ms
 
-    def _sleep(self, until_ms: int) -> None:
+    def _sleep(self, until_ms: int, to_read: bool) -> None:
+        """Sleep until then. A sensor's prompt brings a reading forward, by up to a period."""
+        sleeper, every_ms = self._sleeper, self.agent.every_ms
         while (left_ms := until_ms - self._clock.now_ms()) > 0:
-            self._feed()
-            # If the state does not fit in the RTC's memory, sleep lightly, which keeps the RAM.
-            if self._is_deep and left_ms > _LEAST_DEEP_MS and self._save():
-                machine.deepsleep(max(1, until_ms - self._clock.now_ms()))
-            machine.lightsleep(min(left_ms, self._light_sleep_ms))
+            may_read = to_read and left_ms <= every_ms
+            if may_read and sleeper.is_prompted:
+                return
+            if left_ms > 2 * every_ms:
+                # The node has been told to rest.
+                sleeper.is_prompted = False
+            if self._is_deep and left_ms > LEAST_DEEP_MS and not sleeper.is_prompted:
+                self._sleep_deeply(until_ms, to_read)
+            sleeper.nap(left_ms if may_read or not to_read else left_ms - every_ms, may_read)
 
-    def _save(self) -> bool:
-        outbox, body = self._outbox, bytearray()
-        snapshot.save(self.agent, body)
+    def _sleep_deeply(self, until_ms: int, to_read: bool) -> None:
+        """If the state does not fit in the RTC's memory, this returns."""
+        agent, outbox, sleeper, state = self.agent, self._outbox, self._sleeper, bytearray()
+        skew_ms = self._clock.now_ms() - rtc_ms()
+        put(state, int(outbox.spilled), zigzag(skew_ms), self._tick_ms)
+        put(state, self._send_at_ms, self._backoff_ms, self._retry_at_ms)
+        state.extend(self._route_memory)
+        snapshot.save(agent, state)
         frames = [] if outbox.spilled else outbox.frames
-        outbox.dump(body, frames, min(len(frames), outbox._numbered))
-        skew = zigzag(self._clock.now_ms() - wall_ms())
-        numbers = skew, self._tick_ms, int(self._has_frame), self._backoff_ms, self._retry_at_ms
-        state = seal(0, 0, numbers, body)
-        if len(state) <= _RTC_BYTES:
-            machine.RTC().memory(state)
-        return len(state) <= _RTC_BYTES
+        outbox.dump(state, frames, min(len(frames), outbox._numbered))
+        if (most_readings := sleeper.spare_readings(state)) < 0:
+            collect_early()
+            return
+        lookout, stride = agent.lookout(most_readings)
+        stride_ms = stride * agent.every_ms
+        if self._send_at_ms:
+            lookout[0] = min(lookout[0], (self._send_at_ms - until_ms) // stride_ms)
+        sleeper.snapshot, sleeper.readings = bytes(state), b""
+        sleeper.sleep_deeply(until_ms - skew_ms, stride_ms if to_read else 0, lookout)
 
-    def _wake(self) -> bool:
-        """Load the state after a deep sleep. After any other reset, the saved state is stale."""
-        if machine.reset_cause() != machine.DEEPSLEEP_RESET:
-            return False
-        try:
-            reader = unseal(machine.RTC().memory())[2]
-        except WireError:
-            return False
-        number, outbox = reader.number, self._outbox
-        self._clock.set(wall_ms() + reader.signed())
-        self._tick_ms, self._has_frame = number(), bool(number())
+    def _resume(self) -> None:
+        """Load the state from before a deep sleep, and step through the readings taken since."""
+        agent, outbox, reader = self.agent, self._outbox, Reader(self._sleeper.snapshot[1:])
+        number = reader.number
+        self._clock.set(rtc_ms() + reader.signed())
+        self._tick_ms, self._send_at_ms = number(), number()
         self._backoff_ms, self._retry_at_ms = number(), number()
-        # A board that takes a whole period to boot would miss a reading with every deep sleep.
-        self._is_deep = self._clock.now_ms() < self._tick_ms + self.agent.every_ms
-        snapshot.load(self.agent, reader)
+        self._route_memory[:] = reader.take(len(self._route_memory))
+        snapshot.load(agent, reader)
         if outbox.spilled:
             outbox.acknowledge(number())
         else:
             outbox.load(reader)
-        return True
+        readings, channels = array("i", self._sleeper.readings), len(agent.channels)
+        for at in range(0, len(readings), channels):
+            while agent.rest_ticks():
+                self._step(self._no_readings)
+            self._step(readings[at : at + channels])
+        # A board that takes a whole period to boot would miss a reading with every deep sleep.
+        if self._clock.now_ms() >= self._tick_ms + agent.every_ms:
+            self._is_deep = False
+            collect_early()

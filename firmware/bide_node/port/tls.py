@@ -1,5 +1,6 @@
 """TLS that trusts one certificate, and checks the broker's name."""
 
+import sys
 import time
 
 import tls
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 def wrapper(
     ca_file: str, server_name: str, not_before_s: int = 0, ntp_host: str = ""
 ) -> "Callable[[Any], Any]":
-    """Give a function that wraps a socket in TLS.
+    """Give a function that wraps a socket in TLS. `ca_file` lies in the folder of the node's code.
 
     A certificate's dates are checked, so a clock that is before `not_before_s` is set first.
     """
@@ -32,7 +33,7 @@ def wrapper(
             RTC().datetime(date[:3] + date[6:7] + date[3:6] + (0,))
     context: Any = tls.SSLContext(tls.PROTOCOL_TLS_CLIENT)
     context.verify_mode = tls.CERT_REQUIRED
-    with open(ca_file, "rb") as file:
+    with open(f"{sys.path[0]}/{ca_file}", "rb") as file:
         context.load_verify_locations(file.read())
     return lambda plain: context.wrap_socket(
         plain, server_hostname=server_name, do_handshake_on_connect=False

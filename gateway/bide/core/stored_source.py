@@ -34,6 +34,7 @@ class StoredNode(Struct):
     confirmed_id: int = 0
     may_rest: bool = False
     silence_ticks: int = 0
+    holds_frames: bool = False
     returned_ms: int | None = None
 
 

@@ -7,6 +7,8 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
+from bide_node.limits import HOLDS_FRAMES
+
 
 class Traits(Struct, frozen=True, omit_defaults=True):
     type: str | None = None
@@ -53,6 +55,9 @@ def read_traits(texts: Mapping[str, str]) -> tuple[Traits, dict[str, str], list[
     for name, text in texts.items():
         if not (name + text).isprintable():
             problems.append("a trait has a control character")
+        elif name == HOLDS_FRAMES:
+            # The firmware adds this one. It belongs to the session, and describes no source.
+            continue
         elif name not in Traits.__struct_fields__:
             tags[name.lower()] = text
         else:

@@ -18,7 +18,8 @@ from bide.service.broker.logins import Logins
 from bide.service.tls import OWN_NAME, client_context, own_certificate
 from bide_tools.flash.node_file import Broker, NodeFile
 
-CA_PATH = "lib/bide_node/ca.der"
+# In the folder of the node's code.
+CA_PATH = "ca.der"
 _DAY_SECONDS = 86_400
 _CERTIFICATE = re.compile(f"{ssl.PEM_HEADER}.*?{ssl.PEM_FOOTER}", re.DOTALL)
 

@@ -1,41 +1,113 @@
 """All the files of one node, compiled for its board."""
 
+import ast
 import subprocess
 import sys
 import tempfile
+from itertools import product
 from pathlib import Path
-from pprint import pformat
+from typing import Any
 
 import mpy_cross  # type: ignore[import-untyped]
 
 from bide.errors import UsageError
 from bide.service.secret_files import write_secret
-from bide_tools.flash.modules import ENTRY, FIRMWARE, firmware_for
+from bide_tools.flash.linker import link
+from bide_tools.flash.modules import ENTRY, firmware_for, imported_by, own_sources
 from bide_tools.flash.node import Node
+from bide_tools.flash.sensors import DRIVERS
 from bide_tools.flash.strip import strip_for_board
 
 MAIN = "main.py"
 # This folder holds only Bide's files, so any file in it that a new bundle lacks is removed.
-PACKAGE_FOLDER = "lib/bide_node"
+PACKAGE_FOLDER = "bide_code"
+# Where release 0.1.0 put the firmware, and where `mip install` does.
+LIBRARY_FOLDER = "lib/bide_node"
 # A main.py that does not start with this is the user's, and is never overwritten.
 MARK = b"# Written by bide flash."
 # The most .mpy for a node with sensors. It is loaded into the heap, which Wi-Fi and TLS need too.
 BUDGET_BYTES = 32 * 1024
+# The first pack. It has the node's settings, and so its passwords.
+START = "bide_start"
+
+# A board compiles this at every wake-up from deep sleep, so it is as short as it can be.
+_MAIN = f"""
+import sys
+sys.path.insert(0, "{PACKAGE_FOLDER}")
+import {START}
+{START}.start()
+"""
+# Modules that are imported inside functions, but are cheaper in one file than each in its own.
+# The first pack is all that a quick wake-up loads.
+_PACKS = {
+    START: ("port.sleeper",),
+    "bide_core": (
+        *("port.board_node", "port.sleeping_node", "port.flash_outbox"),
+        *("port.serial", "port.wifi", "traits", "trigger"),
+    ),
+    "bide_radio": ("port.mqtt", "port.tls"),
+    "bide_duty": ("duty", "pacer"),
+}
+# A file may replace one of these built-in modules, so each import of one searches the flash.
+_REPLACEABLE = ("array", "binascii", "errno", "machine", "os", "select", "struct", "time")
+_IMPORT_WITHOUT_SEARCHING = """
+import sys
+folders = sys.path[:]
+sys.path[:] = [each for each in folders[1:] if each and each != "/lib"]
+for name in {names}:
+    sys.modules[name] = __import__(name)
+sys.path[:] = folders
+"""
+# A heap that starts empty at each wake-up has no need of early collections.
+_COLLECT_ONLY_WHEN_FULL = "import gc\ngc.threshold(1 << 29)\n"
 
 Bundle = dict[str, bytes]
 
 
 def build(node: Node) -> Bundle:
     """Compile a node's files. The keys are their paths on the board."""
-    bundle = {
-        f"lib/{path.removesuffix('.py')}.mpy": compile_module(source, node.board.architecture)
-        for path, source in sorted(firmware_for(node.settings, node.own_drivers).items())
+    architecture, own = node.board.architecture, own_sources(node.own_drivers)
+    files = {
+        f"{name}.mpy": compile_firmware(name, source, architecture)
+        for name, source in _pack_sources(node, imported_by(own.values())).items()
     }
-    settings = pformat(node.settings, width=100, sort_dicts=False)
-    program = (
-        f" Edit the node's TOML file instead.\nfrom {ENTRY} import main\n\nmain(\n{settings}\n)\n"
-    )
-    return bundle | (node.access.files if node.access else {}) | {MAIN: MARK + program.encode()}
+    for path, source in sorted(own.items()):
+        # A user's file keeps its asserts and line numbers.
+        files[path.removesuffix("py") + "mpy"] = _compile(
+            source, source.read_bytes(), "-O0", architecture
+        )
+    files |= node.access.files if node.access else {}
+    bundle = {f"{PACKAGE_FOLDER}/{name}": content for name, content in files.items()}
+    return bundle | {MAIN: MARK + _MAIN.encode()}
+
+
+def _pack_sources(node: Node, own_imports: set[str]) -> dict[str, str]:
+    """`own_imports` are what the user's drivers import, which must be found as it always is."""
+    settings = node.settings
+    early = [name for name in _REPLACEABLE if name not in own_imports or name == "machine"]
+    if node.frozen:
+        sources = {START: _entry(settings)}
+        early.append("bide_node")
+    else:
+        files = firmware_for(settings, own_imports)
+        modules = {name: strip_for_board(file.read_text("utf-8")) for name, file in files.items()}
+        packs = {pack: [f"bide_node.{each}" for each in names] for pack, names in _PACKS.items()}
+        packs[START].append(START)
+        modules[START] = ast.parse(_entry(settings))
+        sources = link(modules, packs, sorted(own_imports & {*files}))
+    prologue = _COLLECT_ONLY_WHEN_FULL if settings.get("sleep") == "deep" else ""
+    prologue += _IMPORT_WITHOUT_SEARCHING.format(names=tuple(early))
+    return sources | {START: prologue + sources[START]}
+
+
+def _entry(settings: dict[str, Any]) -> str:
+    """The source of the function that main.py calls."""
+    used = {sensor["module"] for sensor in settings.get("sensors", ())}
+    drivers = {name: module for name, module in DRIVERS.items() if module in used}
+    imports = [f"from bide_node.port.drivers import {name}\n" for name in drivers]
+    functions = ", ".join(f"{module!r}: {name}.sensors" for name, module in drivers.items())
+    call = f"main({settings!r}, {{{functions}}})"
+    return f"from {ENTRY} import main\n{''.join(imports)}def start():\n    {call}\n"
 
 
 def mpy_bytes(bundle: Bundle) -> int:
@@ -61,30 +133,29 @@ def write_folder(bundle: Bundle, folder: Path) -> None:
     try:
         if main.exists() and not main.read_bytes().startswith(MARK):
             raise UsageError(f"--out: {main} is not Bide's; move it, or name another folder")
-        for pattern in ("*.mpy", "*.der"):
-            for stale in (folder / PACKAGE_FOLDER).rglob(pattern):
+        for ours, pattern in product((PACKAGE_FOLDER, LIBRARY_FOLDER), ("*.mpy", "*.der")):
+            for stale in (folder / ours).rglob(pattern):
                 stale.unlink()
         for path, content in bundle.items():
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
-            (write_secret if path == MAIN else Path.write_bytes)(folder / path, content)
+            is_secret = path.endswith(f"/{START}.mpy")
+            (write_secret if is_secret else Path.write_bytes)(folder / path, content)
     except OSError as error:
         raise UsageError(f"--out: cannot write {error.filename}: {error.strerror}") from None
 
 
-def compile_module(source: Path, architecture: str) -> bytes:
-    # A user's file keeps its asserts and line numbers. Bide's have to be small.
-    is_firmware = source.is_relative_to(FIRMWARE / "bide_node")
-    level = "-O3" if is_firmware else "-O0"
+def compile_firmware(name: str, source: str, architecture: str) -> bytes:
+    return _compile(Path(f"{name}.py"), source.encode(), "-O3", architecture)
+
+
+def _compile(file: Path, source: bytes, level: str, architecture: str) -> bytes:
     with tempfile.TemporaryDirectory() as folder:
-        compiled, copy = Path(folder, "compiled.mpy"), Path(folder, source.name)
-        if is_firmware:
-            copy.write_text(strip_for_board(source.read_text("utf-8")), "utf-8")
-        else:
-            copy.write_bytes(source.read_bytes())
-        options = level, f"-march={architecture}", "-s", source.name, "-o", compiled
+        compiled, copy = Path(folder, "compiled.mpy"), Path(folder, file.name)
+        copy.write_bytes(source)
+        options = level, f"-march={architecture}", "-s", file.name, "-o", compiled
         with mpy_cross.run(*options, "--", copy, stderr=subprocess.PIPE, text=True) as compiler:
             errors = " ".join(compiler.communicate()[1].split()[:200])
         if compiler.returncode:
             cause = errors.removeprefix("Traceback (most recent call last): ")
-            raise UsageError(f"mpy-cross cannot compile {source}: {cause}")
+            raise UsageError(f"mpy-cross cannot compile {file}: {cause}")
         return compiled.read_bytes()

@@ -58,6 +58,7 @@ def check_compatibility(device: Device, node: Node, bundle: Bundle) -> list[str]
 
 def _needed_modules(node: Node) -> list[str]:
     needs = {
+        "bide_node": node.frozen,
         "network": "wifi" in node.settings,
         "tls": "tls" in node.settings,
         "ntptime": bool(node.settings.get("tls", {}).get("ntp_host")),

@@ -10,7 +10,7 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from bide.errors import BideError
-from bide_tools.flash.bundle import MAIN, MARK, PACKAGE_FOLDER, Bundle
+from bide_tools.flash.bundle import LIBRARY_FOLDER, MAIN, MARK, PACKAGE_FOLDER, Bundle
 from bide_tools.flash.device import Device
 
 _DRAFT = ".new"
@@ -67,14 +67,14 @@ def copy_changes(
     for draft in track(unsent):
         device.write(draft, drafts[draft])
     _verify(device, drafts)
-    present = device.evaluate(f"_files({PACKAGE_FOLDER!r})")
+    present = device.evaluate(f"_files({PACKAGE_FOLDER!r}) + _files({LIBRARY_FOLDER!r})")
     stale = sorted(set(present) - {*bundle, *drafts})
-    aside = {path: _free_name(device, path) for path in _in_the_way(device, bundle)}
+    aside = {MAIN: _free_name(device, MAIN)} if _has_own_main(device) else {}
     moves = [*aside.items(), *((path + _DRAFT, path) for path in changed)]
     device.run(
-        f"for path in {stale}:\n os.remove(path)\n"
         f"for move in {moves}:\n os.rename(*move)\n"
-        f"_prune({PACKAGE_FOLDER!r})"
+        f"for path in {stale}:\n os.remove(path)\n"
+        f"for path in {PACKAGE_FOLDER, LIBRARY_FOLDER}:\n _kind(path) and _prune(path)"
     )
     _verify(device, {path: bundle[path] for path in changed})
     return Changes([draft.removesuffix(_DRAFT) for draft in unsent], stale, aside)
@@ -96,18 +96,8 @@ def _verify(device: Device, files: Bundle) -> None:
         )
 
 
-def _in_the_way(device: Device, bundle: Bundle) -> list[str]:
-    """Find a main.py that is not Bide's, and any module that would shadow one of the bundle's."""
-    suspects = []
-    for path in map(PurePosixPath, bundle):
-        if path.parts[0] == "lib":
-            name = PurePosixPath(path.parts[1]).stem
-            suspects += [f"{name}.py", f"{name}.mpy", f"lib/{name}.py"]
-    suspects = [*dict.fromkeys(suspects), "bide_node"]
-    found: list[str] = device.evaluate(f"[path for path in {suspects} if _kind(path)]")
-    if device.evaluate(f"_kind({MAIN!r}) and _head({MAIN!r}, {len(MARK)}) != {MARK!r}"):
-        found.append(MAIN)
-    return found
+def _has_own_main(device: Device) -> bool:
+    return bool(device.evaluate(f"_kind({MAIN!r}) and _head({MAIN!r}, {len(MARK)}) != {MARK!r}"))
 
 
 def _free_name(device: Device, path: str) -> str:

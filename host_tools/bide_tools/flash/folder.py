@@ -60,5 +60,5 @@ def _example_for(board: Profile) -> str:
     # A board whose camera takes all its analogue pins is most likely wanted as a camera.
     if board.limits.camera and not board.pins.adc:
         return _EXAMPLE_HEAD.format(pace='every = "500ms"') + _EXAMPLE_CAMERA
-    pace = f'every = "30s"\nsleep = "{board.limits.deepest_sleep}"'
+    pace = 'every = "30s"\nsleep = "auto"'
     return _EXAMPLE_HEAD.format(pace=pace) + _EXAMPLE_SENSOR

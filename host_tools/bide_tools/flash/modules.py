@@ -15,22 +15,30 @@ FIRMWARE = Path(bide_node.__file__).parents[1]
 ENTRY = "bide_node.port.board"
 
 
-def firmware_for(settings: Mapping[str, Any], own: Iterable[Path] = ()) -> dict[str, Path]:
-    """Find a node's source files. The keys are their paths under /lib.
-
-    `own` are the user's drivers, which may import other files beside them.
-    """
-    own_sources: dict[str, Path] = {}
-    for file in own:
+def own_sources(drivers: Iterable[Path]) -> dict[str, Path]:
+    """Find the user's drivers, and the files beside them that they import, by relative path."""
+    found: dict[str, Path] = {}
+    for file in drivers:
         for path, source in _follow(file.parent, [file.stem]).items():
-            if own_sources.setdefault(path, source) != source:
-                raise UsageError(f"{source} and {own_sources[path]} would both be /lib/{path}")
-    wanted = [ENTRY, *(name for source in own_sources.values() for name in _imports(source))]
-    wanted += [sensor["module"] for sensor in settings.get("sensors", ())]
+            if found.setdefault(path, source) != source:
+                raise UsageError(f"{source} and {found[path]} would both be {path} on the board")
+    return found
+
+
+def imported_by(sources: Iterable[Path]) -> set[str]:
+    """The modules that these files import, and the packages that those are in."""
+    names = [name.split(".") for source in sources for name in _imports(source)]
+    return {".".join(parts[:end]) for parts in names for end in range(1, len(parts) + 1)}
+
+
+def firmware_for(settings: Mapping[str, Any], also: Iterable[str] = ()) -> dict[str, Path]:
+    """Find the firmware's files that a node needs, by their modules' names."""
+    wanted = [ENTRY, *also, *(sensor["module"] for sensor in settings.get("sensors", ()))]
     ours = [name for name in wanted if name.partition(".")[0] == "bide_node"]
-    # The firmware has its limits compiled in.
-    unused = _unused(settings) | ({"bide_node.limits"} - {*ours})
-    return own_sources | _follow(FIRMWARE, ours, unused)
+    return {
+        path.removesuffix(".py").removesuffix("/__init__").replace("/", "."): source
+        for path, source in _follow(FIRMWARE, ours, _unused(settings) - {*ours}).items()
+    }
 
 
 def whole_firmware() -> dict[str, Path]:
@@ -44,7 +52,7 @@ def _unused(settings: Mapping[str, Any]) -> set[str]:
     sleeps = settings.get("sleep", "none") != "none"
     needed = {
         "camera": is_camera,
-        "traits": "traits" in settings,
+        "traits": "traits" in settings or sleeps,
         "port.camera_node": is_camera,
         "port.board_node": not is_camera,
         "port.mqtt": "broker" in settings,
@@ -52,6 +60,7 @@ def _unused(settings: Mapping[str, Any]) -> set[str]:
         "port.tls": "tls" in settings,
         "port.serial": "serial" in settings,
         "port.flash_outbox": bool(settings.get("spill")),
+        "port.sleeper": sleeps,
         "port.sleeping_node": sleeps,
     }
     return {f"bide_node.{name}" for name, is_needed in needed.items() if not is_needed}

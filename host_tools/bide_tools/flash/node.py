@@ -27,6 +27,8 @@ class Node(NamedTuple):
     own_drivers: list[Path]
     # None on a serial line.
     access: BrokerAccess | None
+    # Whether the board's MicroPython image has the firmware in it.
+    frozen: bool = False
 
 
 def load_node(path: Path, board: Profile) -> Node:
@@ -46,7 +48,7 @@ def load_node(path: Path, board: Profile) -> Node:
         except UsageError as error:
             raise UsageError(f"{path}: broker: {str(error).removeprefix('broker.')}") from None
         settings |= access.settings
-    return Node(file.name, board, settings, drivers, access)
+    return Node(file.name, board, settings, drivers, access, file.frozen)
 
 
 def _sampling_settings(file: NodeFile, board: Profile) -> dict[str, Any]:
@@ -60,7 +62,7 @@ def _sampling_settings(file: NodeFile, board: Profile) -> dict[str, Any]:
     wiring = Wiring(board)
     settings = {
         "every_ms": file.every_ms,
-        "sleep": file.sleep,
+        "sleep": _sleep(file, board),
         "spill": _SPILL_FOLDER if file.spill else "",
         **watchdog,
     }
@@ -71,6 +73,15 @@ def _sampling_settings(file: NodeFile, board: Profile) -> dict[str, Any]:
     if file.serial:
         settings["serial"] = _uart(file.serial, wiring)
     return settings | {"sensors": sensor_settings(file.sensors, wiring, file.every_ms)}
+
+
+def _sleep(file: NodeFile, board: Profile) -> object:
+    """A boot costs a fixed charge, so deep sleep pays only from some period on."""
+    if file.sleep != "auto":
+        return file.sleep
+    limits = board.limits
+    from_s = limits.frozen_deep_sleep_from_s if file.frozen else limits.deep_sleep_from_s
+    return limits.deepest_sleep if file.every_ms >= 1000 * from_s else "light"
 
 
 def _uart(serial: Serial, wiring: Wiring) -> dict[str, int]:

@@ -81,6 +81,7 @@ class NodeFile(Struct, frozen=True):
     radio_budget: str | None = None
     spill: bool = True
     watchdog: bool = True
+    frozen: bool = False
     wifi: Wifi | None = None
     broker: Broker | None = None
     serial: Serial | None = None
@@ -92,8 +93,8 @@ class NodeFile(Struct, frozen=True):
     def __post_init__(self) -> None:
         check_node_name(self.name)
         encode_traits(self.traits)
-        if self.sleep not in get_args(Sleep):
-            raise ValueError("sleep: expected 'none', 'light' or 'deep'")
+        if self.sleep not in (*get_args(Sleep), "auto"):
+            raise ValueError("sleep: expected 'none', 'light', 'deep' or 'auto'")
         self._check_route()
         if self.camera is not None:
             self._check_camera(self.camera)

@@ -49,6 +49,9 @@ class Limits(Struct, frozen=True):
     watchdog_ms: int
     uarts: tuple[int, ...]
     camera: bool
+    # The period from which `sleep = "auto"` takes the deepest sleep, as flashed and when frozen.
+    deep_sleep_from_s: int = 0
+    frozen_deep_sleep_from_s: int = 0
 
 
 class Figure(Struct, frozen=True):

@@ -17,6 +17,7 @@ from bide.config.validation import convert
 from bide.core.times import describe_duration
 from bide.errors import UsageError, suggest
 from bide_node.channel import Channel
+from bide_node.limits import MAX_VALUE
 from bide_node.port import drivers
 from bide_node.port.driver_spec import DriverSpec
 from bide_node.port.sensor import Sensor
@@ -28,7 +29,7 @@ DRIVERS = {
     each.name: f"{drivers.__name__}.{each.name}" for each in pkgutil.iter_modules(drivers.__path__)
 }
 # A user who adds one of these at the end of the file has put it in the last table.
-_NODE_KEYS = ("every", "sleep", "radio_budget", "spill", "watchdog")
+_NODE_KEYS = ("every", "sleep", "radio_budget", "spill", "watchdog", "frozen")
 
 
 class _Table(Struct, frozen=True, kw_only=True):
@@ -113,6 +114,8 @@ def _check_table(table: dict[str, Any], wiring: Wiring) -> _CheckedSensor:
     module = import_module(DRIVERS[driver])
     spec: DriverSpec = module.Spec()
     options = asdict(convert(spec.defaults(wiring) | table, _table_type(module.sensors, spec)))
+    # On a board, a float is allocated and a whole number is not.
+    options = {key: _whole_if_it_can_be(value) for key, value in options.items()}
     del options["driver"]
     names = options.pop("names")
     spec.check(options, wiring)
@@ -153,3 +156,9 @@ def _claim_channel_names(sensor: _CheckedSensor, taken: set[str]) -> None:
                 f'another sensor gives {name!r} too; rename one with names.{channel} = "..."'
             )
         taken.add(name.lower())
+
+
+def _whole_if_it_can_be(value: object) -> object:
+    if isinstance(value, float) and value.is_integer() and abs(value) <= MAX_VALUE:
+        return int(value)
+    return value

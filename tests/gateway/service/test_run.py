@@ -16,7 +16,6 @@ from bide_node.channel import Channel
 from bide_node.port.mqtt import Broker
 from bide_node.port.node import Node
 from bide_node.port.sensor import Sensor
-from bide_tools.flash.bundle import compile_module
 from support import firmware
 from support.processes import Client, GatewayProcess, bide, eventually, free_port
 from support.sizes import sizes
@@ -167,16 +166,12 @@ def test_a_node_endures_in_64_kb_and_the_journal_replays(
     gateway, broker, micropython, tmp_path, ticks
 ):
     """It runs from .mpy, as `bide flash` compiles it."""
-    library = tmp_path / "lib"
-    for source in firmware.FIRMWARE.rglob("*.py"):
-        compiled = library / source.relative_to(firmware.FIRMWARE).with_suffix(".mpy")
-        compiled.parent.mkdir(parents=True, exist_ok=True)
-        # Only the camera's native code has an architecture, and this node does not load it.
-        compiled.write_bytes(compile_module(source, "xtensawin"))
+    program = Path(__file__).parents[2] / "node" / "endurance.py"
+    library = firmware.pack_for(program, tmp_path / "lib")
     select = "SELECT AVG(a), MIN(b), MAX(c), SUM(d) FROM *"
     running = gateway(f'[queries]\nq = "{select} [ENOUGH 10 READINGS EACH] GROUP BY source"')
-    program = Path(__file__).parents[2] / "node" / "endurance.py"
-    command = [micropython, "-X", "heapsize=64k", program, str(broker.address.port), str(ticks)]
+    command = [micropython, "-X", "heapsize=64k", "-m", "bide_start"]
+    command += [str(broker.address.port), str(ticks)]
     done = subprocess.run(
         command, env=firmware.environment(library), capture_output=True, text=True
     )

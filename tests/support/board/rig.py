@@ -82,7 +82,8 @@ def run_main():
             exec(program, {"__name__": "__main__"})
             return
         except DeepSleep:
-            for name in [name for name in sys.modules if name.startswith("bide_node")]:
+            for name in [name for name in sys.modules if name.startswith("bide_")]:
                 del sys.modules[name]
+            sys.path.pop(0)
         except KeyboardInterrupt:
             return

@@ -25,7 +25,7 @@ BUSY = MARK + b"\nimport time\nwhile True: time.sleep(0.01)\n"
 def bundle_of(seed):
     noise = random.Random(seed).randbytes
     names = ("a", "b", "port/c")
-    files = {f"lib/bide_node/{name}.mpy": b"M\6\0\x1f" + noise(1200) for name in names}
+    files = {f"bide_code/{name}.mpy": b"M\6\0\x1f" + noise(1200) for name in names}
     return files | {"main.py": BUSY + b"# %d" % seed}
 
 
@@ -45,9 +45,9 @@ def test_only_what_differs_is_copied(board):
     bundle = bundle_of(1)
     assert copy(board, bundle).copied == list(bundle)
     assert copy(board, bundle) == ([], [], {})
-    board.run("open('lib/bide_node/a.mpy', 'w').close()")
-    del bundle["lib/bide_node/port/c.mpy"]
-    assert copy(board, bundle) == (["lib/bide_node/a.mpy"], ["lib/bide_node/port/c.mpy"], {})
+    board.run("open('bide_code/a.mpy', 'w').close()")
+    del bundle["bide_code/port/c.mpy"]
+    assert copy(board, bundle) == (["bide_code/a.mpy"], ["bide_code/port/c.mpy"], {})
     assert board.files() == bundle
 
 
@@ -58,9 +58,10 @@ def test_the_users_files_are_kept(board):
         "os.mkdir('lib'); os.mkdir('outbox')\n"
         f"for path, content in {mine}.items():\n with open(path, 'wb') as file: file.write(content)"
     )
-    bundle = bundle_of(1) | {"lib/soil.mpy": b"M"}
+    board.run("os.mkdir('lib/bide_node'); open('lib/bide_node/released.mpy', 'w').close()")
+    bundle = bundle_of(1) | {"bide_code/soil.mpy": b"M"}
     moved = copy(board, bundle).set_aside
-    assert moved == {"lib/soil.py": "lib/soil.py.old", "main.py": "main.py.old.old"}
+    assert moved == {"main.py": "main.py.old.old"}
     assert board.files() == bundle | {moved.get(path, path): each for path, each in mine.items()}
 
 
@@ -71,7 +72,7 @@ def test_a_power_cut_leaves_the_old_node_and_the_next_run_goes_on(board):
 
     def cut_in_the_third_file(data):
         sent.extend(data)
-        if b"w(" not in sent.partition(b"f=open('lib/bide_node/port/c.mpy.new")[2][600:]:
+        if b"w(" not in sent.partition(b"f=open('bide_code/port/c.mpy.new")[2][600:]:
             return data
         board.tamper = lambda data: data
         return None
@@ -80,7 +81,7 @@ def test_a_power_cut_leaves_the_old_node_and_the_next_run_goes_on(board):
     with pytest.raises(BideError, match=r"lost the board .* run this again"):
         copy(board, new)
     assert board.files().items() >= old.items()
-    assert copy(board, new).copied == ["lib/bide_node/port/c.mpy", "main.py"]
+    assert copy(board, new).copied == ["bide_code/port/c.mpy", "main.py"]
     assert board.files() == new
 
 
@@ -89,7 +90,7 @@ def test_ctrl_c_in_mid_file_can_be_run_again(board):
     bundle = bundle_of(1)
 
     def interrupt(*_):
-        device.run("f = open('lib/bide_node/a.mpy.new', 'wb'); f.write(b'half')")
+        device.run("f = open('bide_code/a.mpy.new', 'wb'); f.write(b'half')")
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt), Device(board.port, False) as device:
@@ -100,14 +101,14 @@ def test_ctrl_c_in_mid_file_can_be_run_again(board):
 
 def test_a_byte_that_changes_on_the_wire_is_found(board):
     board.tamper = lambda data: data.replace(b"Q", b"R")
-    with pytest.raises(BideError, match=r"/lib/bide_node/a.mpy.new reads back wrong"):
-        copy(board, bundle_of(1) | {"lib/bide_node/a.mpy": b"Q"})
+    with pytest.raises(BideError, match=r"/bide_code/a.mpy.new reads back wrong"):
+        copy(board, bundle_of(1) | {"bide_code/a.mpy": b"Q"})
     assert "main.py" not in board.files()
 
 
 def test_a_full_flash(micropython, tmp_path):
     with Board(micropython, tmp_path, blocks=8) as board, pytest.raises(BideError, match="is full"):
-        copy(board, bundle_of(1) | {"lib/bide_node/a.mpy": bytes(b"x" * 20_000)})
+        copy(board, bundle_of(1) | {"bide_code/a.mpy": bytes(b"x" * 20_000)})
 
 
 def test_a_board_that_cannot_run_the_bundle(board):

@@ -11,9 +11,11 @@ import pytest
 
 from bide.errors import UsageError
 from bide_tools.flash import first_frame
+from bide_tools.flash.bundle import build, write_folder
 from bide_tools.flash.extra import REQUIREMENTS
 from bide_tools.flash.mip_package import package_json
-from bide_tools.flash.profiles import profile_names
+from bide_tools.flash.node import load_node
+from bide_tools.flash.profiles import load_profile, profile_names
 from support.certificates import Authority
 from support.firmware import FIRMWARE, on_a_board
 from support.flashing.board import Board
@@ -59,7 +61,7 @@ def running(micropython, folder):
     """A bundle, straight from its folder. Gives the console."""
     command = [micropython, "-c", "import rig; rig.run_main()"]
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    with subprocess.Popen(command, cwd=folder, env=on_a_board("lib"), **options) as node:
+    with subprocess.Popen(command, cwd=folder, env=on_a_board("nowhere"), **options) as node:
         try:
             yield node.stdout
         finally:
@@ -94,11 +96,10 @@ def test_a_node_with_a_wrong_password_is_refused(micropython, tmp_path, hub):
 def test_a_node_does_not_trust_another_broker(micropython, tmp_path, hub, mistake):
     Authority(tmp_path)
     trust = "gateway = 'bide.toml'" + ", ca_file = 'ca.crt'" * (mistake == "authority")
-    folder = to_folder(node_file(tmp_path, SENSORS, route(hub.secure, trust)))
-    main = (folder / "main.py").read_text()
-    name = "bide-broker" if mistake == "authority" else "elsewhere"
-    (folder / "main.py").write_text(re.sub("(?<='server_name': ')[^']+", name, main))
-    with running(micropython, folder) as console:
+    node = load_node(node_file(tmp_path, SENSORS, route(hub.secure, trust)), load_profile("esp32"))
+    node.settings["tls"]["server_name"] = "bide-broker" if mistake == "authority" else "elsewhere"
+    write_folder(build(node), tmp_path / "out")
+    with running(micropython, tmp_path / "out") as console:
         words = "not correctly signed" if mistake == "authority" else "does not match"
         assert words in console.readline()
 
@@ -107,11 +108,11 @@ def test_a_clock_that_was_never_set_is_given_a_date_for_certificates(micropython
     Authority(tmp_path)
     file = node_file(tmp_path, SENSORS, route("mqtts://hub.test", "ca_file = 'ca.crt'"))
     program = (
-        "import rig; from bide_node.port.tls import wrapper\n"
-        "for date in (0, 4_102_531_200 + 5400): wrapper('lib/bide_node/ca.der', 'x', date)\n"
+        "import rig, sys; from bide_node.port.tls import wrapper; sys.path[0] = 'bide_code'\n"
+        "for date in (0, 4_102_531_200 + 5400): wrapper('ca.der', 'x', date)\n"
         "print(*[each[:5] for each in rig.board.dates])"
     )
-    options = {"cwd": to_folder(file), "env": on_a_board("lib"), "text": True}
+    options = {"cwd": to_folder(file), "env": on_a_board(), "text": True}
     assert (
         subprocess.check_output([micropython, "-c", program], **options) == "(2100, 1, 2, 5, 1)\n"
     )
@@ -139,9 +140,9 @@ def test_an_example_is_written_where_there_is_no_board(tmp_path, board):
     printed = flash("--out", tmp_path, board=board).stdout
     compiled = compiled_bytes(tmp_path)
     assert f"{compiled:,} bytes of .mpy" in printed
-    assert (tmp_path / "main.py").stat().st_mode & 0o777 == 0o600
+    assert (tmp_path / "bide_code/bide_start.mpy").stat().st_mode & 0o777 == 0o600
     assert compiled <= BUNDLE_BYTES or board == "esp32-cam"
-    assert (tmp_path / "lib/bide_node/camera").exists() == (board == "esp32-cam")
+    assert (tmp_path / "bide_code/bide_camera_viper.mpy").exists() == (board == "esp32-cam")
 
 
 def test_a_node_with_every_feature_fits_in_32_kb_and_one_with_every_driver_is_told(tmp_path):
@@ -181,10 +182,12 @@ def test_package_json_lists_the_whole_firmware():
 @pytest.mark.full
 def test_mip_installs_a_node(micropython, tmp_path, gateway, broker):
     url = f"broker.url = 'mqtt://{broker.address}'\n"
-    folder = to_folder(node_file(tmp_path, "every = '100ms'\n" + SENSORS, WIFI + url))
+    file = node_file(tmp_path, "every = '100ms'\n" + SENSORS, WIFI + url)
+    settings = load_node(file, load_profile("esp32")).settings
+    (tmp_path / "main.py").write_text(f"from bide_node.port.board import main\nmain({settings})")
     running_gateway = gateway(QUERY)
     with Board(micropython, tmp_path, blocks=256) as board:
         board.mpremote("mip", "install", FIRMWARE / "package.json")
-        board.mpremote("fs", "cp", folder / "main.py", ":main.py")
+        board.mpremote("fs", "cp", tmp_path / "main.py", ":main.py")
         board.run("pass")
         assert first_value(running_gateway) == 3.7

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from bide.control.health.monitors import is_in_doubt, suspect_level
 from bide.control.selection.group import SelectionGroup
-from bide.core.times import MINUTE_MS, parse_duration
-from bide.engine.nodes.plans import silence_ticks, within_bounds
+from bide.core.times import HOUR_MS, MINUTE_MS, parse_duration
+from bide.engine.nodes.plans import gather_frames, silence_ticks, within_bounds
 from bide.query.plan import Instant, Plan, Range, Since
 from bide.records import Source
 from bide.settings import ControlConfig
-from bide_node.duty import MAX_BOUND, ONE_MISS, Serve, Standby
+from bide_node.duty import MAX_BOUND, ONE_MISS, Serve, ServeLate, Standby
 from bide_node.limits import MAX_WINDOW_TICKS
 from bide_node.plan import Plan as NodePlan
 
@@ -22,7 +22,7 @@ _CHECK_INS_A_PROBE = 10
 def standby(source: Source, config: ControlConfig, probes: bool) -> tuple[NodePlan, Standby]:
     plan = NodePlan([])
     plan.deadline_ticks = _ticks(source, parse_duration(config.check_in))
-    command = Standby(*_fallback(source, plan, config))
+    command = Standby(*_fallback(source, silence_ticks(plan), config))
     # A source that no query could choose needs no test readings.
     command.probes = min(config.probes, plan.deadline_ticks // 2) if probes and source.health else 0
     is_sound = not any(map(is_in_doubt, source.health.values()))
@@ -33,15 +33,44 @@ def standby(source: Source, config: ControlConfig, probes: bool) -> tuple[NodePl
 
 
 def limit_silence(
-    plan: NodePlan, source: Source, groups: Sequence[SelectionGroup], config: ControlConfig
-) -> None:
-    ages_ms = (round(group.requirement.limits.get("age", 0)) for group in groups)
-    silence_ms = min([parse_duration(config.silence), *filter(None, ages_ms)])
-    plan.deadline_ticks = min(plan.deadline_ticks, _ticks(source, silence_ms))
+    plan: NodePlan,
+    source: Source,
+    groups: Sequence[SelectionGroup],
+    config: ControlConfig,
+    may_wait: bool,
+) -> int:
+    """Have the node send as often as its groups need. Returns the command's `send_ticks`.
+
+    `may_wait` says that nothing else reads the node, and that it can hold frames back.
+    """
+    ages_ms = [round(group.requirement.limits.get("age", 0)) for group in groups]
     fields = (field for group in groups for field in group.selection.context_fields)
     if any(field.sources == "*" and field.name in source.units for field in fields):
         # The next choice depends on this very reading.
         plan.flush_ticks = 1
+    elif may_wait and all(ages_ms):
+        queries = [group.context.plan for group in groups]
+        if (send_ticks := gather_frames(plan, queries, _ticks(source, min(ages_ms)))) > 1:
+            return send_ticks
+    silences_ms = (
+        _silence_ms(group, age_ms, config, may_wait)
+        for group, age_ms in zip(groups, ages_ms, strict=True)
+    )
+    most_ticks = _ticks(source, min(silences_ms))
+    # A deadline that the flushes make needless would still end frames between them.
+    if not (may_wait and 0 < plan.flush_ticks <= most_ticks):
+        plan.deadline_ticks = min(plan.deadline_ticks, most_ticks)
+    return 1
+
+
+def _silence_ms(group: SelectionGroup, age_ms: int, config: ControlConfig, may_wait: bool) -> int:
+    silence_ms = parse_duration(config.silence)
+    if may_wait and age_ms:
+        return age_ms
+    if may_wait and group.selection.count is None and config.silence == ControlConfig().silence:
+        # No other source could take its place, so frequent check-ins would only cost charge.
+        silence_ms = HOUR_MS
+    return min(silence_ms, age_ms or silence_ms)
 
 
 def serving(
@@ -50,9 +79,12 @@ def serving(
     groups: Sequence[SelectionGroup],
     config: ControlConfig,
     may_rest: bool,
+    send_ticks: int,
 ) -> Serve:
     assert source.node
-    command = Serve(*_fallback(source, plan, config))
+    kind = ServeLate if send_ticks > 1 else Serve
+    command = kind(*_fallback(source, silence_ticks(plan, send_ticks), config))
+    command.send_ticks = send_ticks
     loss_limit = min(group.requirement.loss_limit for group in groups)
     command.loss_limit, command.loss_level = round(loss_limit * ONE_MISS), suspect_level(loss_limit)
     if any(group.fits[source.name].is_suspect and group.looks_ahead for group in groups):
@@ -92,10 +124,10 @@ def _can_be_paced(query: Plan) -> bool:
     )
 
 
-def _fallback(source: Source, plan: NodePlan, config: ControlConfig) -> tuple[int, int]:
+def _fallback(source: Source, silent_ticks: int, config: ControlConfig) -> tuple[int, int]:
     """How many ticks a node waits for its gateway, and how long it may rest after that."""
     # A node that sleeps deeply may read an acknowledgement only as it sends the next frame.
-    patience = min(2 * silence_ticks(plan) + _ticks(source, MINUTE_MS), 4 * MAX_WINDOW_TICKS)
+    patience = min(2 * silent_ticks + _ticks(source, MINUTE_MS), 4 * MAX_WINDOW_TICKS)
     safe_ms = parse_duration(config.safe_interval) if config.safe_interval else 0
     return patience, _ticks(source, safe_ms) - 1
 

@@ -72,9 +72,10 @@ class NodeConfigs:
             duty_id, encoded = append_command(encoded, command)
             is_standby = isinstance(command, Standby)
             node.duty = "standby" if is_standby else "paced" if command.rest else "awake"
+        silent_ticks = silence_ticks(plan, command.send_ticks if command else 1)
         # Until it confirms a command, the node may still be following the one before.
         is_unconfirmed = duty_id != node.confirmed_id
-        node.silence_ticks = max(silence_ticks(plan), node.silence_ticks * is_unconfirmed)
+        node.silence_ticks = max(silent_ticks, node.silence_ticks * is_unconfirmed)
         node.duty_id = duty_id
         if command is None and source.heard_ms and now_ms <= node.due_ms:
             # A plan without a command is never confirmed, so the node may be following it already.
@@ -82,7 +83,7 @@ class NodeConfigs:
             node.watermark.due_ms = max(node.due_ms, source.heard_ms + silence_ms)
         node.may_rest |= node.duty == "standby"
         before = self._plans.get(source.name)
-        self._plans[source.name] = EncodedPlan(encoded, silence_ticks(plan))
+        self._plans[source.name] = EncodedPlan(encoded, silent_ticks)
         if self._plans[source.name] == before:
             return False
         self._registry.note_change(source)
@@ -112,7 +113,9 @@ class NodeConfigs:
             plan.flush_ticks = 1
         if not groups:
             return plan, None
-        commands.limit_silence(plan, source, groups, config)
+        send_ticks = commands.limit_silence(
+            plan, source, groups, config, may_wait=may_rest and node.holds_frames
+        )
         if not node.takes_commands:
             return plan, None
-        return plan, commands.serving(plan, source, groups, config, may_rest)
+        return plan, commands.serving(plan, source, groups, config, may_rest, send_ticks)

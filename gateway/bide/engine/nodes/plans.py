@@ -44,9 +44,26 @@ def plan_for_node(
     return plan
 
 
-def silence_ticks(plan: NodePlan) -> int:
-    """The longest that a node on this plan goes without a frame."""
-    return min(plan.deadline_ticks, plan.flush_ticks or plan.deadline_ticks)
+def silence_ticks(plan: NodePlan, send_ticks: int = 1) -> int:
+    """The longest that a node on this plan goes without sending. See `gather_frames`."""
+    return max(send_ticks, min(plan.deadline_ticks, plan.flush_ticks or plan.deadline_ticks))
+
+
+def gather_frames(plan: NodePlan, queries: Sequence[Plan], age_ticks: int) -> int:
+    """Say how many ticks apart a node need send, if results may be `age_ticks` late.
+
+    It sends with a frame that ends on a multiple of that, so the plan is made to end one there.
+    The answer is 1, and the plan is unchanged, if every frame has to go at once.
+    """
+    if any(isinstance(query.window, Instant) for query in queries):
+        return 1
+    if plan.watched:
+        # A window that counts readings is closed at its deadline, without any frames that wait.
+        age_ticks = min(age_ticks, plan.deadline_ticks // 2)
+    if age_ticks < 2 * (plan.flush_ticks or plan.policy.readings):
+        return 1
+    plan.flush_ticks = plan.flush_ticks or age_ticks
+    return age_ticks - age_ticks % plan.flush_ticks
 
 
 def _stopping_plan(
