@@ -8,12 +8,13 @@ import importlib
 import inspect
 import logging
 import math
+import pickle
 import re
 import reprlib
 import sys
 import traceback
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -209,44 +210,63 @@ def _describe(error: BaseException) -> str:
     return f"{text} ({own[-1].filename}, line {own[-1].lineno})" if own else text
 
 
-class _AccumulatorTally(Tally):
+class _AccumulatorTally(Tally, gc=True):
     """Holds a user's accumulator in a pane. After a failure, every window over the pane is null."""
 
-    def __init__(self, name: str) -> None:
-        self._name = name
-        self._count = 0
-        self._accumulator: Accumulator | None = None
-        with self._guard("__init__"):
-            self._accumulator = _accumulators[name]()
+    name: str = ""
+    count: int = 0
+    accumulator: Accumulator | None = None
 
-    def add(self, time_ms: int, value: float) -> None:
-        self._count += 1
-        if self._accumulator is not None:
+    @classmethod
+    def empty(cls, name: str) -> Self:
+        tally = cls(name=name)
+        with tally._guard("__init__"):
+            tally.accumulator = _accumulators[name]()
+        return tally
+
+    def add(self, times_ms: Sequence[int], values: Sequence[float]) -> None:
+        self.count += len(values)
+        if self.accumulator is not None:
             with self._guard("add"):
-                self._accumulator.add(value)
+                for value in values:
+                    self.accumulator.add(value)
+
+    def encode(self) -> bytes:
+        """Only pickle can save an object of the user's own class."""
+        try:
+            return pickle.dumps((self.count, self.accumulator))
+        except _FAILURES as error:
+            _warn(self.name, f"cannot be pickled for a restart or a revision: {_describe(error)}")
+            return pickle.dumps((self.count, None))
+
+    def decode(self, encoded: bytes) -> Self:
+        tally = type(self)(name=self.name, count=1)
+        with tally._guard("unpickling"):
+            tally.count, tally.accumulator = pickle.loads(encoded)
+        return tally
 
     def merge(self, later: Self) -> None:
-        if not later._count:
+        if not later.count:
             return
-        self._count += later._count
-        if later._accumulator is None:
-            self._accumulator = None
-        elif self._accumulator is not None:
+        self.count += later.count
+        if later.accumulator is None:
+            self.accumulator = None
+        elif self.accumulator is not None:
             with self._guard("merge"):
-                self._accumulator.merge(later._accumulator)
+                self.accumulator.merge(later.accumulator)
 
     def result(self) -> float | None:
-        if self._accumulator is None or not self._count:
+        if self.accumulator is None or not self.count:
             return None
-        return _call_safely(self._name, self._accumulator.result)
+        return _call_safely(self.name, self.accumulator.result)
 
     @contextmanager
     def _guard(self, step: str) -> Iterator[None]:
         try:
             yield
         except _FAILURES as error:
-            self._accumulator = None
-            _warn(self._name, f"failed in {step}: {_describe(error)}")
+            self.accumulator = None
+            _warn(self.name, f"failed in {step}: {_describe(error)}")
 
 
 @dataclass(frozen=True)
@@ -256,10 +276,10 @@ class _AccumulatorKind:
     name: str
 
     def __call__(self, tick_ms: int) -> _AccumulatorTally:
-        return _AccumulatorTally(self.name)
+        return _AccumulatorTally.empty(self.name)
 
     def answer(self, panes: Panes, span: Span, parameter: float | None) -> Answer:
-        pooled = _AccumulatorTally(self.name)
+        pooled = _AccumulatorTally.empty(self.name)
         for pane in panes:
             pooled.merge(pane[self])
         return Answer(pooled.result())

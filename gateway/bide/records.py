@@ -108,6 +108,11 @@ class Sample(Struct, omit_defaults=True, gc=False):
     def is_blank(self) -> bool:
         return not (self.values or self.rejected or self.block or self.skipped)
 
+    @property
+    def is_too_late(self) -> bool:
+        """Such a sample is stored, but no window sees it."""
+        return "too_late" in self.rejected.values()
+
     def reject(self, field: str, reason: str, value: float) -> None:
         self.rejected[field] = reason
         self.rejected_values[field] = value

@@ -1,6 +1,5 @@
 """Drives the engine over recorded events, with their times as its clock."""
 
-from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping
 
 from bide.core.globs import matches
@@ -12,9 +11,6 @@ from bide.query.mistake import QueryError
 from bide.query.plan import Plan
 from bide.records import Result, Source
 from bide.settings import Settings
-
-# Fewer rows than this are not worth offering together.
-_FEW_ROWS = 64
 
 
 class Replay:
@@ -40,30 +36,12 @@ class Replay:
             check_against(name, plan, list(self.engine.sources.values()))
 
     def __iter__(self) -> Iterator[Result]:
-        step = self.engine.step
-        for now_ms, event in self._single_events():
-            for effect in step(now_ms, event):
-                if isinstance(effect, Result):
-                    yield effect
-        ending = step(self.engine.now_ms, End())
-        yield from (effect for effect in ending if isinstance(effect, Result))
-
-    def _single_events(self) -> Iterator[tuple[int, Event]]:
-        """Each must be stepped before the next is asked for."""
+        engine = self.engine
         for item in self._events:
-            if isinstance(item, Rows):
-                yield from self._left_over(item)
-            else:
-                yield item
-
-    def _left_over(self, rows: Rows) -> Iterator[tuple[int, Event]]:
-        """Offer the engine all rows up to when it is next due, and give those it does not take."""
-        start = 0
-        while start < len(rows):
-            end = max(bisect_left(rows.times_ms, self.engine.due_ms, start), start + _FEW_ROWS)
-            if not self.engine.take_rows(part := rows[start:end]):
-                yield from part
-            start = end
+            effects = engine.step_rows(item) if isinstance(item, Rows) else engine.step(*item)
+            yield from (effect for effect in effects if isinstance(effect, Result))
+        ending = engine.step(engine.now_ms, End())
+        yield from (effect for effect in ending if isinstance(effect, Result))
 
 
 def check_against(name: str, plan: Plan, sources: list[Source]) -> None:

@@ -92,6 +92,12 @@ class History:
     def save_cursor(self, query: str, group: str, cursor: Cursor) -> None:
         pass
 
+    def save_pane(self, query: str, stream: str, time_ms: int, needed_ms: int, pane: bytes) -> None:
+        """Keep a closed pane under its time. No window that ends after `needed_ms` covers it."""
+
+    def forget_panes(self, query: str, before_ms: int) -> None:
+        """Drop the panes that only windows before this time need; with NEVER, all of them."""
+
     def save_control_state(self, query: str, state: ControlState | None) -> None:
         """Note one that is new or has changed; with none, forget it."""
 
@@ -124,6 +130,13 @@ class History:
     def windows_after(self, query: str, group: str, time_ms: int) -> Iterable[ClosedWindow]:
         """Those that end after this time, in order."""
         return ()
+
+    def pane(self, query: str, stream: str, time_ms: int) -> bytes | None:
+        return None
+
+    def next_pane(self, query: str, stream: str, time_ms: int) -> bytes | None:
+        """The stream's first pane at or after this time."""
+        return None
 
     def can_revise(self, window: ClosedWindow) -> bool:
         """Not once some of its readings have been pruned."""

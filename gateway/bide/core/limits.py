@@ -43,6 +43,14 @@ UNKNOWN_PERIOD_WAIT_MS = 600_000
 LARGE_CLOCK_STEP_MS = 60_000
 # How many stored windows one late reading may revise by being held.
 HELD_REVISIONS = 10_000
+# A shared window group remembers this many sources that have left it, for revisions.
+KEPT_FORMER_MEMBERS = 1000
+
+# Revisions and backfill run in slices of this much work, in the units of `windows.work`.
+WORK_IN_A_SLICE = 5000
+# While events keep arriving, there is one slice in this time. An idle engine does not pause.
+BUSY_SLICE_EVERY_MS = 250
+PRUNE_PANES_EVERY_MS = 600_000
 
 KEPT_DECISIONS = 100_000
 # Each slot remembers this many assignments. An older reading no longer reaches its query.

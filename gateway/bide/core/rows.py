@@ -1,31 +1,11 @@
 """Many readings as columns, which spares the objects and calls that each would cost alone."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from itertools import compress, repeat
-from operator import is_not
-from typing import NamedTuple, cast
+from collections.abc import Iterator
+from itertools import repeat
 
 from msgspec import Struct
 
 from bide.events import Reading
-
-
-class Points(NamedTuple):
-    """Values in order of time."""
-
-    times_ms: Sequence[int]
-    values: Sequence[float]
-
-
-class Series(NamedTuple):
-    """One source's rows, in order of time."""
-
-    times_ms: Sequence[int]
-    # When it had any value.
-    usable_ms: Sequence[int]
-    # Those that had any value, without the missing ones.
-    fields: dict[str, Points]
 
 
 class Rows(Struct):
@@ -52,22 +32,3 @@ class Rows(Struct):
         self.sources += later.sources
         for field, column in self.columns.items():
             column += later.columns[field]
-
-    def by_source(self) -> dict[str, Series]:
-        places: defaultdict[str, list[int]] = defaultdict(list)
-        for at, source in enumerate(self.sources):
-            places[source].append(at)
-        return {source: self._series(found) for source, found in places.items()}
-
-    def _series(self, places: list[int]) -> Series:
-        times_ms = [self.times_ms[at] for at in places]
-        fields, presences = {}, []
-        for field, column in self.columns.items():
-            cells = [column[at] for at in places]
-            present = list(map(is_not, cells, repeat(None)))
-            if any(present):
-                values = cast("list[float]", list(compress(cells, present)))
-                fields[field] = Points(list(compress(times_ms, present)), values)
-                presences.append(present)
-        usable_ms = list(compress(times_ms, map(any, zip(*presences, strict=True))))
-        return Series(times_ms, usable_ms, fields)

@@ -20,7 +20,7 @@ def move_open_samples(
     latest: dict[tuple[str, str], tuple[int, Source, WindowGroup]] = {}
     for group in groups:
         if (closed_ms := group.closed_until_ms) is not None:
-            for source in group.sources:
+            for source in group.members.values():
                 key = group.context.log_name, source.name
                 if key not in latest or latest[key][0] < closed_ms:
                     latest[key] = closed_ms, source, group

@@ -13,6 +13,7 @@ from bide.control.controller import ControlEffects, Controller, ControllerState
 from bide.control.views import QueryView, view_of
 from bide.core.history import History
 from bide.core.limits import LARGE_CLOCK_STEP_MS
+from bide.core.times import NEVER
 from bide.engine.checkpoint import is_reconfigured
 from bide.engine.clock_steps import move_open_samples
 from bide.engine.effects import Effects, Improve
@@ -112,7 +113,7 @@ class Coordinator:
         if has_changed:
             self._admit(source, now_ms)
         if sample:
-            self._queries.offer(sample, now_ms)
+            self._queries.offer(source.name, (sample,), now_ms)
         if is_back:
             self._queries.offer_all(source.name, (), now_ms)
         if has_changed or is_back:
@@ -177,6 +178,7 @@ class Coordinator:
         sources = self._registry.sources
         old_plan = self._queries.remove(name) or self._stored_plan(name, plan)
         old_cursors = self._history.cursors(name)
+        self._history.forget_panes(name, NEVER)
         self._history.save_query(name, plan.text if plan else None)
         query = self._queries.add(name, plan) if plan else None
         if query and query.context.plan.selection:

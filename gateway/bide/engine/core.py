@@ -18,9 +18,6 @@ from bide.records import Source
 from bide.settings import Settings
 from bide.windows.memory import check_room
 
-# With fewer rows for each source, stepping them one by one is as quick.
-_LEAST_ROWS_A_SOURCE = 4
-
 
 class Engine:
     """Live running, replay and simulation all drive this. The same events give the same effects.
@@ -51,8 +48,6 @@ class Engine:
 
     def save(self) -> bytes:
         """All of the state between two steps. A new engine takes it from its history."""
-        if not all(hasattr(group, "save") for group in self._queries.groups):
-            return b""
         return checkpoint.encode(self._parts.save(self._now_ms))
 
     def keep_queries(self) -> None:
@@ -145,8 +140,8 @@ class Engine:
         if controller.due_ms <= now_ms and runs_timers:
             controller.advance(now_ms)
             self._coordinator.settle(now_ms)
-        if queries.timers.due_ms <= now_ms and runs_timers:
-            queries.advance(queries.timers.pop_due(now_ms), now_ms)
+        if runs_timers:
+            queries.run_due(now_ms, is_idle=type(event) is events.Clock)
         if isinstance(event, events.SourceEvent):
             self._on_source_event(event, now_ms)
         else:
@@ -155,26 +150,9 @@ class Engine:
             self._coordinator.settle(now_ms)
         return self._effects.take()
 
-    def take_rows(self, rows: Rows) -> bool:
-        """A short way to step rows in time order, where that would only add to open panes.
-
-        Returns whether it took them. If not, nothing has changed.
-        """
-        first_ms, last_ms = rows.times_ms[0], rows.times_ms[-1]
-        names = set(rows.sources)
-        if (
-            last_ms >= self.due_ms
-            or len(rows) < _LEAST_ROWS_A_SOURCE * len(names)
-            or self._controller.queries
-            or not all(self._queries.takes_series(name, first_ms, last_ms) for name in names)
-            or not self._registry.takes_rows(names, rows)
-        ):
-            return False
-        self._now_ms = last_ms
-        for name, series in rows.by_source().items():
-            self._registry.take_series(self.sources[name], series)
-            self._queries.offer_series(name, series)
-        return True
+    def step_rows(self, rows: Rows) -> list[Effect]:
+        """Step a recording's rows, which are in order of time."""
+        return [effect for now_ms, reading in rows for effect in self.step(now_ms, reading)]
 
     def _resume(self, history: History) -> Parts | None:
         try:

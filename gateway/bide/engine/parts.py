@@ -43,9 +43,7 @@ class Parts:
 
     @property
     def due_ms(self) -> int:
-        return min(
-            self.queries.timers.due_ms, self.controller.due_ms, self.life_cycle.timers.due_ms
-        )
+        return min(self.queries.due_ms, self.controller.due_ms, self.life_cycle.timers.due_ms)
 
     def save(self, now_ms: int) -> Checkpoint:
         records = {name: pack(part) for name, part in self._stateful.items()}

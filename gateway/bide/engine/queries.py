@@ -9,10 +9,11 @@ from msgspec.structs import replace
 from bide.control.handover.slots import SlotFeed
 from bide.core.history import History
 from bide.core.life import Stage
-from bide.core.rows import Series
+from bide.core.limits import PRUNE_PANES_EVERY_MS
 from bide.core.state import pack, unpack
 from bide.core.timers import Timers
 from bide.core.times import parse_zone
+from bide.engine.backlog import Backlog
 from bide.engine.effects import Effects, Warn
 from bide.events import Upstream
 from bide.forwarding.needs import Needs
@@ -20,13 +21,12 @@ from bide.query.parser import parse
 from bide.query.plan import Enough, Instant, Last, Plan
 from bide.records import Cursor, Sample, Source, VirtualSource
 from bide.settings import Settings
-from bide.windows.clock import ClockWindows
 from bide.windows.context import Context
 from bide.windows.count import CountWindows
-from bide.windows.enough import EnoughWindows
-from bide.windows.group import ClockChange, WindowGroup
+from bide.windows.group import ClockChange, Publication, WindowGroup
 from bide.windows.instant import InstantRule
 from bide.windows.memory import Budget, may_hold_readings
+from bide.windows.timed import TimedWindows
 
 
 class QueryState(Struct):
@@ -46,6 +46,9 @@ class QueriesState(Struct):
     routes: dict[str, list[str]]
     budget: dict[str, dict[str, int]]
     upstream: Upstream
+    # The groups that are behind, by query and key; when the slice began, and what is left of it.
+    backlog: list[tuple[str, str]]
+    slice: tuple[int, int]
 
 
 class RunningQuery:
@@ -64,7 +67,7 @@ class RunningQuery:
     def save(self) -> QueryState:
         return QueryState(
             self.context.plan.text,
-            {key: pack(group) for key, group in self.groups.items()},  # type: ignore[arg-type]
+            {key: pack(group) for key, group in self.groups.items()},
             {name: group.key for name, group in self.group_of.items()},
             sorted(self.context.left_out),
         )
@@ -72,7 +75,7 @@ class RunningQuery:
     def load(self, state: QueryState, sources: Mapping[str, Source]) -> None:
         for key, packed in state.groups.items():
             group = self.groups[key] = self._make_group(key, 0)
-            group.load(unpack(group, packed), sources)  # type: ignore[attr-defined, arg-type]
+            group.load(unpack(group, packed), sources)
         self.group_of = {name: self.groups[key] for name, key in state.group_of.items()}
         self.context.left_out.update(state.left_out)
 
@@ -130,14 +133,12 @@ class RunningQuery:
 
     def _make_group(self, key: str, now_ms: int) -> WindowGroup:
         match window := self.context.plan.window:
-            case Enough():
-                return EnoughWindows(self.context, key, now_ms, window)
             case Last():
-                return CountWindows(self.context, key, now_ms, window)
+                return CountWindows(self.context, key, window)
             case Instant():
-                return InstantRule(self.context, key, now_ms, window)
+                return InstantRule(self.context, key, window)
             case _:
-                return ClockWindows(self.context, key, now_ms, window)
+                return TimedWindows(self.context, key, now_ms, window)
 
 
 class Queries:
@@ -158,6 +159,7 @@ class Queries:
         self._history = history
         self._effects = effects
         self._budget = Budget()
+        self._backlog = Backlog(is_sliced=history.remembers)
         self._plain: dict[str, Plan] = {}
         # The window groups of plain queries, by source and then by query.
         self._routes: dict[str, dict[str, WindowGroup]] = {}
@@ -170,6 +172,10 @@ class Queries:
     def groups(self) -> list[WindowGroup]:
         return [group for query in self.running.values() for group in query.groups.values()]
 
+    @property
+    def due_ms(self) -> int:
+        return min(self.timers.due_ms, self._backlog.due_ms)
+
     def save(self) -> QueriesState:
         return QueriesState(
             {name: query.save() for name, query in self.running.items()},
@@ -177,6 +183,8 @@ class Queries:
             {source: list(routes) for source, routes in self._routes.items()},
             self._budget.save(),
             self.upstream,
+            [(group.context.name, group.key) for group in self._backlog.groups],
+            (self._backlog.slice_ms, self._backlog.budget.left),
         )
 
     def load_plans(self, state: QueriesState) -> None:
@@ -195,6 +203,9 @@ class Queries:
         for source, names in state.routes.items():
             self._routes[source] = {name: running[name].group_of[source] for name in names}
         self._budget.load(state.budget)
+        for name, key in state.backlog:
+            self._backlog.add(running[name].groups[key])
+        self._backlog.slice_ms, self._backlog.budget.left = state.slice
 
     def runs(self, name: str, text: str) -> bool:
         return name in self.running and self.running[name].context.plan.text == text
@@ -228,6 +239,7 @@ class Queries:
             return None
         for group in query.groups.values():
             self.timers.cancel(group)
+            self._backlog.discard(group)
         for source in query.group_of:
             self._routes.get(source, {}).pop(name, None)
         self._plain.pop(name, None)
@@ -299,27 +311,19 @@ class Queries:
             if was_removed and (group := query.group_of.get(source.name)):
                 group.resume(now_ms, self._history.cursors(name).get(group.key))
 
-    def offer(self, sample: Sample, now_ms: int) -> None:
-        if routes := self._routes.get(sample.source):
+    def offer(self, source: str, samples: Sequence[Sample], now_ms: int) -> None:
+        """Give a run of one source's samples to its groups."""
+        if routes := self._routes.get(source):
             for group in routes.values():
-                if group.offer(sample, now_ms):
+                if group.offer(samples, now_ms):
                     self.advance((group,), now_ms)
 
     def offer_all(self, source: str, samples: Sequence[Sample], now_ms: int) -> None:
-        """Offer every sample before any window may close, and then advance the source's groups."""
+        """The same, but the source's watermark or state has changed too, so all groups advance."""
         groups = self._routes.get(source, {}).values()
-        for sample in samples:
-            for group in groups:
-                group.offer(sample, now_ms)
+        for group in groups if samples else ():
+            group.offer(samples, now_ms)
         self.advance(groups, now_ms)
-
-    def takes_series(self, source: str, first_ms: int, last_ms: int) -> bool:
-        groups = self._routes.get(source, {}).values()
-        return all(group.takes_series(source, first_ms, last_ms) for group in groups)
-
-    def offer_series(self, source: str, series: Series) -> None:
-        for group in self._routes.get(source, {}).values():
-            group.offer_series(source, series)
 
     def feed(self, feeds: Iterable[SlotFeed], now_ms: int) -> None:
         """Offer controlled queries the samples that the controller has let through."""
@@ -330,29 +334,52 @@ class Queries:
                 self.admit(virtual_source, now_ms, query)
             if group := query.group_of.get(virtual_source.name):
                 groups[group] = None
-                for sample in samples:
-                    group.offer(sample, now_ms)
+                if samples:
+                    group.offer(samples, now_ms)
         self.advance(groups, now_ms)
+
+    def run_due(self, now_ms: int, is_idle: bool) -> None:
+        """Advance the groups whose timers are due, and then those that are behind."""
+        backlog, before_ms = self._backlog, self._backlog.slice_ms
+        has_slice = backlog.start_slice(now_ms, is_idle)
+        if self.timers.due_ms <= now_ms:
+            self.advance(self.timers.pop_due(now_ms), now_ms)
+        if has_slice:
+            self.advance(backlog.turns(), now_ms)
+            if before_ms // PRUNE_PANES_EVERY_MS != now_ms // PRUNE_PANES_EVERY_MS:
+                self._prune_panes(now_ms - now_ms % PRUNE_PANES_EVERY_MS)
 
     def advance(self, groups: Iterable[WindowGroup], now_ms: int) -> None:
         for group in groups:
-            self._effects.pending += group.advance(now_ms)
+            self._publish(group.advance(now_ms, self._backlog.budget))
+            if group.is_behind:
+                self._backlog.add(group, is_urgent=group.context.plan.is_rule)
             if group.members:
                 self.timers.set(group)
             else:
                 self.timers.cancel(group)
+                self._backlog.discard(group)
                 self.running[group.context.name].groups.pop(group.key, None)
 
     def step_clock(self, change: ClockChange) -> None:
         for group in self.groups:
-            self._effects.pending += group.step_clock(change)
+            self._publish(group.step_clock(change))
         self.timers = Timers()
+        self._backlog.start_slice(change.now_ms, is_idle=True)
 
     def after_outage(self, now_ms: int) -> None:
         for group in self.groups:
-            if hasattr(group, "after_outage"):
-                group.after_outage(now_ms)
+            group.after_outage(now_ms)
 
     def finish(self, now_ms: int) -> None:
         for group in self.groups:
-            self._effects.pending += group.finish(now_ms)
+            self._publish(group.finish(now_ms))
+
+    def _publish(self, publications: Iterable[Publication]) -> None:
+        for each in publications:
+            self._effects.pending += each.results
+
+    def _prune_panes(self, now_ms: int) -> None:
+        for name, query in self.running.items():
+            if query.is_timed:
+                self._history.forget_panes(name, now_ms - self._settings.lateness_ms)

@@ -214,7 +214,7 @@ class Sites:
         sample.source = source.name
         self._registry.count_forwarded(source)
         self._coordinator.hear(source, now_ms)
-        if "too_late" in sample.rejected.values():
+        if sample.is_too_late:
             self._registry.record(source, sample, now_ms)
             return False
         self._offer(site, source, sample, now_ms)
@@ -225,7 +225,7 @@ class Sites:
             self._start_waiting(source, SourceWatermark(0, site.due_ms), now_ms)
         self._registry.record(source, sample, now_ms)
         for group in self._queries.plain_groups_of([source]):
-            group.offer(sample, now_ms)
+            group.offer((sample,), now_ms)
 
     def _start_waiting(self, source: Source, watermark: SourceWatermark, now_ms: int) -> None:
         """Give the source a watermark, and admit it again so that windows wait for that."""

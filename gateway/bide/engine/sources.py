@@ -1,7 +1,6 @@
 """Every source that the engine knows, and the count of what each has sent."""
 
 from collections import OrderedDict
-from collections.abc import Iterable
 from hashlib import blake2b
 
 from msgspec import Struct
@@ -9,11 +8,9 @@ from msgspec import Struct
 from bide.core.history import History
 from bide.core.limits import (
     LARGE_CLOCK_STEP_MS,
-    MAX_MAGNITUDE,
     MAX_SOURCES,
     REMEMBERED_IDENTITIES,
 )
-from bide.core.rows import Rows, Series
 from bide.core.stored_source import StoredSource, from_stored, to_stored
 from bide.core.traits import Traits
 from bide.engine import device_clocks
@@ -246,42 +243,6 @@ class SourceRegistry:
             self.note_change(source)
             if not sample.is_blank:
                 self._samples.save(sample, now_ms, identity)
-
-    def takes_rows(self, names: Iterable[str], rows: Rows) -> bool:
-        """Whether these rows need only be counted: none is new, late, screened or to be saved."""
-        if self._settings.live or self._history.remembers:
-            return False
-        extremes = [
-            (field, extreme(filter(None, column), default=0))
-            for field, column in rows.columns.items()
-            for extreme in (min, max)
-        ]
-        for name in names:
-            source = self.sources.get(name)
-            if source is None or source.last_ms is None or source.last_ms > rows.times_ms[0]:
-                return False
-            if source.is_lost:
-                return False
-            if source.site or self.screens[name].filters or rows.columns.keys() - source.units:
-                return False
-            if any(self.screens[name].is_impossible(*each) for each in extremes):
-                return False
-        # Unlike a maximum, a sum cannot overlook NaN.
-        sizes = (sum(map(abs, filter(None, column))) for column in rows.columns.values())
-        return sum(sizes) <= MAX_MAGNITUDE
-
-    def take_series(self, source: Source, series: Series) -> None:
-        """What `take_reading` would do, for rows that `takes_rows` has accepted."""
-        counters = source.counters
-        counters.messages += len(series.times_ms)
-        counters.heard_ms = series.times_ms[-1]
-        counters.online = True
-        counters.usable_ticks += len(series.usable_ms)
-        if series.usable_ms:
-            counters.last_ms = series.usable_ms[-1]
-        for field, (_, values) in series.fields.items():
-            counters.readings += len(values)
-            counters.latest[field] = values[-1]
 
     def note_moved_samples(self, source: Source, start_ms: int) -> None:
         """A clock step has moved samples of this source, which now begin at this time."""

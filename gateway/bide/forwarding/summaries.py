@@ -21,7 +21,7 @@ def summarise(
         need = needs.of(sources[sample.source])
         end_ms, run = open_runs.get(sample.source, (0, []))
         is_late = bool(run) and sample.time_ms < run[-1].time_ms
-        if need.readings or sample.block or is_late or "too_late" in sample.rejected.values():
+        if need.readings or sample.block or is_late or sample.is_too_late:
             runs.append([sample])
         elif run and sample.time_ms < end_ms:
             run.append(sample)
@@ -48,7 +48,7 @@ def _summary(run: list[Sample], tick_ms: int) -> Sample:
         for field, value in sample.values.items():
             if field not in panes:
                 panes[field] = Pane((Moments, Trace), tick_ms)
-            panes[field].add(sample.time_ms, value)
+            panes[field].add((sample.time_ms,), (value,))
             if field in sample.flags:
                 flags[field] = tuple(sorted({*flags.get(field, ()), *sample.flags[field]}))
         for field, reason in sample.rejected.items():

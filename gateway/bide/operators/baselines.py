@@ -7,8 +7,17 @@ import math
 from collections import deque
 from statistics import fmean, median
 
+from msgspec import Struct
+
 # SSM's filled values often equal a later window's mean. Rounding must not choose their side.
 TIE = 1e-12
+
+
+class FillerState(Struct, array_like=True):
+    window_ticks: int
+    recent: list[float]
+    count: int
+    mean: float
 
 
 class Filler:
@@ -17,9 +26,17 @@ class Filler:
     def __init__(self, window_ticks: int, parameter: float) -> None:
         # The values, real and filled, that share a window with the next tick.
         self._recent: deque[float] = deque(maxlen=max(1, window_ticks - 1))
+        self._window_ticks = window_ticks
         self._parameter = parameter
         self._count = 0
         self._mean = 0.0
+
+    def save(self) -> FillerState:
+        return FillerState(self._window_ticks, list(self._recent), self._count, self._mean)
+
+    def load(self, state: FillerState) -> None:
+        self._recent.extend(state.recent)
+        self._count, self._mean = state.count, state.mean
 
     def accept(self, value: float) -> bool:
         """Take a real reading, and return whether it is passed on."""

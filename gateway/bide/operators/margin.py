@@ -20,6 +20,9 @@ _USUAL_SCALE = 1.15
 _BENDS_SHARE = 0.25
 # With a known bias the error is one-sided: 1.645 / 1.96.
 _ONE_SIDED = 0.84
+# A walk may be extrapolated over as many ticks as it has been seen for, and always over this many.
+# Beyond that, the margin would be wider than all the movement that was seen, and say nothing.
+_LEAST_TRUSTED_TICKS = 30
 
 
 class Guess(NamedTuple):
@@ -29,6 +32,8 @@ class Guess(NamedTuple):
     margin: float | None
     ticks: float
     complete: bool = False
+    # How far the margin extrapolates the walk, as a share of how far it may.
+    extrapolation: float = 0.0
 
 
 def time_average(pane: Pane, span: Span, hold: bool) -> float | None:
@@ -67,7 +72,8 @@ def guess(pane: Pane, span: Span) -> Guess | None:
         held += _held_variance(lead)
     ticks = (last_ms - first_ms) / tick_ms + 1 + lead + tail
     margin = _half_width(pane, between, held, ticks)
-    return Guess(total / ticks, margin, ticks, between + held <= 0)
+    extrapolation = (between + held) / (ticks * ticks * max(trace.joins, _LEAST_TRUSTED_TICKS))
+    return Guess(total / ticks, margin, ticks, between + held <= 0, extrapolation)
 
 
 def margin_around(value: float, guesses: Sequence[Guess]) -> float | None:
@@ -75,24 +81,27 @@ def margin_around(value: float, guesses: Sequence[Guess]) -> float | None:
     if all(each.complete for each in guesses):
         return 0.0
     ticks = sum(each.ticks for each in guesses)
-    centre = noise = 0.0
+    centre = noise = extrapolation = 0.0
     for each in guesses:
         if each.margin is None:
             return None
         centre += each.centre * each.ticks / ticks
         noise = math.hypot(noise, each.margin * each.ticks / ticks)
+        extrapolation += each.extrapolation * (each.ticks / ticks) ** 2
+    if extrapolation > 1 and noise:
+        return None
     return max(noise, abs(value - centre) + _ONE_SIDED * noise)
 
 
 def next_usual_step(pane: Pane) -> float | None:
     """The usual change in a tick, as the pane after this one will know it."""
-    step, _, joins = _roughness(pane)
+    (step, _, joins), usual = _roughness(pane), pane.carry.usual_step
     if not joins:
-        return pane.usual_step
-    if pane.usual_step is None:
+        return usual
+    if usual is None:
         return step
     # The average is taken over square roots, so that one outlier does not widen margins for hours.
-    root = math.sqrt(pane.usual_step)
+    root = math.sqrt(usual)
     return (root + (math.sqrt(step) - root) / _USUAL_MEMORY_PANES) ** 2
 
 
@@ -102,7 +111,9 @@ def _guess_from_before(pane: Pane, span: Span) -> Guess | None:
     ticks = (span.end_ms - span.start_ms) / pane.tick_ms
     away = (span.start_ms - pane.before[0] - 1) // pane.tick_ms
     variance = _held_variance(ticks) + away * ticks * ticks
-    return Guess(pane.before[1], _half_width(pane, 0, variance, ticks), ticks)
+    margin = _half_width(pane, 0, variance, ticks)
+    extrapolation = variance / (ticks * ticks * _LEAST_TRUSTED_TICKS)
+    return Guess(pane.before[1], margin, ticks, extrapolation=extrapolation)
 
 
 def _held_variance(ticks: float) -> float:
@@ -135,7 +146,7 @@ def _half_width(pane: Pane, between: float, held: float, ticks: float) -> float 
     if between + held <= 0:
         return 0.0
     step, drift, joins = _roughness(pane)
-    if (usual := pane.usual_step) is not None:
+    if (usual := pane.carry.usual_step) is not None:
         step = (joins * step + _USUAL_WEIGHT * _USUAL_SCALE * usual) / (joins + _USUAL_WEIGHT)
         joins += _USUAL_DEGREES_OF_FREEDOM
     # A line through a gap follows a trend. A held value does not.

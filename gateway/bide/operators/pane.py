@@ -1,88 +1,14 @@
 """Panes: the pieces of time from which windows are put together."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, TypeVar, cast
 
-from bide.core.rows import Points
+import msgspec
+
 from bide.operators.tallies import Tally, TallyKind
 from bide.records import Digest, Point
 
 _T = TypeVar("_T", bound=Tally)
-
-
-class Pane:
-    """One stream's tallies and counts over a stretch of time. Neighbouring panes merge."""
-
-    __slots__ = (
-        "before",
-        "first",
-        "flags",
-        "last",
-        "rejected",
-        "skipped",
-        "tallies",
-        "tick_ms",
-        "used",
-        "usual_step",
-    )
-
-    def __init__(self, kinds: Iterable[TallyKind], tick_ms: int) -> None:
-        self.tallies = {kind: kind(tick_ms) for kind in kinds}
-        self.tick_ms = tick_ms
-        self.used = self.rejected = self.skipped = 0
-        self.flags: set[str] = set()
-        self.first: Point | None = None
-        self.last: Point | None = None
-        # What was known when the pane opened: the last reading, and the usual change in a tick.
-        self.before: Point | None = None
-        self.usual_step: float | None = None
-
-    def __getitem__(self, kind: Callable[[int], _T]) -> _T:
-        return cast("_T", self.tallies[kind])
-
-    def add(self, time_ms: int, value: float) -> None:
-        self.last = time_ms, value
-        if self.first is None:
-            self.first = self.last
-        for tally in self.tallies.values():
-            tally.add(time_ms, value)
-
-    def add_all(self, points: Points) -> None:
-        """Take one or more readings, and count them as used."""
-        times_ms, values = points
-        self.first = self.first or (times_ms[0], values[0])
-        self.last = times_ms[-1], values[-1]
-        self.used += len(values)
-        for tally in self.tallies.values():
-            tally.add_all(points)
-
-    def absorb(self, digest: Digest) -> None:
-        """Add a node's summary, in place of the readings that it stands for."""
-        block = self if self.first is None else Pane(self.tallies, self.tick_ms)
-        block.first, block.last, block.used = digest.first, digest.last, digest.count
-        for tally in block.tallies.values():
-            if not tally.load(digest):
-                block.flags.add("summarised")
-        if block is not self:
-            self._extend(block)
-
-    def followed_by(self, *later: "Pane") -> "Pane":
-        """A new pane that covers this one and the later ones, which stay unchanged."""
-        joined = Pane(self.tallies, self.tick_ms)
-        joined.before, joined.usual_step = self.before, self.usual_step
-        for pane in (self, *later):
-            joined._extend(pane)
-        return joined
-
-    def _extend(self, later: "Pane") -> None:
-        self.used += later.used
-        self.rejected += later.rejected
-        self.skipped += later.skipped
-        self.flags |= later.flags
-        self.first = self.first or later.first
-        self.last = later.last or self.last
-        for kind, tally in self.tallies.items():
-            tally.merge(later.tallies[kind])
 
 
 class Span(NamedTuple):
@@ -90,3 +16,138 @@ class Span(NamedTuple):
 
     start_ms: int
     end_ms: int
+
+
+class Carry(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """What a stream's earlier panes pass on to the next one."""
+
+    # The last reading before the pane.
+    before: Point | None = None
+    # The signal's usual change in a tick.
+    usual_step: float | None = None
+
+
+class SourceStatus(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """What was true of a source when a pane closed. A revision goes by this, not by the present."""
+
+    every_ms: int | None = None
+    on_change: bool = False
+    is_lost: bool = False
+    is_dormant: bool = False
+    # Set if no more readings were expected from this time on.
+    released_ms: int | None = None
+    # The bound of a policy's QUALITY error.
+    error_limit: float | None = None
+
+
+class _EncodedPane(msgspec.Struct, array_like=True, gc=False):
+    span: Span
+    tick_ms: int
+    used: int
+    rejected: int
+    skipped: int
+    flags: list[str]
+    first: Point | None
+    last: Point | None
+    carry: Carry
+    status: SourceStatus
+    tallies: list[bytes]
+
+
+_encode = msgspec.msgpack.Encoder().encode
+_decode = msgspec.msgpack.Decoder(_EncodedPane).decode
+_NO_FLAGS: frozenset[str] = frozenset()
+_NO_CARRY = Carry()
+_NO_STATUS = SourceStatus()
+
+
+class Pane:
+    """One stream's tallies and counts over a stretch of time. Neighbouring panes merge."""
+
+    __slots__ = (
+        *("carry", "end_ms", "first", "flags", "last", "rejected", "skipped", "start_ms"),
+        *("status", "tallies", "tick_ms", "used"),
+    )
+
+    def __init__(self, kinds: Iterable[TallyKind], tick_ms: int, start_ms: int = 0) -> None:
+        self.tallies = {kind: kind(tick_ms) for kind in kinds}
+        self.tick_ms = tick_ms
+        self.start_ms = self.end_ms = start_ms
+        self.used = self.rejected = self.skipped = 0
+        self.flags = _NO_FLAGS
+        self.first: Point | None = None
+        self.last: Point | None = None
+        self.carry = _NO_CARRY
+        self.status = _NO_STATUS
+
+    @property
+    def before(self) -> Point | None:
+        return self.carry.before
+
+    def __getitem__(self, kind: Callable[[int], _T]) -> _T:
+        return cast("_T", self.tallies[kind])
+
+    def add(self, times_ms: Sequence[int], values: Sequence[float]) -> None:
+        """Add a run of one or more values to the tallies. The caller counts them as `used`."""
+        self.first = self.first or (times_ms[0], values[0])
+        self.last = times_ms[-1], values[-1]
+        for tally in self.tallies.values():
+            tally.add(times_ms, values)
+
+    def flag(self, *flags: str) -> None:
+        if not self.flags.issuperset(flags):
+            self.flags = self.flags.union(flags)
+
+    def absorb(self, digest: Digest) -> None:
+        """Add a node's summary, in place of the readings that it stands for."""
+        block = self if self.first is None else Pane(self.tallies, self.tick_ms)
+        block.first, block.last, block.used = digest.first, digest.last, digest.count
+        for tally in block.tallies.values():
+            if not tally.load(digest):
+                block.flag("summarised")
+        if block is not self:
+            self._extend(block)
+
+    def followed_by(self, *later: "Pane") -> "Pane":
+        """A new pane that covers this one and the later ones, which stay unchanged."""
+        newest = later[-1] if later else self
+        joined = Pane(self.tallies, newest.tick_ms, self.start_ms)
+        joined.end_ms, joined.carry, joined.status = newest.end_ms, self.carry, newest.status
+        for pane in (self, *later):
+            joined._extend(pane)
+        return joined
+
+    def encode(self) -> bytes:
+        """The store holds these, so fields may only be added."""
+        return _encode(
+            (
+                *((self.start_ms, self.end_ms), self.tick_ms),
+                *(self.used, self.rejected, self.skipped, sorted(self.flags)),
+                *(self.first, self.last, self.carry, self.status),
+                [tally.encode() for tally in self.tallies.values()],
+            )
+        )
+
+    @classmethod
+    def decode(cls, kinds: Iterable[TallyKind], encoded: bytes) -> "Pane":
+        saved = _decode(encoded)
+        pane = cls(kinds, saved.tick_ms)
+        pane.start_ms, pane.end_ms = saved.span
+        pane.used, pane.rejected, pane.skipped = saved.used, saved.rejected, saved.skipped
+        pane.first, pane.last = saved.first, saved.last
+        pane.carry, pane.status = saved.carry, saved.status
+        pane.flag(*saved.flags)
+        for (kind, empty), tally in zip(pane.tallies.items(), saved.tallies, strict=True):
+            pane.tallies[kind] = empty.decode(tally)
+        return pane
+
+    def _extend(self, later: "Pane") -> None:
+        self.used += later.used
+        self.rejected += later.rejected
+        self.skipped += later.skipped
+        if later.flags:
+            self.flag(*later.flags)
+        self.first = self.first or later.first
+        self.last = later.last or self.last
+        for kind, tally in self.tallies.items():
+            tally.merge(later.tallies[kind])

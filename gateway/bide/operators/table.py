@@ -182,7 +182,7 @@ def _increase(panes: Panes, span: Span, wrap: float | None) -> Answer:
     for pane in panes:
         meter = Counter(pane.tick_ms)
         if pane.before:
-            meter.add(*pane.before)
+            meter.step_to(pane.before[1])
         meter.merge(pane[Counter])
         if meter.first is not None and pane[Counter].first is not None:
             lost = meter.dropped_from if wrap is None else meter.drops * wrap

@@ -2,35 +2,46 @@
 
 import math
 from array import array
-from collections.abc import Callable
-from typing import Protocol, Self
+from collections.abc import Callable, Sequence
+from typing import Self
+
+import msgspec
 
 from bide.core.limits import MAX_KEPT_VALUES
-from bide.core.rows import Points
 from bide.records import Digest
 
+_encode = msgspec.msgpack.Encoder().encode
+_VALUE_BYTES = array("d").itemsize
 
-class Tally(Protocol):
+
+class Tally(msgspec.Struct, array_like=True, gc=False):
     """Running figures over one stream's readings, such as their count and sum.
 
     Other stream processors call this an accumulator. It takes readings in time order, and merges
     with the tally of the time that follows, so a window need not keep the readings themselves.
+    Its fields are its whole state, and they are stored in their order.
     """
 
-    __slots__ = ()
+    # The source's period.
+    tick_ms: int = 0
 
-    def add(self, time_ms: int, value: float) -> None: ...
+    def add(self, times_ms: Sequence[int], values: Sequence[float]) -> None:
+        """Add a run of one or more readings. How they are split into runs must change nothing."""
+        raise NotImplementedError
 
-    def add_all(self, points: Points) -> None:
-        """Add many readings. The figures must be exactly those that `add` would give."""
-        for time_ms, value in zip(*points, strict=True):
-            self.add(time_ms, value)
-
-    def merge(self, later: Self) -> None: ...
+    def merge(self, later: Self) -> None:
+        raise NotImplementedError
 
     def load(self, digest: Digest) -> bool:
         """Fill an empty tally from a node's summary. Return False if a summary is not enough."""
         return False
+
+    def encode(self) -> bytes:
+        return _encode(self)
+
+    def decode(self, encoded: bytes) -> Self:
+        """A tally of this kind, from what `encode` gave."""
+        return msgspec.msgpack.decode(encoded, type=type(self))
 
 
 # Makes an empty tally, given the source's period in milliseconds. Usually it is a tally's class.
@@ -40,26 +51,24 @@ TallyKind = Callable[[int], Tally]
 class Moments(Tally):
     """The count, sum, spread and extremes of the values."""
 
-    __slots__ = ("count", "high", "low", "spread", "total")
+    count: int = 0
+    total: float = 0.0
+    # The sum of squared distances from the mean. A plain sum of squares would lose precision.
+    spread: float = 0.0
+    low: float = math.inf
+    high: float = -math.inf
 
-    def __init__(self, tick_ms: int = 0) -> None:
-        self.count = 0
-        self.total = 0.0
-        # The sum of squared distances from the mean. A plain sum of squares would lose precision.
-        self.spread = 0.0
-        self.low = math.inf
-        self.high = -math.inf
-
-    def add(self, time_ms: int, value: float) -> None:
-        if count := self.count:
-            distance = value - self.total / count
-            self.spread += distance * distance * count / (count + 1)
-        self.count += 1
-        self.total += value
-        if value < self.low:
-            self.low = value
-        if value > self.high:
-            self.high = value
+    def add(self, times_ms: Sequence[int], values: Sequence[float]) -> None:
+        count, total, spread = self.count, self.total, self.spread
+        for value in values:
+            if count:
+                distance = value - total / count
+                spread += distance * distance * count / (count + 1)
+            count += 1
+            total += value
+        self.count, self.total, self.spread = count, total, spread
+        self.low = min(self.low, *values)
+        self.high = max(self.high, *values)
 
     def merge(self, later: Self) -> None:
         if self.count and later.count:
@@ -81,32 +90,36 @@ class Moments(Tally):
 class Values(Tally):
     """Every value, up to a limit. An exact quantile needs them all."""
 
-    def __init__(self, tick_ms: int) -> None:
-        self.values = array("d")
-        self.is_whole = True
+    # As C doubles, which take a quarter of the memory of a list.
+    packed: bytearray = bytearray()
+    is_whole: bool = True
 
-    def add(self, time_ms: int, value: float) -> None:
-        if len(self.values) < MAX_KEPT_VALUES:
-            self.values.append(value)
-        else:
-            self.is_whole = False
+    @property
+    def values(self) -> Sequence[float]:
+        return array("d", self.packed)
+
+    def add(self, times_ms: Sequence[int], values: Sequence[float]) -> None:
+        room = MAX_KEPT_VALUES - len(self.packed) // _VALUE_BYTES
+        self.packed += array("d", values[:room])
+        self.is_whole &= len(values) <= room
 
     def merge(self, later: Self) -> None:
-        self.values += later.values
+        self.packed += later.packed
         self.is_whole &= later.is_whole
 
 
 class Bearings(Tally):
     """The sum of unit vectors, for angles in degrees."""
 
-    def __init__(self, tick_ms: int) -> None:
-        self.count = 0
-        self.east = self.north = 0.0
+    count: int = 0
+    east: float = 0.0
+    north: float = 0.0
 
-    def add(self, time_ms: int, value: float) -> None:
-        self.count += 1
-        self.east += math.sin(math.radians(value))
-        self.north += math.cos(math.radians(value))
+    def add(self, times_ms: Sequence[int], values: Sequence[float]) -> None:
+        self.count += len(values)
+        for angle in map(math.radians, values):
+            self.east += math.sin(angle)
+            self.north += math.cos(angle)
 
     def merge(self, later: Self) -> None:
         self.count += later.count
@@ -117,13 +130,16 @@ class Bearings(Tally):
 class Counter(Tally):
     """A meter's first and last values and its drops. A drop is a reset or a wrap to zero."""
 
-    def __init__(self, tick_ms: int) -> None:
-        self.first: float | None = None
-        self.last = 0.0
-        self.drops = 0
-        self.dropped_from = 0.0
+    first: float | None = None
+    last: float = 0.0
+    drops: int = 0
+    dropped_from: float = 0.0
 
-    def add(self, time_ms: int, value: float) -> None:
+    def add(self, times_ms: Sequence[int], values: Sequence[float]) -> None:
+        for value in values:
+            self.step_to(value)
+
+    def step_to(self, value: float) -> None:
         if self.first is None:
             self.first = value
         elif value < self.last:
@@ -133,7 +149,7 @@ class Counter(Tally):
 
     def merge(self, later: Self) -> None:
         if later.first is not None:
-            self.add(0, later.first)
+            self.step_to(later.first)
             self.last = later.last
             self.drops += later.drops
             self.dropped_from += later.dropped_from

@@ -16,16 +16,19 @@ Labels = tuple[str | None, dict[str, str | None] | None]
 
 @dataclass(frozen=True)
 class Context:
+    """A query's plan, with the settings and the history that its window groups need."""
+
     name: str
     plan: Plan
     settings: Settings
     zone: tzinfo
     history: History
-    # Sources that it should read, and has no room for.
+    # The sources that the query should read, but has no memory for.
     left_out: set[str] = field(default_factory=set)
 
     @property
     def log_name(self) -> str:
+        """A controlled query has a log of its own, of the samples that it was given."""
         return self.name if self.plan.selection else ""
 
     @cached_property

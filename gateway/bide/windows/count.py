@@ -1,69 +1,124 @@
 """LAST n READINGS: a window over each source's latest usable readings, however old."""
 
-from collections import Counter
+from collections.abc import Mapping, Sequence
 from itertools import islice
 
-from bide.operators.pane import Pane, Span
+from msgspec import Struct
+
+from bide.core.life import Stage
+from bide.core.times import NEVER
+from bide.operators.pane import Carry, Pane
 from bide.query.plan import Last
-from bide.records import ClosedWindow, Cursor, Result, Sample
+from bide.records import ClosedWindow, Cursor, Sample, Source
 from bide.windows.context import Context
-from bide.windows.group import ClockChange, WindowGroup
+from bide.windows.group import ClockChange, Publication, WindowGroup
+from bide.windows.members import Members, MembersState
 from bide.windows.report import report
 from bide.windows.stream import Stream
+from bide.windows.work import WorkBudget
+
+# A rebuild looks at this many stored samples for each reading of the window.
+_SAMPLES_PER_READING = 20
+
+
+class CountState(Struct, array_like=True):
+    members: MembersState
+    taken: dict[str, int]
+    unreported: int
+    end_ms: int
 
 
 class CountWindows(WindowGroup):
     """Each usable reading is a pane. One that comes out of order is not among the latest."""
 
-    def __init__(self, context: Context, key: str, now_ms: int, window: Last) -> None:
-        super().__init__(context, key, now_ms)
-        self._window = window
-        self._taken: Counter[Stream] = Counter()
+    def __init__(self, context: Context, key: str, window: Last) -> None:
+        super().__init__(context, key)
+        self._clause = window
+        self._members = Members(context)
+        # How many readings each stream has taken, which is the position of its next pane.
+        self._taken: dict[str, int] = {}
+        # The number of samples that were taken since the last result.
         self._unreported = 0
         self._end_ms = 0
 
-    def offer(self, sample: Sample, now_ms: int) -> bool:
-        self._unreported += self._take(sample)
-        if self._unreported < self._window.slide:
-            return False
-        self._unreported = 0
-        panes: dict[Stream, Pane] = {}
-        for stream in self._streams:
-            if pane := stream.sliding.since(self._taken[stream] - self._window.readings):
-                panes[stream] = pane
-            elif self._context.plan.require_all:
-                panes[stream] = stream.pane
-        start_ms = min(pane.first[0] for pane in panes.values() if pane.first)
-        window = ClosedWindow(self._context.name, self.key, start_ms, self._end_ms, "enough")
-        short = any(pane.used < self._window.readings for pane in panes.values())
-        self._publish(window, report(self._context, window, panes, ["short"] if short else []))
-        return True
+    @property
+    def members(self) -> Mapping[str, Source]:
+        return self._members.sources
 
-    def advance(self, now_ms: int) -> list[Result]:
+    def save(self) -> CountState:
+        return CountState(self._members.save(), self._taken, self._unreported, self._end_ms)
+
+    def load(self, state: CountState, sources: Mapping[str, Source]) -> None:
+        self._members.load(state.members, sources)
+        self._taken, self._unreported, self._end_ms = state.taken, state.unreported, state.end_ms
+
+    def join(self, source: Source) -> None:
+        for stream in self._members.join(source):
+            self._taken[stream.key] = 0
+
+    def on_stage_change(self, source: Source, now_ms: int) -> None:
+        """The readings of a dormant source no longer count as the latest."""
+        if source.life.stage is Stage.DORMANT:
+            for stream in self._members.streams_of[source.name]:
+                del self._taken[stream.key]
+            self._members.leave(source.name)
+            self._members.forget(source.name)
+
+    def offer(self, samples: Sequence[Sample], now_ms: int) -> bool:
+        for sample in samples:
+            self._unreported += self._take(sample)
+            if self._unreported >= self._clause.slide:
+                self._unreported = 0
+                self._report(sample)
+        return bool(self._ready)
+
+    def advance(self, now_ms: int, budget: WorkBudget) -> list[Publication]:
         return self._hand_over()
 
     def resume(self, now_ms: int, cursor: Cursor | None) -> None:
-        for name in self._members:
-            earlier = self._context.samples.before(name, now_ms + 1)
-            for sample in reversed(list(islice(earlier, 20 * self._window.readings))):
-                self._take(sample)
+        """Readings that came after the last result still count towards the next."""
+        context = self.context
+        last = context.history.last_window(context.name, self.key)
+        for name, source in self.members.items():
+            earlier = context.samples.before(name, now_ms + 1)
+            latest = list(islice(earlier, _SAMPLES_PER_READING * self._clause.readings))
+            for sample in reversed(latest):
+                is_taken = self._take(sample)
+                if is_taken and last and sample.time_ms + source.tick_ms > last.end_ms:
+                    self._unreported += 1
 
-    def step_clock(self, change: ClockChange) -> list[Result]:
-        """Once the clock is set back, the readings so far would stay the latest."""
+    def step_clock(self, change: ClockChange) -> list[Publication]:
+        """Start afresh after the clock is set back, or the old readings would stay the latest."""
         if change.is_large and change.by_ms < 0:
             self._end_ms = 0
-            for stream in self._streams:
-                stream.restart()
+            for stream in self._members.streams:
+                stream.open(-NEVER, Carry())
+                stream.sliding.start_at(self._taken[stream.key])
         return []
 
     def _take(self, sample: Sample) -> bool:
-        taken = False
-        for stream in self._members[sample.source]:
+        is_taken = False
+        for stream in self._members.streams_of[sample.source]:
             before = stream.pane.before
-            if (before is None or before[0] <= sample.time_ms) and stream.add(sample):
-                end_ms = sample.time_ms + stream.source.tick_ms
-                stream.sliding.push(self._taken[stream], stream.cut(Span(sample.start_ms, end_ms)))
-                self._taken[stream] += 1
-                self._end_ms = max(self._end_ms, end_ms)
-                taken = True
-        return taken
+            if (before is None or before[0] <= sample.time_ms) and stream.add((sample,)):
+                end_ms, position = sample.time_ms + stream.source.tick_ms, self._taken[stream.key]
+                stream.sliding.put(position, stream.cut(end_ms, -NEVER))
+                stream.sliding.start_at(position + 1 - self._clause.readings)
+                self._taken[stream.key] += 1
+                self._end_ms, is_taken = max(self._end_ms, end_ms), True
+        return is_taken
+
+    def _report(self, cause: Sample) -> None:
+        context, readings = self.context, self._clause.readings
+        panes: dict[Stream, Pane] = {}
+        for stream in self._members.streams:
+            taken = self._taken[stream.key]
+            if pane := stream.sliding.total(pivot=(taken - 1) // readings * readings):
+                panes[stream] = pane
+            elif context.plan.require_all:
+                panes[stream] = stream.pane.followed_by()
+                panes[stream].status = stream.status(self._end_ms, is_silent=True)
+        start_ms = min(pane.first[0] for pane in panes.values() if pane.first)
+        window = ClosedWindow(context.name, self.key, start_ms, self._end_ms, "enough")
+        flags = ["short"] if any(pane.used < readings for pane in panes.values()) else []
+        self._publish(window, report(context, window, panes, flags), cause.time_ms, cause)

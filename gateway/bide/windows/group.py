@@ -1,23 +1,24 @@
-"""The sources of one query that share their windows."""
+"""Window groups: the sources of one query that share their windows."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 from bide.core.limits import LARGE_CLOCK_STEP_MS
-from bide.core.rows import Series
 from bide.core.times import NEVER
 from bide.records import ClosedWindow, Cursor, Result, Sample, Source
 from bide.windows.context import Context
-from bide.windows.stream import Stream
+from bide.windows.work import WorkBudget
 
 
 class ClockChange(NamedTuple):
+    """A step of the gateway's clock."""
+
     by_ms: int
     now_ms: int
-    # Later samples go by the new time.
+    # Samples with a higher id are timed by the new clock.
     after_id: int
-    # By log and source, where the samples that were moved now begin.
+    # Where the samples that moved with the clock now begin, by their log and source.
     moved_ms: dict[tuple[str, str], int]
 
     @property
@@ -25,83 +26,87 @@ class ClockChange(NamedTuple):
         return abs(self.by_ms) >= LARGE_CLOCK_STEP_MS
 
 
-class WindowGroup(ABC):
-    """The engine offers samples, and calls `advance` when asked to or when it is due."""
+class Publication(NamedTuple):
+    """One window's results, with what is needed to put several groups' results in order."""
 
-    def __init__(self, context: Context, key: str, now_ms: int) -> None:
+    # When they fell due, and the sample that caused them if one did.
+    time_ms: int
+    cause: Sample | None
+    results: list[Result]
+
+
+class WindowGroup(ABC):
+    """Turns the samples of some sources into the results of one query.
+
+    The engine offers it runs of samples, and calls `advance` when `offer` asks for that, when
+    `due_ms` has come, or when the group `is_behind` and there is time for more work.
+    """
+
+    def __init__(self, context: Context, key: str) -> None:
+        self.context = context
         self.key = key
         self.due_ms = NEVER
-        self._context = context
-        self._members: dict[str, list[Stream]] = {}
-        self._streams: list[Stream] = []
-        self._results: list[Result] = []
+        # Set while it has work that did not fit into the budget.
+        self.is_behind = False
+        self._ready: list[Publication] = []
 
     @property
-    def context(self) -> Context:
-        return self._context
-
-    @property
-    def members(self) -> Collection[str]:
-        """The names of its sources. The engine removes a group that has none left."""
-        return self._members
-
-    @property
-    def sources(self) -> list[Source]:
-        return [stream.source for stream in self._streams]
+    @abstractmethod
+    def members(self) -> Mapping[str, Source]:
+        """Its sources, by name. The engine removes a group that has none left."""
 
     @property
     def closed_until_ms(self) -> int | None:
-        """For windows over time, which a large step of the clock rebuilds from the history."""
+        """The end of the last closed window, if the group's windows go by time."""
         return None
 
-    def join(self, source: Source) -> list[Stream]:
-        """Take a source that is new, or has changed; give the streams that this adds."""
-        streams = self._members.setdefault(source.name, [])
-        known = {stream.input for stream in streams}
-        inputs = self._context.plan.inputs_from(source)
-        added = [Stream(self._context, source, each) for each in inputs if each not in known]
-        streams += added
-        self._streams += added
-        return added
+    @abstractmethod
+    def join(self, source: Source) -> None:
+        """Take a source that is new, or whose description has changed."""
 
     def on_stage_change(self, source: Source, now_ms: int) -> None:  # noqa: B027
         """A member has been lost, heard again, gone dormant or been forgotten."""
 
     @abstractmethod
-    def offer(self, sample: Sample, now_ms: int) -> bool:
-        """Say whether this calls for `advance` before it is due."""
-
-    def takes_series(self, source: str, first_ms: int, last_ms: int) -> bool:
-        """Whether `offer` would do no more than add this source's values to its open panes."""
-        return False
-
-    def offer_series(self, source: str, series: Series) -> None:
-        for stream in self._members[source]:
-            stream.add_series(series)
+    def offer(self, samples: Sequence[Sample], now_ms: int) -> bool:
+        """Take a run of samples in the order of their arrival. Returns whether to advance now."""
 
     @abstractmethod
-    def advance(self, now_ms: int) -> list[Result]:
-        """Give the results that are ready, and set `due_ms`."""
+    def advance(self, now_ms: int, budget: WorkBudget) -> list[Publication]:
+        """Return the results that are ready, and set `due_ms` and `is_behind`."""
+
+    def finish(self, now_ms: int) -> list[Publication]:
+        """The input is over. Return all remaining results."""
+        return self.advance(now_ms, WorkBudget())
+
+    @abstractmethod
+    def save(self) -> Any:
+        """The whole state as plain data. A subclass declares the record's type."""
+
+    @abstractmethod
+    def load(self, state: Any, sources: Mapping[str, Source]) -> None:
+        """Give a new group the state that `save` returned, with its members."""
 
     @abstractmethod
     def resume(self, now_ms: int, cursor: Cursor | None) -> None:
-        """Pick up from the history, after a restart."""
+        """Rebuild from the stored samples, for a query that has no saved state."""
 
     def recheck(self, sample: Sample, now_ms: int) -> None:  # noqa: B027
-        """A restart may have cut off the revision that this stored sample called for."""
+        """After `resume`: this stored sample may have called for a revision that never ran."""
 
-    def finish(self, now_ms: int) -> list[Result]:
-        """The input is over."""
-        return self.advance(now_ms)
+    def after_outage(self, now_ms: int) -> None:  # noqa: B027
+        """The gateway could not hear for a while, so a backlog may be about to arrive."""
 
     @abstractmethod
-    def step_clock(self, change: ClockChange) -> list[Result]:
-        """The gateway's clock has jumped."""
+    def step_clock(self, change: ClockChange) -> list[Publication]:
+        """The gateway's clock has been set."""
 
-    def _publish(self, window: ClosedWindow, results: list[Result]) -> None:
-        self._context.history.save_window(window, results)
-        self._results += results
+    def _publish(
+        self, window: ClosedWindow, results: list[Result], due_ms: int, cause: Sample | None = None
+    ) -> None:
+        self.context.history.save_window(window, results)
+        self._ready.append(Publication(due_ms, cause, results))
 
-    def _hand_over(self) -> list[Result]:
-        results, self._results = self._results, []
-        return results
+    def _hand_over(self) -> list[Publication]:
+        ready, self._ready = self._ready, []
+        return ready

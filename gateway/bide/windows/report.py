@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable, Mapping
 from msgspec.structs import replace
 
 from bide.core.times import format_time
-from bide.operators.pane import Pane, Span
+from bide.operators.pane import Carry, Pane, SourceStatus, Span
 from bide.operators.table import Answer
 from bide.query.expressions import Aggregate, Expression, Leaf, evaluate, is_condition
 from bide.query.plan import Input, Output
-from bide.records import ClosedWindow, Result, Source, VirtualSource
+from bide.records import ClosedWindow, Result, Source
 from bide.windows.context import Context, Group, Labels
 from bide.windows.stream import Stream
 
@@ -19,11 +19,12 @@ Panes = Mapping[Stream, Pane]
 def report(
     context: Context, window: ClosedWindow, panes: Panes, flags: Iterable[str] = ()
 ) -> list[Result]:
+    """The results of a window, given each stream's sum over it."""
     if flags := [*flags, *(["over_limit"] if context.left_out else ())]:
         window = replace(window, flags=(*window.flags, *flags))
     groups: dict[Group, dict[Stream, Pane]] = {}
     for stream, pane in panes.items():
-        if pane.used or _is_expected(stream.source, window, context.plan.require_all):
+        if pane.used or _is_expected(stream.source, pane.status, window, context.plan.require_all):
             groups.setdefault(stream.group, {})[stream] = pane
     bounds = format_time(window.start_ms, context.zone), format_time(window.end_ms, context.zone)
     results = []
@@ -32,9 +33,14 @@ def report(
     return results
 
 
-def _is_expected(source: Source, window: ClosedWindow, require_all: bool) -> bool:
-    if isinstance(source, VirtualSource) and source.released_ms is not None:
-        return window.start_ms < source.released_ms and not require_all
+def _is_expected(
+    source: Source, status: SourceStatus, window: ClosedWindow, require_all: bool
+) -> bool:
+    """Whether a stream that has no reading in this window still counts in it."""
+    if status.is_dormant:
+        return False
+    if status.released_ms is not None:
+        return window.start_ms < status.released_ms and not require_all
     return require_all or (source.first_ms is not None and source.first_ms < window.end_ms)
 
 
@@ -46,18 +52,18 @@ class _Coverage:
         self.silent: list[Pane] = []
         self.used = self.expected = self.rejected = 0
         self.flags: set[str] = set()
-        # The silence of a source that reports on change is not loss, and says nothing of error.
+        # Silence from a source that reports on change is not loss, so it gives no margin.
         self.on_change = False
 
-    def add(self, stream: Stream, pane: Pane, span: Span) -> None:
+    def add(self, pane: Pane, span: Span) -> None:
         self.panes.append(pane)
         if pane.first is None:
             self.silent.append(pane)
         self.used += pane.used
         self.rejected += pane.rejected
         self.flags |= pane.flags
-        self.on_change |= stream.source.on_change
-        if (every_ms := stream.source.every_ms) and not stream.source.on_change:
+        self.on_change |= pane.status.on_change
+        if (every_ms := pane.status.every_ms) and not pane.status.on_change:
             ticks = -span.start_ms // every_ms - -span.end_ms // every_ms
             self.expected += ticks - min(pane.skipped, max(0, ticks - pane.used - pane.rejected))
         else:
@@ -65,23 +71,16 @@ class _Coverage:
 
 
 class _GroupReport:
+    """The results of one window for one group of GROUP BY."""
+
     def __init__(self, context: Context, window: ClosedWindow, members: Panes) -> None:
         self._context = context
         self._window = window
         self._span = span = Span(window.start_ms, window.end_ms)
         self._coverage: dict[Input, _Coverage] = {each: _Coverage() for each in context.plan.inputs}
-        settings = context.settings
         for stream, pane in members.items():
-            silent = pane.first is None and (settings.live or not stream.source.online)
-            if silent and stream.source.state(span.end_ms, settings.lost_after_ms) == "lost":
-                # Nothing is held from a source that is gone.
-                pane = pane.followed_by()
-                pane.before = None
-                pane.flags.add("lost")
-            self._coverage[stream.input].add(stream, pane, span)
-        limits = (
-            each.source.error_limit for each in members if isinstance(each.source, VirtualSource)
-        )
+            self._coverage[stream.input].add(self._without_stale_value(stream, pane), span)
+        limits = (pane.status.error_limit for pane in members.values())
         self._error_limit = min((each for each in limits if each is not None), default=None)
         self._answers: dict[Leaf, Answer] = {
             each: self._answer(each, self._coverage[input])
@@ -94,6 +93,16 @@ class _GroupReport:
             return []
         labels = self._context.labels(group)
         return [self._result(output, labels, bounds) for output in plan.outputs]
+
+    def _without_stale_value(self, stream: Stream, pane: Pane) -> Pane:
+        """The reading before the window is not used if it has expired, or its source is lost."""
+        is_lost = pane.first is None and pane.status.is_lost
+        needed_until_ms = pane.first[0] if pane.first else self._span.end_ms
+        if is_lost or (pane.before and needed_until_ms - pane.before[0] > stream.expiry_ms):
+            pane = pane.followed_by()
+            pane.carry = Carry(usual_step=pane.carry.usual_step)
+            pane.flag(*["lost"] * is_lost)
+        return pane
 
     def _answer(self, aggregate: Aggregate, coverage: _Coverage) -> Answer:
         operator, plan = aggregate.definition, self._context.plan
@@ -158,7 +167,7 @@ class _GroupReport:
         return any(each is None or each > self._error_limit for each in margins)
 
     def _carried_margin(self, output: Output, value: float) -> float | None:
-        """Through arithmetic margins add up: errors of one source's fields are not independent."""
+        """Margins add up through arithmetic, since one source's errors are not independent."""
         if any(self._answers[each].margin is None for each in output.aggregates):
             return None
         margin = 0.0

@@ -1,19 +1,26 @@
-"""One input of a query, from one source."""
+"""A stream: one input of a query, such as a field, from one source."""
 
+from collections.abc import Iterable, Sequence
 from itertools import islice
+from zlib import crc32
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from bide.core.limits import LOOK_BACK_SAMPLES
-from bide.core.rows import Points, Series
 from bide.core.times import NEVER
-from bide.operators.baselines import FILLERS, Filler
+from bide.operators.baselines import FILLERS, Filler, FillerState
 from bide.operators.margin import next_usual_step
-from bide.operators.pane import Pane, Span
+from bide.operators.pane import Carry, Pane, SourceStatus
 from bide.operators.trace import Trace
 from bide.query.expressions import Expression, Field, evaluate
 from bide.query.plan import Input
-from bide.records import Block, Point, Sample, Source
+from bide.records import Block, Point, Sample, Source, VirtualSource
 from bide.windows.context import Context
-from bide.windows.sliding import Sliding
+from bide.windows.sliding import Sliding, SlidingState
+
+# Values wait until there are this many, because a tally takes a run far faster than single ones.
+_LEAST_RUN = 32
 
 
 def value_in(sample: Sample, expression: Expression) -> float | None:
@@ -22,127 +29,179 @@ def value_in(sample: Sample, expression: Expression) -> float | None:
     )
 
 
+def input_of(key: str) -> int:
+    """The place in the plan of the input that the stream with this key reads."""
+    return int(key.rpartition("/")[2])
+
+
+def carry_after(pane: Pane) -> Carry:
+    """What a closed pane passes on to the next."""
+    return Carry(pane.last or pane.before, next_usual_step(pane) if Trace in pane.tallies else None)
+
+
+class StreamState(Struct, array_like=True):
+    pane: bytes
+    times_ms: list[int]
+    values: list[float]
+    last_ms: int
+    is_invalid: bool
+    sliding: SlidingState
+    filler: FillerState | None
+    next_fill_ms: int | None
+
+
 class Stream:
+    """Takes runs of a source's samples into an open pane, which `cut` closes."""
+
     def __init__(self, context: Context, source: Source, input: Input) -> None:
         self.source = source
         self.input = input
+        # Names it within its query.
+        self.key = f"{source.name}/{context.plan.inputs.index(input)}"
         self.group = context.group_of(source)
-        # Samples up to this one belong to windows from before the clock was set back.
-        self.after_id = 0
-        # Windows that start by this time have missed something of it.
-        self.spoiled_ms = -NEVER
+        # Shifts its pivots, so that not all streams redo their sums in the same step. A gateway
+        # above knows the source by a longer name, and must get the same sums.
+        self.stagger = crc32(source.name.rpartition("/")[2].encode(errors="replace"))
+        # No value is held, or joined to the next, for longer than this.
+        self.expiry_ms = context.expiry_ms(source, input.field) or NEVER
+        self.sliding = Sliding()
         self._context = context
         self._where = context.plan.where
-        # Set where a reading's value is simply this field.
+        # Set if a reading's value is simply this field.
         self._field = None if self._where or input.field == "*" else input.field
-        self._expiry_ms = context.expiry_ms(source, input.field)
-        self.restart()
-
-    def restart(self) -> None:
-        self.sliding = Sliding()
-        self.pane = Pane(self.input.tallies, self.source.tick_ms)
         self._filler: Filler | None = None
         self._next_fill_ms: int | None = None
-
-    def use_baseline(self, window_ms: int) -> None:
-        if baseline := self._context.plan.baseline:
-            self._filler = FILLERS[baseline[0]](window_ms // self.source.tick_ms, baseline[1])
-
-    def add(self, sample: Sample) -> int:
-        """Count a sample; give the number of usable readings in it."""
-        pane, time_ms = self.pane, sample.time_ms
-        if sample.skipped:
-            pane.skipped += sample.skipped
-        if sample.block:
-            return self._add_block(sample, sample.block)
-        value = sample.values.get(self._field) if self._field else self._value(sample)
-        if value is None:
-            pane.rejected += self._is_rejected(sample)
-            return 0
-        if self._filler and not self._pass_to_filler(self._filler, time_ms, value):
-            return 0
-        if (last := pane.last) and time_ms < last[0]:
-            # The pane will be rebuilt from the history. The next one starts from its true last.
-            pane.add(last[0], value)
-            pane.last = last
-        else:
-            pane.add(time_ms, value)
-        pane.used += 1
-        if sample.flags:
-            self._take_flags(sample)
-        return 1
+        # The values that the pane's tallies have yet to take, and the time of the newest value.
+        self._times_ms: list[int] = []
+        self._values: list[float] = []
+        self._last_ms = -NEVER
+        self.open(-NEVER, Carry())
 
     @property
-    def takes_series(self) -> bool:
-        return bool(self.input.field) and not (self._where or self._filler)
+    def has_readings(self) -> bool:
+        """Whether the open pane has any, usable or rejected."""
+        return bool(self.pane.used or self.pane.rejected)
 
-    def add_series(self, series: Series) -> None:
-        if self.input.field == "*" and series.usable_ms:
-            self.pane.add_all(Points(series.usable_ms, [1.0] * len(series.usable_ms)))
-        elif self._field in series.fields:
-            self.pane.add_all(series.fields[self._field])
+    def save(self) -> StreamState:
+        return StreamState(
+            *(self.pane.encode(), self._times_ms, self._values, self._last_ms, self.is_invalid),
+            *(self.sliding.save(), self._filler.save() if self._filler else None),
+            self._next_fill_ms,
+        )
 
-    def cut(self, span: Span) -> Pane:
-        """Close the pane over this span, and open the next."""
+    def load(self, state: StreamState) -> None:
+        self.pane = Pane.decode(self.input.tallies, state.pane)
+        self._times_ms, self._values, self._last_ms = state.times_ms, state.values, state.last_ms
+        self.is_invalid, self._next_fill_ms = state.is_invalid, state.next_fill_ms
+        self.sliding.load(state.sliding, self.input.tallies)
+        if state.filler and (filler := self.use_baseline(state.filler.window_ticks)):
+            filler.load(state.filler)
+
+    def use_baseline(self, window_ticks: int) -> Filler | None:
+        if baseline := self._context.plan.baseline:
+            self._filler = FILLERS[baseline[0]](window_ticks, baseline[1])
+        return self._filler
+
+    def open(self, start_ms: int, carry: Carry, tick_ms: int | None = None) -> None:
+        self.pane = Pane(self.input.tallies, tick_ms or self.source.tick_ms, start_ms)
+        self.pane.carry = carry
+        # Set once the open pane is known to be wrong, so that it must be rebuilt from samples.
+        self.is_invalid = False
+        self._times_ms, self._values, self._last_ms = [], [], -NEVER
+
+    def add(self, samples: Iterable[Sample]) -> int:
+        """Take a run of samples, and return the number of usable readings in it."""
+        pane, field, filler = self.pane, self._field, self._filler
+        times_ms, values, used = self._times_ms, self._values, pane.used
+        for sample in samples:
+            value = sample.values.get(field) if field else self._value(sample)
+            pane.skipped += sample.skipped
+            if value is None:
+                if sample.block:
+                    self._add_block(sample, sample.block)
+                elif sample.values or sample.rejected:
+                    pane.rejected += self._is_rejected(sample)
+                continue
+            time_ms = sample.time_ms
+            if filler and not self._pass_to_filler(filler, time_ms, value):
+                continue
+            if time_ms < self._last_ms:
+                self._add_out_of_order(value)
+            else:
+                self._last_ms = time_ms
+                times_ms.append(time_ms)
+                values.append(value)
+            pane.used += 1
+            if sample.flags:
+                self._take_flags(sample)
+        if len(values) >= _LEAST_RUN:
+            self._flush()
+        return pane.used - used
+
+    def cut(self, end_ms: int, next_start_ms: int) -> Pane:
+        """Close the open pane, and open the next. There may be a gap between the two."""
         if self._filler:
-            self._fill(self._filler, span.end_ms)
-        pane, self.pane = self.pane, Pane(self.input.tallies, self.source.tick_ms)
-        self.pane.before = pane.last or pane.before
-        if Trace in pane.tallies:
-            self.pane.usual_step = next_usual_step(pane)
-        if pane.before and self._expiry_ms is not None:
-            needed_until_ms = pane.first[0] if pane.first else span.end_ms
-            if needed_until_ms - pane.before[0] > self._expiry_ms:
-                pane.before = None
+            self._fill(self._filler, end_ms)
+            if next_start_ms > end_ms:
+                self._next_fill_ms = None
+        self._flush()
+        pane = self.pane
+        pane.end_ms, pane.status = end_ms, self.status(end_ms, is_silent=pane.first is None)
+        self.open(next_start_ms, carry_after(pane))
         return pane
 
-    def skip_gap(self) -> None:
-        """Windows have been passed over, so their ticks are not filled in."""
-        self._next_fill_ms = None
+    def status(self, time_ms: int, is_silent: bool) -> SourceStatus:
+        """Whether a source is lost only matters, and is only looked up, if it is silent."""
+        source, settings = self.source, self._context.settings
+        is_lost = is_dormant = False
+        if is_silent and (settings.live or not source.online):
+            is_lost = source.state(time_ms, settings.lost_after_ms) == "lost"
+            is_dormant = source.life.was_dormant(time_ms)
+        status = source.every_ms, source.on_change, is_lost, is_dormant
+        if isinstance(source, VirtualSource):
+            return SourceStatus(*status, source.released_ms, source.error_limit)
+        return SourceStatus(*status)
 
-    def note_earlier(self, sample: Sample) -> None:
-        """A sample from before the open pane may be the last reading before it."""
-        point, before = self._last_point(sample), self.pane.before
-        if point and (before is None or before[0] <= point[0]):
-            self.pane.before = point
+    def note_earlier(self, samples: Sequence[Sample]) -> None:
+        """One of these late samples may now be the last reading before the open pane."""
+        for point in filter(None, map(self._last_point, samples)):
+            if (before := self.pane.before) is None or before[0] <= point[0]:
+                self.pane.carry = replace(self.pane.carry, before=point)
 
-    def look_back(self, time_ms: int) -> None:
-        earlier = self._context.samples.before(self.source.name, time_ms)
-        for sample in islice(earlier, LOOK_BACK_SAMPLES):
-            if point := self._last_point(sample):
-                self.pane.before = point
-                return
-
-    def recall(self, span: Span, until_id: int | None = None) -> Pane:
-        """The pane over any span, built afresh from the history, or from its older part."""
-        again = Stream(self._context, self.source, self.input)
-        again.use_baseline(span.end_ms - span.start_ms)
-        again.pane.usual_step = self.pane.usual_step
-        again.look_back(span.start_ms)
-        for sample in self._context.samples.between(
-            self.source.name, *span, self.after_id, until_id
-        ):
-            again.add(sample)
-            if sample.start_ms < span.start_ms:
-                again.pane.flags.add("straddled")
-        return again.cut(span)
+    def look_back(self, time_ms: int, usual_step: float | None = None) -> Carry:
+        """The carry for a pane that starts at this time, from the stored samples."""
+        earlier = islice(self._context.samples.before(self.source.name, time_ms), LOOK_BACK_SAMPLES)
+        return Carry(next(filter(None, map(self._last_point, earlier)), None), usual_step)
 
     def next_reading_ms(self, after_ms: int) -> int:
         later = self._context.samples.between(self.source.name, after_ms + 1, NEVER)
         return next((sample.time_ms for sample in later if self._last_point(sample)), NEVER)
 
+    def _flush(self) -> None:
+        if self._values:
+            self.pane.add(self._times_ms, self._values)
+            self._times_ms.clear()
+            self._values.clear()
+
+    def _add_out_of_order(self, value: float) -> None:
+        """Count it as if it came with the newest reading, until the pane is rebuilt."""
+        self._flush()
+        self.is_invalid, newest = True, self.pane.last
+        self.pane.add((self._last_ms,), (value,))
+        self.pane.last = newest
+
     def _value(self, sample: Sample) -> float | None:
-        if self._where and value_in(sample, self._where) is not True:
+        if sample.block or (self._where and value_in(sample, self._where) is not True):
             return None
         if self.input.field == "*":
             return 1.0 if sample.values else None
-        return value_in(sample, self.input.expression)
+        return self.input.value_in(sample.values)
 
     def _is_rejected(self, sample: Sample) -> bool:
-        """For a sample without a usable value: was there one to refuse, or was it missing?"""
+        """For a sample without a usable value: whether the value was refused, not just missing."""
         fields = self.input.fields
         if not fields:
-            return bool(sample.values or sample.rejected)
+            return True
         return not fields.isdisjoint(sample.rejected) or fields <= sample.values.keys()
 
     def _last_point(self, sample: Sample) -> Point | None:
@@ -152,31 +211,37 @@ class Stream:
         value = self._value(sample)
         return None if value is None else (sample.time_ms, value)
 
-    def _add_block(self, sample: Sample, block: Block) -> int:
-        field = self.input.field
-        if self._where or not field or field == "*":
-            self.pane.flags.add("summarised")
-            return 0
-        self.pane.rejected += sum(block.rejected.get(field, {}).values())
+    def _add_block(self, sample: Sample, block: Block) -> None:
+        pane, field = self.pane, self._field
+        if block.start_ms < pane.start_ms:
+            pane.flag("straddled")
+        if not field:
+            pane.flag("summarised")
+            return
+        pane.rejected += sum(block.rejected.get(field, {}).values())
         self._take_flags(sample)
         if digest := block.digests.get(field):
-            self.pane.absorb(digest)
-        return digest.count if digest else 0
+            self._flush()
+            self.is_invalid |= sample.time_ms < self._last_ms
+            pane.absorb(digest)
+            self._last_ms = max(self._last_ms, digest.last[0])
 
     def _take_flags(self, sample: Sample) -> None:
         for field in self.input.fields or sample.flags:
-            self.pane.flags.update(sample.flags.get(field, ()))
+            self.pane.flag(*sample.flags.get(field, ()))
 
     def _pass_to_filler(self, filler: Filler, time_ms: int, value: float) -> bool:
         tick_ms = self.source.tick_ms
         self._fill(filler, time_ms // tick_ms * tick_ms)
-        if passed := filler.accept(value):
+        if is_passed := filler.accept(value):
             self._next_fill_ms = (time_ms // tick_ms + 1) * tick_ms
-        return passed
+        return is_passed
 
     def _fill(self, filler: Filler, until_ms: int) -> None:
         while self._next_fill_ms is not None and self._next_fill_ms < until_ms:
             if (value := filler.fill()) is not None:
-                self.pane.add(self._next_fill_ms, value)
-                self.pane.flags.add("imputed")
+                self._last_ms = self._next_fill_ms
+                self._times_ms.append(self._next_fill_ms)
+                self._values.append(value)
+                self.pane.flag("imputed")
             self._next_fill_ms += self.source.tick_ms

@@ -1,317 +1,367 @@
-"""Windows over time: takes samples in order up to each cut, and sets late ones aside to revise."""
+"""Window groups whose windows go by time: RANGE, SINCE and ENOUGH."""
 
-import heapq
-from abc import abstractmethod
-from collections.abc import Iterable
-from itertools import count
+from collections.abc import Mapping, Sequence
 
+from msgspec import Struct
 from msgspec.structs import replace
 
-from bide.core import limits
+from bide.core.life import Stage
+from bide.core.limits import LARGE_CLOCK_STEP_MS
 from bide.core.times import NEVER
-from bide.operators.pane import Pane, Span
-from bide.query.plan import Enough
-from bide.records import ClosedBy, ClosedWindow, Cursor, Result, Sample, Source
+from bide.operators.pane import Span
+from bide.query.plan import Enough, Range, Since
+from bide.records import ClosedWindow, Cursor, Result, Sample, Source
+from bide.windows import work
+from bide.windows.assigner import Assigner
+from bide.windows.clock import ClockAssigner, ClockState
+from bide.windows.closed_panes import ClosedPanes, Repairs
 from bide.windows.context import Context
-from bide.windows.group import ClockChange, WindowGroup
+from bide.windows.enough import EnoughAssigner, EnoughState
+from bide.windows.group import ClockChange, Publication, WindowGroup
+from bide.windows.members import Members, MembersState
+from bide.windows.progress import Progress
+from bide.windows.reorder import ReorderBuffer
 from bide.windows.report import report
-from bide.windows.revisions import Revisions
+from bide.windows.revisions import Revisions, RevisionsState
 from bide.windows.stream import Stream
-from bide.windows.watermark import Watermark
+from bide.windows.watermark import Watermark, WatermarkState
+from bide.windows.work import WorkBudget
+
+_ALL_TIME = Span(-NEVER, NEVER)
+
+
+class TimedState(Struct, array_like=True):
+    due_ms: int
+    is_behind: bool
+    open_by_ms: int
+    closing: ClosedWindow | None
+    dormant: list[str]
+    cursor: Cursor | None
+    members: MembersState
+    watermark: WatermarkState
+    waiting: list[Sample]
+    assigner: ClockState | EnoughState
+    repairs: Repairs
+    revisions: RevisionsState
 
 
 class TimedWindows(WindowGroup):
-    """Samples from `_pane_start_ms` up to `_cut_ms` go straight into the streams' open panes."""
+    """Puts the parts together.
 
-    _counts_readings = False
+    A sample for the open pane goes straight to its streams. A later one waits in the reorder
+    buffer, and an earlier one is noted for a revision. When the watermark passes the assigner's
+    cut, the panes close. A window is reported as soon as all of its panes are valid.
+    """
 
-    def __init__(self, context: Context, key: str, now_ms: int) -> None:
-        super().__init__(context, key, now_ms)
-        self._pace = Watermark(context.settings, now_ms)
-        # What its windows are stored under.
-        self._series = key
-        self._revisions = Revisions(
-            context, lambda: self._series, self._windows_after, self._flags_of
+    def __init__(
+        self, context: Context, key: str, now_ms: int, window: Range | Since | Enough
+    ) -> None:
+        super().__init__(context, key)
+        self._members = Members(context)
+        self._progress = Progress(context, key)
+        self._watermark = Watermark(context.settings, now_ms)
+        self._buffer = ReorderBuffer()
+        parts = context, self._members, self._progress
+        self._assigner: Assigner = (
+            EnoughAssigner(*parts, window)
+            if isinstance(window, Enough)
+            else ClockAssigner(*parts, window)
         )
-        self._is_open = self._knows_a_period = False
+        self._panes = ClosedPanes(*parts, self._assigner)
+        self._revisions = Revisions(*parts, self._assigner, self._panes)
+        # The first window opens by this time, even if no source's period is known.
         self._open_by_ms = NEVER
-        self._pane_start_ms = self._cut_ms = self._deadline_ms = NEVER
-        self._waiting: list[tuple[int, int, Sample]] = []
-        self._arrivals = count()
-        self._flags: set[str] = set()
-        self._cursor: Cursor | None = None
+        # A window that has ended, and waits for its panes to be rebuilt.
+        self._closing: ClosedWindow | None = None
+        # The members that leave once no open window holds their readings.
+        self._dormant: list[str] = []
+
+    @property
+    def members(self) -> Mapping[str, Source]:
+        return self._members.sources
 
     @property
     def closed_until_ms(self) -> int | None:
-        return self._cursor.time_ms if self._cursor else None
+        return self._progress.cursor.time_ms if self._progress.cursor else None
 
-    @abstractmethod
-    def _needs_tick(self) -> bool: ...
+    def save(self) -> TimedState:
+        return TimedState(
+            *(self.due_ms, self.is_behind, self._open_by_ms, self._closing, self._dormant),
+            *(self._progress.cursor, self._members.save(), self._watermark.save()),
+            *(self._buffer.waiting(), self._assigner.save()),
+            *(self._panes.repairs, self._revisions.save()),
+        )
 
-    @abstractmethod
-    def _begin(self, time_ms: int) -> None:
-        """Open the first window at or around this time, and set the first cut."""
+    def load(self, state: TimedState, sources: Mapping[str, Source]) -> None:
+        self.due_ms, self.is_behind = state.due_ms, state.is_behind
+        self._open_by_ms, self._closing = state.open_by_ms, state.closing
+        self._dormant, self._progress.cursor = state.dormant, state.cursor
+        self._members.load(state.members, sources)
+        self._watermark.load(state.watermark, self.members)
+        self._buffer.add(state.waiting)
+        self._assigner.load(state.assigner)
+        self._panes.repairs = state.repairs
+        self._revisions.load(state.revisions)
+        # The partial sums are made now, so that the next window costs what it would have.
+        so_far = Span(self._assigner.window_start_ms, self._assigner.pane_start_ms)
+        for stream in self._members.streams if self._assigner.overlap_ms else ():
+            stream.sliding.total(self._assigner.pivot(so_far, stream))
 
-    @abstractmethod
-    def _reach_cut(self, quiet_until_ms: int) -> None:
-        """Close what ends at `_cut_ms`, and set the next. No sample comes before the given time."""
-
-    @abstractmethod
-    def _close_last(self) -> None: ...
-
-    @abstractmethod
-    def _windows_after(self, time_ms: int) -> Iterable[ClosedWindow]:
-        """The closed windows that end after this time, in order."""
-
-    def _count(self, stream: Stream, sample: Sample, usable: int) -> None:
-        """A stream has taken a sample."""
-
-    def _never_given_out_since(self, time_ms: int) -> list[int]:
-        """A time in each window between a late reading and the first that was opened."""
-        return []
-
-    def _flags_of(self, closed_by: ClosedBy, panes: dict[Stream, Pane]) -> set[str]:
-        return set()
-
-    def join(self, source: Source) -> list[Stream]:
-        added = super().join(source)
-        self._pace.add(source)
-        self._knows_a_period |= bool(source.every_ms)
-        for stream in self._members[source.name]:
-            if stream.pane.tick_ms != source.tick_ms and self._is_open:
-                self._spoil(self._pane_start_ms, [stream])
-            if stream in added and self._is_open:
+    def join(self, source: Source) -> None:
+        added, assigner = self._members.join(source), self._assigner
+        self._watermark.add(source)
+        self._note_stage(source)
+        for stream in self._members.streams_of[source.name] if assigner.is_open else ():
+            if stream in added:
                 self._prepare(stream)
-        return added
+            elif stream.pane.tick_ms != source.tick_ms:
+                self._panes.invalidate(stream, assigner.window_start_ms, assigner.pane_start_ms)
+
+    def on_stage_change(self, source: Source, now_ms: int) -> None:
+        self._note_stage(source)
+        self._assigner.on_members_changed()
+        if source.life.stage is Stage.FORGOTTEN:
+            self._members.detach(source.name)
+            self._watermark.add(self.members[source.name])
+
+    def offer(self, samples: Sequence[Sample], now_ms: int) -> bool:
+        if now_ms < self._watermark.held_until_ms:
+            self._watermark.note_arrivals(samples, now_ms)
+        if (cut_ms := self._assigner.cut_ms) == NEVER:
+            first_ms = self._buffer.first_ms
+            self._buffer.add(samples)
+            if self._buffer.first_ms < first_ms:
+                self._progress.update(time_ms=self._buffer.first_ms)
+            return True
+        current = [sample for sample in samples if sample.time_ms < cut_ms]
+        if len(current) < len(samples):
+            self._buffer.add([sample for sample in samples if sample.time_ms >= cut_ms])
+        if current:
+            self._take(current, now_ms)
+        return self.due_ms <= now_ms or self._revisions.due_ms < self.due_ms
+
+    def advance(self, now_ms: int, budget: WorkBudget) -> list[Publication]:
+        assigner, revisions, panes = self._assigner, self._revisions, self._panes
+        if assigner.is_open or self._try_to_open(now_ms):
+            self.due_ms, self.is_behind = NEVER, not self._close_windows(now_ms, budget)
+            if not self.is_behind:
+                self.due_ms = self._watermark.when_reached_ms(assigner.cut_ms, assigner.deadline_ms)
+                if revisions.is_running or revisions.due_ms < NEVER or panes.needs_repair:
+                    self._revise(now_ms, budget)
+        if self._dormant:
+            self._release_dormant()
+        return self._hand_over()
+
+    def finish(self, now_ms: int) -> list[Publication]:
+        assigner, budget = self._assigner, WorkBudget()
+        if self._buffer.first and not assigner.is_open:
+            self._open_at_first_sample()
+        if assigner.is_open:
+            last_ms = max([now_ms, *(sample.time_ms for sample in self._buffer.waiting())])
+            self._close_windows(now_ms, budget, until_ms=last_ms)
+            if window := assigner.close_last():
+                self._cut_panes(window.end_ms)
+                self._close(window, budget)
+            self._revise(NEVER, budget)
+        self.due_ms, self.is_behind = NEVER, False
+        return self._hand_over()
 
     def resume(self, now_ms: int, cursor: Cursor | None) -> None:
         if cursor is None:
             return
-        self._cursor = cursor
-        if cursor.time_ms > now_ms + limits.LARGE_CLOCK_STEP_MS:
-            # The clock was set back while the gateway was away.
-            last_id = self._context.history.last_sample_id()
-            self._follow_cursor(cursor)
+        self._progress.cursor = cursor
+        if cursor.time_ms > now_ms + LARGE_CLOCK_STEP_MS:
+            # The clock was set back while the gateway was stopped.
+            last_id = self.context.history.last_sample_id()
             cursor = self._go_back(now_ms, now_ms, cursor.time_ms, last_id)
-        self._follow_cursor(cursor)
         if cursor.is_open:
             self._open(cursor.time_ms)
-        self._pace.resumed(now_ms)
-        for name in self._members:
-            for sample in self._context.samples.between(
-                name, cursor.time_ms, NEVER, cursor.after_id
-            ):
-                self._wait(sample)
-
-    def offer(self, sample: Sample, now_ms: int) -> bool:
-        time_ms = sample.time_ms
-        if now_ms < self._pace.held_until_ms:
-            self._pace.note_arrival(now_ms, time_ms)
-        if self._is_open and time_ms < self._cut_ms:
-            self._take(sample, now_ms)
-            return time_ms < self._pane_start_ms
-        if not self._is_open and not (self._waiting and self._waiting[0][0] <= time_ms):
-            self._keep_cursor(time_ms=time_ms)
-        self._wait(sample)
-        # Behind an open window it waits for the cut, which it brings no nearer.
-        return not self._is_open or self.due_ms <= now_ms
+        self._watermark.after_outage(now_ms)
+        for name in self.members:
+            stored = self.context.samples.between(name, cursor.time_ms, NEVER, cursor.after_id)
+            self._buffer.add([sample for sample in stored if not sample.is_too_late])
 
     def recheck(self, sample: Sample, now_ms: int) -> None:
-        if self._is_open and sample.time_ms < self._pane_start_ms:
-            self._revisions.note(self._members[sample.source], sample.time_ms, now_ms)
+        if self._assigner.is_open and sample.time_ms < self._assigner.pane_start_ms:
+            for stream in self._members.streams_of[sample.source]:
+                self._revisions.note(stream, (sample,), now_ms)
 
-    def advance(self, now_ms: int) -> list[Result]:
-        if self._is_open or self._try_to_open(now_ms):
-            self._run(now_ms, -NEVER)
-            if self._revisions.due_ms <= now_ms:
-                self._results += self._revisions.run(self._streams)
-            self.due_ms = min(
-                self._pace.when_reached_ms(self._cut_ms, self._deadline_ms), self._revisions.due_ms
-            )
-        return self._hand_over()
+    def after_outage(self, now_ms: int) -> None:
+        self._watermark.after_outage(now_ms)
 
-    def finish(self, now_ms: int) -> list[Result]:
-        if self._waiting and not self._is_open:
-            self._open_at_first_sample()
-        if self._is_open:
-            last_ms = max([now_ms, *(time_ms for time_ms, _, _ in self._waiting)])
-            self._run(now_ms, last_ms, is_final=True)
-            self._close_last()
-            self._results += self._revisions.run(self._streams)
-        self.due_ms = NEVER
-        return self._hand_over()
-
-    def step_clock(self, change: ClockChange) -> list[Result]:
-        if self._cursor is None:
+    def step_clock(self, change: ClockChange) -> list[Publication]:
+        """After a large step the engine makes a new group, which resumes from the cursor."""
+        if self._progress.cursor is None:
             return []
-        self._results += self._revisions.run(self._streams)
-        cursor = self._keep_cursor(stepped_ms=change.now_ms)
-        log_name = self._context.log_name
-        moved = (change.moved_ms.get((log_name, name), NEVER) for name in self._members)
-        first_ms = min(change.now_ms, *moved)
-        ahead_ms = change.now_ms + limits.LARGE_CLOCK_STEP_MS
-        stranded = (
-            self._context.samples.between(name, ahead_ms, NEVER, cursor.after_id, change.after_id)
-            for name in self._members
-        )
-        if change.is_large and (first_ms < cursor.time_ms or any(map(any, stranded))):
-            self._go_back(first_ms, change.now_ms, change.now_ms - change.by_ms, change.after_id)
+        if self._closing:
+            self._close(self._closing, WorkBudget())
+        self._revise(NEVER, WorkBudget())
+        self._progress.update(stepped_ms=change.now_ms)
+        if (time_ms := self._progress.restart_time(change, self.members)) is not None:
+            self._go_back(time_ms, change.now_ms, change.now_ms - change.by_ms, change.after_id)
         return self._hand_over()
-
-    def _follow_cursor(self, cursor: Cursor) -> None:
-        pass
-
-    @abstractmethod
-    def _abandon(self, owed: Span, until_id: int) -> None:
-        """The clock has gone back to before these readings, which no window has given out."""
-
-    def _go_back(self, time_ms: int, now_ms: int, from_ms: int, after_id: int) -> Cursor:
-        cursor, samples = self._cursor, self._context.samples
-        assert cursor
-        # They did not move with the clock: it was set in a restart, or another query had used them.
-        owed_ms = [
-            sample.time_ms + 1
-            for name in self._members
-            for sample in samples.between(name, cursor.time_ms, NEVER, cursor.after_id, after_id)
-        ]
-        if owed_ms:
-            self._abandon(Span(cursor.time_ms, max(owed_ms)), after_id)
-        return self._keep_cursor(
-            time_ms=time_ms,
-            is_open=False,
-            floor_ms=None,
-            stepped_ms=now_ms,
-            repeats_until_ms=max(from_ms, cursor.repeats_until_ms or from_ms, *owed_ms),
-            after_id=after_id,
-            times_set_back=cursor.times_set_back + 1,
-        )
-
-    def _keep_cursor(self, **changes: int | None) -> Cursor:
-        context = self._context
-        cursor = self._cursor or Cursor(0, is_counted=isinstance(context.plan.window, Enough))
-        self._cursor = replace(cursor, **changes)
-        context.history.save_cursor(context.name, self.key, self._cursor)
-        return self._cursor
-
-    def _tick_ms(self) -> int:
-        sources = [stream.source for stream in self._streams]
-        return min(filter(None, (each.every_ms for each in sources)), default=sources[0].tick_ms)
-
-    def _wait(self, sample: Sample) -> None:
-        heapq.heappush(self._waiting, (sample.time_ms, next(self._arrivals), sample))
 
     def _try_to_open(self, now_ms: int) -> bool:
-        if not self._waiting:
+        if (first_ms := self._buffer.first_ms) == NEVER:
             return False
-        first_ms = self._waiting[0][0]
-        self._pace.reached_ms(now_ms, first_ms, NEVER)
-        self.due_ms = self._pace.when_reached_ms(first_ms, NEVER)
-        if self._needs_tick() and not self._knows_a_period:
-            self._open_by_ms = min(self._open_by_ms, now_ms + self._patience_ms())
+        self._watermark.reached_ms(now_ms, first_ms, NEVER)
+        self.due_ms = self._watermark.when_reached_ms(first_ms, NEVER)
+        if self._assigner.patience_ms and not any(s.every_ms for s in self.members.values()):
+            self._open_by_ms = min(self._open_by_ms, now_ms + self._assigner.patience_ms)
             self.due_ms = max(self.due_ms, self._open_by_ms)
         if self.due_ms <= now_ms:
             self._open_at_first_sample()
-        return self._is_open
-
-    def _patience_ms(self) -> int:
-        """How long to wait for a source's period to become known."""
-        return limits.UNKNOWN_PERIOD_WAIT_MS
+        return self._assigner.is_open
 
     def _open_at_first_sample(self) -> None:
-        self._open(min(sample.start_ms for _, _, sample in self._waiting))
-        start_ms = self._pane_start_ms
-        self._keep_cursor(
-            time_ms=start_ms, opened_ms=start_ms, is_open=True, tick_ms=self._tick_ms()
-        )
+        self._open(min(sample.start_ms for sample in self._buffer.waiting()))
+        start_ms, tick_ms = self._assigner.pane_start_ms, self._assigner.tick_ms
+        self._progress.update(time_ms=start_ms, opened_ms=start_ms, is_open=True, tick_ms=tick_ms)
 
     def _open(self, time_ms: int) -> None:
-        self._is_open = True
-        self._begin(time_ms)
-        for stream in self._streams:
+        """The store may hold readings for the clock windows that are already under way."""
+        assigner = self._assigner
+        assigner.open(time_ms)
+        for stream in self._members.streams:
             self._prepare(stream)
+            first_ms = stream.source.first_ms
+            if isinstance(assigner, ClockAssigner) and first_ms is not None and first_ms < time_ms:
+                stream.is_invalid = assigner.pane_start_ms < time_ms
+                start_ms = max(assigner.window_start_ms, first_ms)
+                self._panes.invalidate(stream, start_ms, assigner.pane_start_ms)
 
     def _prepare(self, stream: Stream) -> None:
-        stream.restart()
-        stream.look_back(self._pane_start_ms)
+        start_ms = self._assigner.pane_start_ms
+        stream.open(start_ms, stream.look_back(start_ms))
+        stream.sliding.start_at(self._assigner.window_start_ms)
+        self._assigner.prepare(stream)
 
-    def _run(self, now_ms: int, until_ms: int, is_final: bool = False) -> None:
-        waiting = self._waiting
+    def _take(self, samples: Sequence[Sample], now_ms: int) -> None:
+        """Give the streams samples from before the cut."""
+        assigner, start_ms = self._assigner, self._assigner.pane_start_ms
+        for run in self._members.by_source(samples):
+            late = [sample for sample in run if sample.time_ms < start_ms]
+            current = [sample for sample in run if sample.time_ms >= start_ms] if late else run
+            for stream in self._members.streams_of.get(run[0].source, ()):
+                if late:
+                    self._revisions.note(stream, late, now_ms)
+                    stream.note_earlier(late)
+                if current:
+                    assigner.count(stream, current, stream.add(current))
+
+    def _close_windows(self, now_ms: int, budget: WorkBudget, until_ms: int | None = None) -> bool:
+        """Go from cut to cut up to the watermark. Returns False if the budget ran out first.
+
+        The first window is free, so that a punctual one never waits for other groups' work.
+        """
+        assigner, buffer, closed = self._assigner, self._buffer, 0
+        reached_ms = -NEVER if until_ms is None else until_ms
         while True:
-            while waiting and waiting[0][0] < self._cut_ms:
-                self._take(heapq.heappop(waiting)[2], now_ms)
-            if self._cut_ms > until_ms:
-                # Asked again only here: each window's deadline can take it further.
-                if not is_final:
-                    until_ms = self._pace.reached_ms(now_ms, self._cut_ms, self._deadline_ms)
-                if self._cut_ms > until_ms:
-                    return
-            self._reach_cut(min(until_ms, waiting[0][0]) if waiting else until_ms)
+            if buffer.first_ms < assigner.cut_ms:
+                self._take(buffer.take_before(assigner.cut_ms), now_ms)
+            if self._closing:
+                if not self._close(self._closing, budget):
+                    return False
+                if closed:
+                    budget.spend(work.WINDOW + work.STREAM_IN_WINDOW * len(self._members.streams))
+                closed += 1
+            cut_ms, start_ms = assigner.cut_ms, assigner.pane_start_ms
+            if cut_ms > reached_ms and until_ms is None:
+                # It is asked again for each cut, because a window's deadline can take it further.
+                reached_ms = self._watermark.reached_ms(now_ms, cut_ms, assigner.deadline_ms)
+            if cut_ms > reached_ms:
+                return True
+            if closed and budget.is_spent:
+                return False
+            self._closing = assigner.reach_cut(min(reached_ms, buffer.first_ms), buffer)
+            if assigner.pane_start_ms != start_ms:
+                self._cut_panes(cut_ms)
 
-    def _take(self, sample: Sample, now_ms: int) -> None:
-        time_ms = sample.time_ms
-        streams = self._members[sample.source]
-        if time_ms < self._pane_start_ms:
-            self._spoil(self._pane_start_ms - 1, streams)
-            for late_ms in (time_ms, *self._never_given_out_since(time_ms)):
-                self._revisions.note(streams, late_ms, now_ms)
-            for stream in streams:
-                stream.note_earlier(sample)
-            return
-        for stream in streams:
-            if (last := stream.pane.last) and time_ms < last[0]:
-                self._spoil(time_ms, [stream])
-            if sample.block and sample.block.start_ms < self._pane_start_ms:
-                stream.pane.flags.add("straddled")
-            usable = stream.add(sample)
-            if self._counts_readings:
-                self._count(stream, sample, usable)
+    def _cut_panes(self, end_ms: int) -> None:
+        for stream in self._members.streams:
+            # After the clock is set back, the store has readings of the first pass for this pane.
+            stream.is_invalid |= self._holds_both_passes(stream.pane.start_ms)
+            self._panes.cut(stream, end_ms, self._assigner.pane_start_ms)
 
-    def _spoil(self, time_ms: int, streams: list[Stream]) -> None:
-        """Their part in the windows that start by this time will be rebuilt from the history."""
-        for stream in streams if self._context.history.remembers else ():
-            stream.spoiled_ms = max(stream.spoiled_ms, time_ms)
-
-    def _cut(self, end_ms: int) -> dict[Stream, Pane]:
-        span = Span(self._pane_start_ms, end_ms)
-        self._pane_start_ms = end_ms
-        return {stream: stream.cut(span) for stream in self._streams}
-
-    def _emit(self, span: Span, closed_by: ClosedBy, panes: dict[Stream, Pane]) -> None:
-        context, flags, self._flags = self._context, self._flags, set()
-        cursor = self._cursor
-        assert cursor
-        if context.history.remembers:
-            self._keep_cursor(time_ms=span.end_ms)
-        repeats = self._comes_round_again(span, cursor)
-        if cursor.stepped_ms is not None and span.start_ms <= cursor.stepped_ms:
-            is_empty = not any(pane.used or pane.rejected for pane in panes.values())
-            if is_empty and span.end_ms <= cursor.stepped_ms:
-                return
-            flags = {"clock_step"}
-        if repeats:
-            flags.add("clock_step")
-        window = ClosedWindow(context.name, self._series, *span, closed_by, tuple(sorted(flags)))
-        if repeats and not (cursor.is_counted or context.plan.baseline):
-            # With the same bounds as before, it holds the readings of both passes.
-            self._results += self._revisions.revise(window, self._streams)
-            return
-        if cursor.is_counted or not repeats:
-            spoiled = (each for each in self._streams if span.start_ms <= each.spoiled_ms)
-            panes = panes | {stream: stream.recall(span) for stream in spoiled}
-        self._publish(window, report(context, window, panes, self._flags_of(closed_by, panes)))
-
-    def _comes_round_again(self, span: Span, cursor: Cursor) -> bool:
-        """Whether the history has this stretch of time from before the clock was set back."""
-        if cursor.repeats_until_ms is None or span.start_ms >= cursor.repeats_until_ms:
+    def _close(self, window: ClosedWindow, budget: WorkBudget) -> bool:
+        """Report a window that has ended. Returns False if its panes are not all valid yet."""
+        assigner, span = self._assigner, Span(window.start_ms, window.end_ms)
+        if self._panes.needs_repair and not self._panes.repair(span, budget):
             return False
-        history = self._context.history
-        window = ClosedWindow(self._context.name, self.key, *span, "clock")
-        older = (
-            self._context.samples.between(name, *span, until_id=cursor.after_id)
-            for name in self._members
-        )
-        return any(history.results(window)) or any(map(any, older))
+        self._closing, totals = None, {}
+        for stream in self._members.streams:
+            if total := stream.sliding.total(assigner.pivot(span, stream)):
+                totals[stream] = total
+                if assigner.overlap_ms and len(self.members) > 1:
+                    self._panes.save_total(stream, total)
+            stream.sliding.start_at(assigner.window_start_ms)
+        cursor = self._progress.cursor
+        if self.context.history.remembers:
+            self._progress.update(time_ms=span.end_ms)
+        repeats = self._progress.repeats(span, self.members)
+        if cursor and cursor.stepped_ms is not None and span.start_ms <= cursor.stepped_ms:
+            is_empty = not any(pane.used or pane.rejected for pane in totals.values())
+            if is_empty and span.end_ms <= cursor.stepped_ms:
+                # The clock has skipped this time.
+                return True
+            window = replace(window, flags=("clock_step",))
+        elif repeats:
+            window = replace(window, flags=(*window.flags, "clock_step"))
+        if not (repeats and self._holds_both_passes(span.start_ms)):
+            flags = assigner.flags_of(window.closed_by, totals)
+            self._publish(window, report(self.context, window, totals, flags), span.end_ms)
+        elif self.context.history.can_revise(window):
+            self._add_results(self._revisions.revise(window, totals), span.end_ms)
+        return True
 
-    def _most_empty_windows(self) -> int:
-        live = self._context.settings.live
-        return limits.EMPTY_WINDOWS_LIVE if live else limits.EMPTY_WINDOWS_IN_FILES
+    def _revise(self, now_ms: int, budget: WorkBudget) -> None:
+        """Go on with revisions, and then rebuild the panes that no window has needed yet."""
+        revisions = self._revisions
+        self._add_results(revisions.run(now_ms, budget), now_ms)
+        if revisions.is_running:
+            self.is_behind = True
+        elif revisions.due_ms < NEVER:
+            self.due_ms = min(self.due_ms, revisions.due_ms)
+        else:
+            self.is_behind = not self._panes.repair(_ALL_TIME, budget)
+
+    def _add_results(self, results: list[Result], due_ms: int) -> None:
+        if results:
+            self._ready.append(Publication(due_ms, None, results))
+
+    def _holds_both_passes(self, time_ms: int) -> bool:
+        is_clock = isinstance(self._assigner, ClockAssigner)
+        return is_clock and self._panes.can_rebuild and self._progress.may_repeat(time_ms)
+
+    def _go_back(self, time_ms: int, now_ms: int, reached_ms: int, after_id: int) -> Cursor:
+        """The clock has been set back. First report the readings that it has left behind."""
+        if owed := self._progress.unreported(self.members, after_id):
+            reached_ms = max(reached_ms, owed.end_ms)
+            until_id = after_id if isinstance(self._assigner, EnoughAssigner) else None
+            windows = self._assigner.windows_over(owed)
+            for window in filter(self.context.history.can_revise, windows):
+                span, streams = Span(window.start_ms, window.end_ms), self._members.streams
+                panes = {each: self._panes.rebuild_whole(each, span, until_id) for each in streams}
+                self._add_results(self._revisions.revise(window, panes), now_ms)
+        return self._progress.go_back(time_ms, now_ms, reached_ms, after_id)
+
+    def _note_stage(self, source: Source) -> None:
+        self._dormant = [name for name in self._dormant if name != source.name]
+        if source.life.stage in (Stage.DORMANT, Stage.FORGOTTEN):
+            self._dormant.append(source.name)
+
+    def _release_dormant(self) -> None:
+        if self.is_behind or self._revisions.due_ms < NEVER:
+            return
+        start_ms = self._assigner.window_start_ms
+        may_open = self._buffer.first_ms < NEVER or len(self.members) > len(self._dormant)
+        if may_open and not self._assigner.is_open:
+            return
+        for name in self._dormant[:]:
+            if (self.members[name].last_ms or 0) < start_ms:
+                self._dormant.remove(name)
+                for stream in self._members.streams_of[name]:
+                    stream.sliding.start_at(NEVER)
+                self._members.leave(name)
+                self._watermark.remove(name)
+                self._assigner.on_members_changed()

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Iterator
 
+from msgspec import Struct
+
 from bide.core.globs import matches
 from bide.query.expressions import (
     COMPARISONS,
@@ -28,6 +30,21 @@ _ACROSS_SOURCES = ""
 _SWITCH = (0, 0.5, 1)
 
 
+class _ComparisonState(Struct, array_like=True):
+    # Whether each subject's latch is on, and its misses in a row.
+    latches: dict[str, tuple[bool, int]]
+    whole: list[str]
+    judged: list[str]
+    on: list[str]
+
+
+class WatchState(Struct, array_like=True):
+    # In the order of the rule's fields, and of its comparisons.
+    latest: list[dict[str, Point]]
+    comparisons: list[_ComparisonState]
+    states: list[bool | None]
+
+
 def band_and_patience(rule: Instant, level: float) -> tuple[float, int]:
     if rule.hysteresis is not None:
         return rule.hysteresis, NO_PATIENCE
@@ -46,7 +63,11 @@ def comparisons_of(plan: Plan, rule: Instant) -> list[Binary]:
 
 
 class _Comparison:
-    """Its subjects are the sources that have all of its fields, unless it takes several."""
+    """One comparison of a rule, with a latch for each subject.
+
+    A subject is a source that has all of the comparison's fields; such a source is called whole.
+    If no source is whole, there is one latch, over the newest value of each field.
+    """
 
     def __init__(self, node: Binary, rule: Instant, latest: dict[Field, dict[str, Point]]) -> None:
         self._node = node
@@ -60,7 +81,7 @@ class _Comparison:
         self._level = node.right.value if isinstance(node.right, Number) else None
         self._whole: set[str] = set()
         self._latches: dict[str, Latch] = {}
-        # Of the whole sources.
+        # The whole sources for which it is known, and those for which it holds.
         self._judged: set[str] = set()
         self._on: set[str] = set()
 
@@ -71,8 +92,18 @@ class _Comparison:
         latch = self._latches.get(_ACROSS_SOURCES)
         return latch.on if latch and all(self._holders) else None
 
+    def save(self) -> _ComparisonState:
+        latches = {subject: (latch.on, latch._misses) for subject, latch in self._latches.items()}
+        return _ComparisonState(latches, *map(sorted, (self._whole, self._judged, self._on)))
+
+    def load(self, state: _ComparisonState) -> None:
+        for subject, saved in state.latches.items():
+            latch = self._latches[subject] = Latch(band_and_patience(self._rule, 0)[1])
+            latch.on, latch._misses = saved
+        self._whole, self._judged, self._on = set(state.whole), set(state.judged), set(state.on)
+
     def note(self, source: str, time_ms: int) -> None:
-        """If this source has just given one of its fields, move the latch that it has a part in."""
+        """Update the latch that this source takes part in, if it has just given a field."""
         is_whole, is_fresh = self._may_be_whole, False
         for holder in self._holders:
             if point := holder.get(source):
@@ -93,6 +124,9 @@ class _Comparison:
         if not all(source in each for each in self._holders):
             for names in (self._whole, self._judged, self._on):
                 names.discard(source)
+
+    def drop(self, source: str) -> None:
+        self._latches.pop(source, None)
 
     def _move_latch(self, subject: str) -> Latch | None:
         node, (left, right) = self._node, self._sides(subject)
@@ -121,7 +155,7 @@ class _Comparison:
 
 
 class Watch:
-    """Where a field comes from several sources, a comparison holds if it does for any of them."""
+    """A rule's latest readings and comparisons. A comparison holds if it does for any source."""
 
     def __init__(self, plan: Plan, rule: Instant) -> None:
         self.latest: dict[Field, dict[str, Point]] = {}
@@ -130,8 +164,19 @@ class Watch:
         }
         self._states = [each.holds for each in self._comparisons.values()]
 
+    def save(self) -> WatchState:
+        comparisons = [each.save() for each in self._comparisons.values()]
+        return WatchState(list(self.latest.values()), comparisons, self._states)
+
+    def load(self, state: WatchState) -> None:
+        for by_source, saved in zip(self.latest.values(), state.latest, strict=True):
+            by_source.update(saved)
+        for comparison, each in zip(self._comparisons.values(), state.comparisons, strict=True):
+            comparison.load(each)
+        self._states = state.states
+
     def note(self, sample: Sample) -> bool:
-        """Keep the sample's values and move the latches; say whether any value was news."""
+        """Keep the sample's values and update the latches. Returns whether any value was new."""
         source, time_ms, values = sample.source, sample.time_ms, sample.values
         if sample.block:
             values = {name: digest.last[1] for name, digest in sample.block.digests.items()}
@@ -148,7 +193,7 @@ class Watch:
         return bool(fresh)
 
     def has_changed(self) -> bool:
-        """Whether any comparison has, since this was last asked."""
+        """Whether any comparison has changed since the last call."""
         before, self._states = self._states, [each.holds for each in self._comparisons.values()]
         return before != self._states
 
@@ -159,6 +204,14 @@ class Watch:
         del self.latest[field][source]
         for comparison in self._comparisons.values():
             comparison.forget(source)
+
+    def drop(self, source: str) -> None:
+        """Forget all about a source."""
+        for field, by_source in self.latest.items():
+            if source in by_source:
+                self.forget(field, source)
+        for comparison in self._comparisons.values():
+            comparison.drop(source)
 
     def readings(self) -> Iterator[tuple[Field, str, int]]:
         for field, by_source in self.latest.items():

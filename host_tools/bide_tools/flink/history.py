@@ -1,6 +1,6 @@
 """The engine's history in Flink's keyed state, where a gateway has its store."""
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Sequence
 
 import msgspec
@@ -89,6 +89,9 @@ class KeyedHistory(History):
         self._sources: dict[str, Source] = {}
         self._cursors: dict[str, dict[str, Cursor]] = {}
         self._last_windows: dict[tuple[str, str], ClosedWindow] = {}
+        # By query: how often all of its panes were dropped, and the time before which some were.
+        self._pane_resets: Counter[str] = Counter()
+        self._pane_horizons_ms: dict[str, int] = {}
 
     def samples(self, query: str = "") -> SampleLog:
         return self.log
@@ -113,6 +116,25 @@ class KeyedHistory(History):
     def save_cursor(self, query: str, scope: str, cursor: Cursor) -> None:
         self._cursors.setdefault(query, {})[scope] = cursor
 
+    def save_pane(self, query: str, stream: str, time_ms: int, needed_ms: int, pane: bytes) -> None:
+        series = self._pane_series(query, stream)
+        for row in list(self.chunks.between(series, time_ms, time_ms + 1)):
+            self.chunks.remove(series, row)
+        self.chunks.add(series, (time_ms, needed_ms, self._pane_horizons_ms.get(query, 0), pane))
+
+    def forget_panes(self, query: str, before_ms: int) -> None:
+        """The rows are only hidden. They go with their chunks."""
+        if before_ms == NEVER:
+            self._pane_resets[query] += 1
+        else:
+            self._pane_horizons_ms[query] = before_ms
+
+    def pane(self, query: str, stream: str, time_ms: int) -> bytes | None:
+        return self._first_pane(query, stream, time_ms, time_ms + 1)
+
+    def next_pane(self, query: str, stream: str, time_ms: int) -> bytes | None:
+        return self._first_pane(query, stream, time_ms, NEVER)
+
     def sources(self) -> Iterable[StoredSource]:
         return [to_stored(source) for source in self._sources.values()]
 
@@ -135,6 +157,19 @@ class KeyedHistory(History):
     def results(self, window: ClosedWindow) -> Iterable[Result]:
         stored = self._stored(window)
         return _decode_closed(stored)[1] if stored else ()
+
+    def _pane_series(self, query: str, stream: str) -> str:
+        return f"p {query}/{self._pane_resets[query]}/{stream}"
+
+    def _first_pane(self, query: str, stream: str, start_ms: int, end_ms: int) -> bytes | None:
+        horizon_ms = self._pane_horizons_ms.get(query, 0)
+        rows = self.chunks.between(self._pane_series(query, stream), start_ms, end_ms)
+        kept = (
+            pane
+            for _, needed_ms, horizon_then_ms, pane in rows
+            if needed_ms >= horizon_ms or horizon_then_ms == horizon_ms
+        )
+        return next(kept, None)
 
     def _stored(self, window: ClosedWindow) -> bytes | None:
         series = _series(window.query, window.group)

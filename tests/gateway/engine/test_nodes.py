@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
 
+from bide.config import WindowsConfig
 from bide.engine import Dropped
 from bide.events import NodeFrame, SetQuery
 from bide_node import wire
@@ -145,7 +146,8 @@ def test_an_outage_leaves_readings_at_their_own_times():
 
 @pytest.mark.parametrize("window", ["RANGE 10 MINUTES", "ENOUGH 2 READINGS EACH"])
 def test_a_long_outage_loses_no_reading_though_summaries_merge(window):
-    live = Live(f"SELECT SUM(x) FROM * [{window}] GROUP BY source")
+    windows = WindowsConfig(dormant_after="never")
+    live = Live(f"SELECT SUM(x) FROM * [{window}] GROUP BY source", windows=windows)
     live.add_node("n")
     for tick in range(4200):
         live.tick(tick * 10, "n", 1, connected=not 70 < tick < 4000)

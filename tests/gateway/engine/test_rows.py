@@ -7,7 +7,6 @@ import pytest
 
 from bide.config import Config
 from bide.core.rows import Rows
-from bide.engine import Engine
 from bide.events import Description
 from bide.inputs import spool
 from bide.inputs.files import grid
@@ -31,19 +30,6 @@ LONG_WAY = (
 DESCRIPTIONS = [Description(name, 10_000, units={"x": "", "y": ""}) for name in "abcd"]
 
 
-@pytest.fixture
-def taken(monkeypatch):
-    """The sizes of the parts that went the short way."""
-    sizes, take_rows = [], Engine.take_rows
-
-    def spy(engine, rows):
-        sizes.append(len(rows) * take_rows(engine, rows))
-        return bool(sizes[-1])
-
-    monkeypatch.setattr(Engine, "take_rows", spy)
-    return sizes
-
-
 def random_rows(draw):
     """With ties, silences, missing and absurd values, and a source that comes late."""
     rows, time_ms = Rows([], [], {"x": [], "y": []}), ORIGIN
@@ -65,29 +51,26 @@ def outcome(events, queries, descriptions=DESCRIPTIONS, **config):
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_columns_change_nothing(seed, taken):
+def test_columns_change_nothing(seed):
     rows = random_rows(random.Random(seed))
     queries = SHORT_WAY if seed % 2 else SHORT_WAY[seed // 2 :][:1]
     assert outcome([rows[:2500], rows[2500:]], queries) == outcome(list(rows), queries)
-    assert sum(taken) > 500
 
 
 @pytest.mark.parametrize("query", LONG_WAY)
-def test_what_needs_single_readings_gets_them(query, taken):
+def test_what_needs_single_readings_gets_them(query):
     rows = random_rows(random.Random(query))
     assert outcome([rows], [HOURLY, query]) == outcome(list(rows), [HOURLY, query])
-    assert not any(taken)
 
 
-def test_presets_still_screen_each_reading(taken):
+def test_presets_still_screen_each_reading():
     rows, config = random_rows(random.Random(1)), {"sensors": {"x": "dht22.temperature"}}
     results, sources = outcome([rows], [HOURLY], **config)
     assert (results, sources) == outcome(list(rows), [HOURLY], **config)
-    assert not any(taken)
 
 
 @pytest.mark.parametrize("stray_at", [None, 100, 1700, 2990])
-def test_a_file_stays_in_columns_unless_it_is_out_of_order(stray_at, taken, tmp_path, monkeypatch):
+def test_a_file_stays_in_columns_unless_it_is_out_of_order(stray_at, tmp_path, monkeypatch):
     monkeypatch.setattr(grid, "_BLOCK_ROWS", 50)
     monkeypatch.setattr(spool, "RUN_EVENTS", 700)
     rows = [(ORIGIN + n // 2 * 10_000, "ab"[n % 2], n) for n in range(3000)]
@@ -102,4 +85,3 @@ def test_a_file_stays_in_columns_unless_it_is_out_of_order(stray_at, taken, tmp_
         described = recording.descriptions.values()
         in_bulk = outcome(recording.in_bulk(), [HOURLY], described)
         assert in_bulk == outcome(recording.events(), [HOURLY], described)
-    assert sum(taken) == 0 if stray_at else sum(taken) > 2000

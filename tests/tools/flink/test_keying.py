@@ -83,7 +83,8 @@ def test_state_is_bounded_and_what_is_pruned_is_not_revised(tmp_path):
     assert [(each.start_ms, each.value) for each in results if each.revision] == [
         (at(98 * 3600), 7)
     ]
-    assert sum(map(len, stored.values())) <= 2 * (24 + 2 + 2)
+    # An hourly chunk each of samples, windows and panes.
+    assert sum(map(len, stored.values())) <= 3 * (24 + 2 + 2)
 
 
 def test_a_folder_is_for_one_store(tmp_path):

@@ -100,6 +100,15 @@ _MIGRATIONS = [
         held TEXT,
         PRIMARY KEY (output, subject)
     );
+    -- Closed panes, for revisions. Time comes first in the key, so that a commit adds to few pages.
+    CREATE TABLE panes (
+        query TEXT NOT NULL,
+        time_ms INTEGER NOT NULL,
+        stream TEXT NOT NULL,
+        needed_ms INTEGER NOT NULL,
+        pane BLOB NOT NULL,
+        PRIMARY KEY (query, time_ms, stream)
+    ) WITHOUT ROWID;
     """,
 ]
 VERSION = len(_MIGRATIONS)

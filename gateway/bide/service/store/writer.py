@@ -17,6 +17,7 @@ from bide.service.store.failures import checked
 from bide.service.store.horizons import Horizons
 from bide.service.store.lock import lock
 from bide.service.store.outbox import Outbox
+from bide.service.store.panes import Panes
 from bide.service.store.reader import StoreReader, decode_result, decode_window
 from bide.service.store.readings import Readings
 from bide.service.store.results import EARLIER, Results
@@ -49,6 +50,7 @@ class Store(StoreReader, History):
             self.checkpoints = Checkpoints(self.connection, self, self)
             self._changes = Changes(self.connection)
             self._readings = Readings(self.connection)
+            self._panes = Panes(self.connection)
             self._close = stack.pop_all().close
         self._execute = self.connection.execute
         # A window that could not be revised since the last commit, if there was one.
@@ -71,6 +73,7 @@ class Store(StoreReader, History):
         """With `checkpoint`, the next start has no events to redo."""
         self._write_rows()
         self._changes.write()
+        self._panes.write()
         self._readings.index_if_far_behind()
         if events := self._events:
             self._execute(
@@ -92,6 +95,7 @@ class Store(StoreReader, History):
             unwritten.clear()
         self._changes.reset()
         self._readings.reset()
+        self._panes.unwritten.clear()
         self.horizons.reset()
         self.checkpoints.follow(None)
         self.outbox.discard_unwritten()
@@ -150,6 +154,18 @@ class Store(StoreReader, History):
         texts = [_json(each) for each in results]
         self._results.add(_key(window), _json(window), results, texts)
         self.outbox.add_results(results, texts)
+
+    def save_pane(self, query: str, stream: str, time_ms: int, needed_ms: int, pane: bytes) -> None:
+        self._panes.unwritten.append((query, time_ms, stream, needed_ms, pane))
+
+    def forget_panes(self, query: str, before_ms: int) -> None:
+        self._panes.forget(query, before_ms)
+
+    def pane(self, query: str, stream: str, time_ms: int) -> bytes | None:
+        return self._panes.at(query, stream, time_ms)
+
+    def next_pane(self, query: str, stream: str, time_ms: int) -> bytes | None:
+        return self._panes.at(query, stream, time_ms) or self._panes.after(query, stream, time_ms)
 
     def can_revise(self, window: ClosedWindow) -> bool:
         own = self._execute("SELECT 1 FROM engagements WHERE query = ?", (window.query,)).fetchall()

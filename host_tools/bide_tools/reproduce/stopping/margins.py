@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bide.operators.margin import next_usual_step, student_975
-from bide.operators.pane import Pane, Span
+from bide.operators.pane import Carry, Pane, Span
 from bide.operators.table import OPERATORS
 from bide.operators.tallies import Moments
 from bide.operators.trace import Trace
@@ -68,15 +68,15 @@ class Outcomes(NamedTuple):
 def measure(complete: Values, usable: Mask, bounds: Bounds) -> Outcomes:
     """Feed one stream's panes as the engine does, without the cost of the engine's routing."""
     ticks = np.flatnonzero(usable[: bounds[-1]])
-    readings = list(zip((ticks * _TICK_MS).tolist(), complete[ticks].tolist(), strict=True))
+    times_ms, values = (ticks * _TICK_MS).tolist(), complete[ticks].tolist()
     spans = (Span(*pair) for pair in pairwise((bounds * _TICK_MS).tolist()))
     average, time_average, deviation = (OPERATORS[each] for each in ("AVG", "TIME_AVG", "STDDEV"))
     pane, answers = Pane((Moments, Trace), _TICK_MS), []
     for span, (first, end) in zip(
         spans, pairwise(ticks.searchsorted(bounds).tolist()), strict=True
     ):
-        for time_ms, value in readings[first:end]:
-            pane.add(time_ms, value)
+        if first < end:
+            pane.add(times_ms[first:end], values[first:end])
         answers.append(
             (
                 *average.answer([pane], span, None)[:2],
@@ -86,7 +86,7 @@ def measure(complete: Values, usable: Mask, bounds: Bounds) -> Outcomes:
             )
         )
         closed, pane = pane, Pane((Moments, Trace), _TICK_MS)
-        pane.before, pane.usual_step = closed.last, next_usual_step(closed)
+        pane.carry = Carry(closed.last, next_usual_step(closed))
     return Outcomes.of(complete, bounds, np.array(answers, dtype=float))
 
 
