@@ -13,7 +13,15 @@ from bide.core.limits import MAX_SOURCES
 from bide.events import Description, InputEvent, Presence, Refusal
 from bide.inputs import devices
 from bide.inputs.device_clock import stated_time, timed_reading
-from bide.inputs.devices.message import Memory, Message, Sample, Status, read_status
+from bide.inputs.devices.message import (
+    Memory,
+    Message,
+    Sample,
+    Status,
+    StoredTags,
+    no_stored_tags,
+    read_status,
+)
 from bide.inputs.json_text import load_json
 from bide.inputs.limits import MAX_FIELDS, MAX_NAME_LENGTH, MAX_PAYLOAD_BYTES, MAX_SAMPLES
 from bide.inputs.names import apply_alias, printable
@@ -82,9 +90,11 @@ class Decoder:
         *,
         infer: bool = True,
         memory: Memory | None = None,
+        stored_tags: StoredTags = no_stored_tags,
     ) -> None:
         self._alias = lru_cache(MAX_SOURCES)(partial(apply_alias, aliases=aliases or {}))
         self._memory: Memory = LRUCache(MAX_SOURCES) if memory is None else memory
+        self._stored_tags: StoredTags = lambda name: stored_tags(self._alias(name))
         self._zone = zone
         self._infer = infer
         self._routes = list(_routes(sources))
@@ -118,6 +128,7 @@ class Decoder:
             now_ms,
             duplicate,
             self._memory,
+            self._stored_tags,
         )
         events: list[InputEvent] = []
         try:

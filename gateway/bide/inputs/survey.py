@@ -11,7 +11,7 @@ from bide.inputs.devices.message import Message
 from bide.inputs.limits import MAX_PAYLOAD_BYTES
 from bide.inputs.problems import UnreadableError
 from bide.inputs.source_config import SourceConfig
-from bide.inputs.topics import captures
+from bide.inputs.topics import FilterTable, captures
 
 _MAX_TOPICS = 5000
 _MAX_MESSAGES_A_TOPIC = 200
@@ -61,7 +61,7 @@ class Survey:
     def findings(self) -> list[Finding]:
         """Makers' topics come first, since the first table that matches a topic reads it."""
         makers: dict[str, Finding] = {}
-        others: defaultdict[tuple[str, int], dict[str, object]] = defaultdict(dict)
+        bodies: dict[str, object] = {}
         for topic in sorted(self._heard):
             levels = topic.split("/")
             name, body = self._recognise(topic)
@@ -69,8 +69,15 @@ class Survey:
             # Tasmota reports only every five minutes, but its retained LWT message comes at once.
             if pattern and (self._describe(_EVERYTHING, [topic]) or levels[-1] == "LWT"):
                 makers.setdefault(pattern, Finding(pattern, name))
-            elif _may_be_readings(name, levels) and self._describe(_EVERYTHING, [topic]):
-                others[levels[0], len(levels)][topic] = body
+            elif _COMMAND_LEVELS.isdisjoint(levels) and self._describe(_EVERYTHING, [topic]):
+                bodies[topic] = body
+        # A maker's table also reads whether its devices are online, which is no reading.
+        subscriptions = Decoder([each.config for each in makers.values()]).subscriptions
+        read_already = FilterTable((each, True) for each in subscriptions)
+        others: defaultdict[tuple[str, int], dict[str, object]] = defaultdict(dict)
+        for topic, body in bodies.items():
+            if not read_already.first(topic):
+                others[topic.partition("/")[0], topic.count("/")][topic] = body
         found = [*makers.values(), *(Finding(_common_filter(g), "auto") for g in others.values())]
         unclaimed = set(self._heard)
         for finding in found:
@@ -100,11 +107,6 @@ class Survey:
             for event in decoder.decode(topic, heard.payload, heard.now_ms, retained=heard.retained)
             if isinstance(event, Description)
         }
-
-
-def _may_be_readings(format_name: str, levels: list[str]) -> bool:
-    is_presence = format_name == "shelly" and levels[-1] == "online"
-    return _COMMAND_LEVELS.isdisjoint(levels) and not is_presence
 
 
 def _makers_filter(format_name: str, levels: list[str]) -> str | None:

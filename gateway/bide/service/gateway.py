@@ -4,12 +4,14 @@ import gc
 import json
 import logging
 import secrets
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from bide.config import Config, check_query_name
 from bide.config.addresses import Address
+from bide.engine import Engine
 from bide.errors import UsageError, suggest
 from bide.events import Pin, Reconnected, SetQuery, Upstream
 from bide.inputs.decoder import Decoder
@@ -71,7 +73,12 @@ class Gateway:
         )
         self.outputs = Outputs(config.outputs, output_host)
         self.inlets = [self.cameras, *_other_inlets(host, store)]
-        decoder = Decoder(config.sources, config.aliases, loop.engine.zone)
+        decoder = Decoder(
+            config.sources,
+            config.aliases,
+            loop.engine.zone,
+            stored_tags=partial(_tags_of, loop.engine),
+        )
         self._router = Router(
             loop.step,
             connection,
@@ -165,6 +172,11 @@ class Gateway:
         self._loop.step(Reconnected())
         self._loop.after_commit(lambda: self._router.configure(self.engine.configurations()))
         self._loop.after_commit(self._router.on_connect)
+
+
+def _tags_of(engine: Engine, name: str) -> dict[str, str]:
+    source = engine.sources.get(name)
+    return source.own_tags if source else {}
 
 
 def _other_inlets(host: Host, store: Store) -> list[Inlet]:

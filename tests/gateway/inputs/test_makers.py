@@ -6,6 +6,8 @@ import math
 import pytest
 
 from bide.events import Description, Presence, Reading, Refusal
+from bide.inputs.decoder import Decoder
+from bide.inputs.source_config import SourceConfig
 from bide.inputs.survey import Survey
 
 SWITCH = {
@@ -164,6 +166,18 @@ def test_homie_states_units_and_presence_on_topics_of_their_own(feed, config):
     assert not home.of(Refusal)
 
 
+def test_a_homie_unit_outlasts_a_restart(feed):
+    topic, before = "homie/shed/air/temperature", feed("homie/#", {"shed/air": "shed"})
+    before.send(topic + "/$unit", "°F", retained=True)
+    told = before.send(topic, "50")[0]
+    stored = {told.source: told.tags}
+    after = Decoder([SourceConfig("homie/#")], {"shed/air": "shed"}, stored_tags=stored.get)
+    assert after.decode(topic, b"41", feed.NOW_MS)[-1].values == {"temperature": 5}
+    after.decode(topic + "/$unit", "°C".encode(), feed.NOW_MS, retained=True)
+    told, reading = after.decode(topic, b"41", feed.NOW_MS)
+    assert (told.tags, reading.values) == ({"temperature_unit": "°C"}, {"temperature": 41})
+
+
 def test_homie_5_states_units_in_its_description(feed):
     home = feed("homie/5/#", format="homie")
     nodes = {"tank": {"properties": {"temperature": {"datatype": "float", "unit": "°F"}}}}
@@ -198,6 +212,7 @@ def test_a_survey_finds_each_maker():
         ("msh/US/2/json/Farm/!0000beef", packet(1, 1, temperature=2)),
         ("homie/shed/air/humidity", 50),
         ("homie/shed/$homie", 4),
+        ("pump/online", True),
     ]
     for topic, body in (*MESSAGES.values(), *others):
         survey.hear(topic, json.dumps(body).encode(), 1_767_225_600_000)

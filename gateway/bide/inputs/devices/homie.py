@@ -7,9 +7,10 @@ then in the JSON of DEVICE/$description. See convention.md in homieiot/conventio
 from collections.abc import Iterator
 
 from bide.inputs.devices.message import Message, Sample, Status, fingerprint, label
-from bide.inputs.devices.plain import read_bare_number
+from bide.inputs.devices.plain import name_bare_number
 from bide.inputs.json_text import follow
-from bide.inputs.names import printable
+from bide.inputs.names import field_name, printable
+from bide.inputs.units import conversion
 
 # A device that is starting, asleep or asking for attention is left as it was.
 _IS_ONLINE = {"ready": True, "disconnected": False, "lost": False}
@@ -43,14 +44,24 @@ def read(message: Message) -> Iterator[Sample | Status]:
         case [device, node, name, "$unit"]:
             _remember_unit(message, [device, node, name], body)
         case [device, node, name] if node == "$stats" or "$" not in device + node + name:
-            unit = message.memory.get(fingerprint(device, node, name), "")
-            if message.is_format_set:
-                sample = Sample(f"{message.name(device)}/{node}")
-                sample.add(name, body, unit)
-            else:
-                sample = read_bare_number(message, unit)
-            sample.device = f"homie/{device}"
-            yield sample
+            yield _read_value(message, device, node, name)
+
+
+def _read_value(message: Message, device: str, node: str, name: str) -> Sample:
+    if message.is_format_set:
+        source, field = f"{message.name(device)}/{node}", name
+    else:
+        source, field = name_bare_number(message)
+    sample = Sample(source, device=f"homie/{device}")
+    # After a restart, the values that waited in the broker come before the retained units. So a
+    # unit that needs converting is also kept in the store, as a tag.
+    tag = f"{field_name(field)}_unit"
+    stored = message.stored_tags(source).get(tag, "")
+    unit = message.memory.get(fingerprint(device, node, name), stored)
+    if stored or conversion(field_name(field), unit).unit != unit:
+        sample.tags[tag] = unit
+    sample.add(field, message.body, unit)
+    return sample
 
 
 def _device_level(levels: list[str]) -> int:

@@ -1,7 +1,7 @@
 """The interface of a device format: it is given a Message, and yields Samples and Statuses."""
 
 import math
-from collections.abc import Iterator, MutableMapping
+from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from dataclasses import dataclass, field
 from hashlib import blake2b
 from typing import Protocol
@@ -14,6 +14,14 @@ from bide.inputs.units import conversion
 
 # What a format has learnt from earlier messages, such as a Homie property's unit, by fingerprint.
 Memory = MutableMapping[str, str]
+
+
+# Gives the tags that the gateway has stored for a source. Unlike Memory, they outlast a restart.
+StoredTags = Callable[[str], Mapping[str, str]]
+
+
+def no_stored_tags(source: str) -> Mapping[str, str]:
+    return {}
 
 
 class ReadTime(Protocol):
@@ -40,6 +48,7 @@ class Message:
     arrival_ms: int | None = None
     redelivered: bool = False
     memory: Memory = field(default_factory=dict)
+    stored_tags: StoredTags = no_stored_tags
 
     @property
     def is_format_set(self) -> bool:

@@ -71,7 +71,9 @@ def read(message: Message) -> Iterator[Sample]:
             raise UnreadableError("no numbers", "a list needs JSON paths, under fields")
         yield from (_require_numbers(read_record(message, record)) for record in body)
     else:
-        sample = read_bare_number(message)
+        source, name = name_bare_number(message)
+        sample = Sample(source)
+        sample.add(name, body)
         if not sample.values:
             raise UnreadableError("no numbers", quote(body))
         yield sample
@@ -134,8 +136,11 @@ def read_record(message: Message, body: object) -> Sample:
     return sample
 
 
-def read_bare_number(message: Message, unit: str = "") -> Sample:
-    """In home/kitchen/temperature the last level is the field. In sensors/+ it is the source."""
+def name_bare_number(message: Message) -> tuple[str, str]:
+    """The source and the field of a payload that is just a number.
+
+    In home/kitchen/temperature the last level is the field. In sensors/+ it is the source.
+    """
     source, name = message.default_name, message.config.field
     levels, captured = message.levels, message.captured
     last_is_wild = message.config.topic.endswith(("+", "#"))
@@ -143,9 +148,7 @@ def read_bare_number(message: Message, unit: str = "") -> Sample:
     if name is None and len(levels) > 1 and levels[-1][:1].isalpha() and not names_source:
         name = levels[-1]
         source = "/".join((captured[:-1] if last_is_wild else captured) or levels[:-1])
-    sample = Sample(message.name(source))
-    sample.add(name or "value", message.body, unit)
-    return sample
+    return message.name(source), name or "value"
 
 
 def _require_numbers(sample: Sample) -> Sample:
