@@ -54,7 +54,7 @@ class BoardCamera:
         size = (self._read("pixel_width"), self._read("pixel_height")) if self._is_grey else None
         # The driver's bytes are signed, so 0xFF would read as -1. This views them as unsigned
         # without a copy; MicroPython's memoryview has no `cast`.
-        return uctypes.bytearray_at(uctypes.addressof(frame), len(frame)), size
+        return memoryview(uctypes.bytearray_at(uctypes.addressof(frame), len(frame))), size
 
     def _start(self) -> None:
         """This is part of a capture, so that the gateway is told why a camera does not start."""

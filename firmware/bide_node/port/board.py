@@ -45,7 +45,12 @@ def _sensors(tables: "list[dict[str, Any]]", drivers: "Drivers") -> "list[Sensor
     for table in tables:
         module = table["module"]
         make = drivers.get(module) or __import__(module, None, None, ("sensors",)).sensors
-        for sensor in make(**table.get("options", {})):
+        sensors = make(**table.get("options", {}))
+        if "power" in table:
+            from bide_node.port.power_pin import supply
+
+            supply(sensors[0], *table["power"])
+        for sensor in sensors:
             channel = sensor.channel
             channel.name = table.get("names", {}).get(channel.name, channel.name)
             found.append(sensor)

@@ -22,6 +22,8 @@ class Wiring(Protocol):
 
     def analogue(self, pin: int) -> None: ...
 
+    def contact(self, pin: int) -> int: ...
+
     def on_bus(self, pin: int, address: str, advice: str) -> None: ...
 
 
@@ -32,10 +34,17 @@ class DriverSpec:
     channels: Sequence[Channel] = ()
     # The shortest period at which the device can be read.
     min_every_ms = 1
+    # How long the node waits between `start` and the reading.
+    conversion_ms = 0
+    # How long the device needs after its power comes on; None if it must never be switched off.
+    warm_up_ms: int | None = 10
     # Modules that some builds of MicroPython lack. `bide flash` checks that the board has them.
     built_in_modules: Sequence[str] = ()
     # The lowest and the highest value of each numeric key that has bounds.
     ranges: dict[str, tuple[int, int]] = {}
+
+    def __init__(self, every_ms: int = 0) -> None:
+        self.every_ms = every_ms
 
     def defaults(self, wiring: Wiring) -> Options:
         """Default values that depend on the board."""

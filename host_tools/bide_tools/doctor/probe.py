@@ -83,7 +83,9 @@ class Visitor:
         """Listen for up to `seconds`. Give the topic's payloads so far, but no retained one."""
         if self._client.loop(seconds):
             raise ProbeError("it hung up")
-        return [each.payload for each in self._arrived if each.topic == topic and not each.retain]
+        return [
+            bytes(each.payload) for each in self._arrived if each.topic == topic and not each.retain
+        ]
 
     def _prepare(self, client: Client) -> None:
         client.manual_ack_set(True)

@@ -26,7 +26,7 @@ LIBRARY_FOLDER = "lib/bide_node"
 # A main.py that does not start with this is the user's, and is never overwritten.
 MARK = b"# Written by bide flash."
 # The most .mpy for a node with sensors. It is loaded into the heap, which Wi-Fi and TLS need too.
-BUDGET_BYTES = 32 * 1024
+BUDGET_BYTES = 40 * 1024
 # The first pack. It has the node's settings, and so its passwords.
 START = "bide_start"
 
@@ -40,7 +40,7 @@ import {START}
 # Modules that are imported inside functions, but are cheaper in one file than each in its own.
 # The first pack is all that a quick wake-up loads.
 _PACKS = {
-    START: ("port.sleeper",),
+    START: ("port.sleeper", "port.power_pin"),
     "bide_core": (
         *("port.board_node", "port.sleeping_node", "port.flash_outbox"),
         *("port.serial", "port.wifi", "traits", "trigger"),

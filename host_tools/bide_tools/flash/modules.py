@@ -58,6 +58,7 @@ def _unused(settings: Mapping[str, Any]) -> set[str]:
         "port.mqtt": "broker" in settings,
         "port.wifi": "broker" in settings,
         "port.tls": "tls" in settings,
+        "port.power_pin": any("power" in each for each in settings.get("sensors", ())),
         "port.serial": "serial" in settings,
         "port.flash_outbox": bool(settings.get("spill")),
         "port.sleeper": sleeps,

@@ -4,8 +4,6 @@ import ast
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from msgspec.structs import asdict
-
 from bide.config.validation import load_toml
 from bide.errors import UsageError
 from bide_tools.flash.broker_access import BrokerAccess, arrange_access
@@ -36,7 +34,7 @@ def load_node(path: Path, board: Profile) -> Node:
     try:
         settings = {"name": file.name} | _sampling_settings(file, board)
         if file.wifi:
-            settings["wifi"] = asdict(file.wifi)
+            settings["wifi"] = file.wifi.settings
         _check_literal(settings)
         drivers = own_files(file.sensors, path.parent)
     except UsageError as error:
@@ -59,7 +57,7 @@ def _sampling_settings(file: NodeFile, board: Profile) -> dict[str, Any]:
         return {"camera": file.camera_settings, **watchdog}
     if file.sleep == "deep" != board.limits.deepest_sleep:
         raise UsageError(f"sleep: the {board.title} keeps nothing through 'deep'; use 'light'")
-    wiring = Wiring(board)
+    wiring = Wiring(board, sleeps=file.sleep != "none")
     settings = {
         "every_ms": file.every_ms,
         "sleep": _sleep(file, board),
@@ -90,8 +88,7 @@ def _uart(serial: Serial, wiring: Wiring) -> dict[str, int]:
             raise UsageError(f"uart: choose from {', '.join(map(str, free))}")
         if fixed := wiring.board.pins.uart:
             _check_uart_pins(serial, fixed)
-        wiring.digital(serial.tx, "the UART's tx")
-        wiring.digital(serial.rx, "the UART's rx")
+        wiring.uart(serial.tx, serial.rx)
     except UsageError as error:
         raise UsageError(f"serial: {error}") from None
     return {"id": serial.uart, "baudrate": serial.baud, "tx": serial.tx, "rx": serial.rx}

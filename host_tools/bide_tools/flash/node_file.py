@@ -23,9 +23,10 @@ _LEAST_SLEEPING_EVERY_MS = 1000
 _LEAST_RADIO_MS = 1000
 
 
-class Wifi(Struct, frozen=True):
+class Network(Struct, frozen=True):
     ssid: str
     password: str = ""
+    hidden: bool = False
 
     def __post_init__(self) -> None:
         if not 0 < len(self.ssid.encode()) <= _MAX_SSID_BYTES:
@@ -33,6 +34,33 @@ class Wifi(Struct, frozen=True):
         is_key = re.fullmatch("[0-9a-fA-F]{64}", self.password)
         if self.password and not is_key and not 8 <= len(self.password.encode()) <= 63:
             raise ValueError("password: WPA takes 8 to 63 characters; an open network has none")
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        hidden = {"hidden": True} if self.hidden else {}
+        return {"ssid": self.ssid, "password": self.password, **hidden}
+
+
+class Wifi(Network, frozen=True):
+    """The first network, a second one to fall back on, and how long the router lends an address."""
+
+    fallback: Network | None = None
+    lease: str | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._lease_settings()
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        fallback = {"fallback": self.fallback.settings} if self.fallback else {}
+        return super().settings | fallback | self._lease_settings()
+
+    def _lease_settings(self) -> dict[str, int]:
+        try:
+            return {} if self.lease is None else {"lease_ms": parse_duration(self.lease)}
+        except UsageError as error:
+            raise ValueError(f"lease: {error}") from None
 
 
 class Broker(Struct, frozen=True):

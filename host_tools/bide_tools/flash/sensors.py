@@ -8,13 +8,13 @@ import re
 from collections.abc import Callable, Sequence
 from importlib import import_module
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, cast
 
 from msgspec import Meta, Struct, defstruct
 from msgspec.structs import asdict
 
 from bide.config.validation import convert
-from bide.core.times import describe_duration
+from bide.core.times import describe_duration, parse_duration
 from bide.errors import UsageError, suggest
 from bide_node.channel import Channel
 from bide_node.limits import MAX_VALUE
@@ -38,6 +38,9 @@ class _Table(Struct, frozen=True, kw_only=True):
     driver: str
     # New names for the driver's channels.
     names: dict[str, str] = {}
+    # A pin that supplies the device, and how long the device then needs before it is used.
+    power_pin: int | None = None
+    warm_up: str | None = None
 
 
 class _OwnTable(_Table, frozen=True):
@@ -49,9 +52,9 @@ class _OwnTable(_Table, frozen=True):
 class _CheckedSensor(NamedTuple):
     module: str
     options: dict[str, Any]
-    names: dict[str, str]
+    table: _Table
     channels: list[str]
-    min_every_ms: int = 1
+    spec: DriverSpec
 
 
 def sensor_settings(
@@ -60,16 +63,25 @@ def sensor_settings(
     """Check the tables and claim their pins. Give the firmware's "sensors" setting."""
     settings = []
     taken: set[str] = set()
+    warm_up_ms = conversion_ms = 0
     for number, table in enumerate(tables, 1):
         try:
-            sensor = _check_table(table, wiring)
+            sensor = _check_table(table, wiring, every_ms)
             _claim_channel_names(sensor, taken)
-            if every_ms < sensor.min_every_ms:
-                least = describe_duration(sensor.min_every_ms)
+            power = _check_power(sensor, wiring)
+            if every_ms < sensor.spec.min_every_ms:
+                least = describe_duration(sensor.spec.min_every_ms)
                 raise UsageError(f"a {table['driver']} needs every to be at least {least}")
         except (UsageError, ValueError) as error:
             raise UsageError(f"sensors[{number}]: {error}") from None
-        settings.append({"module": sensor.module, "options": sensor.options, "names": sensor.names})
+        entry = {"module": sensor.module, "options": sensor.options, "names": sensor.table.names}
+        settings.append(entry | ({"power": power} if power else {}))
+        warm_up_ms = max(warm_up_ms, power[1] if power else 0)
+        conversion_ms = max(conversion_ms, sensor.spec.conversion_ms)
+    # All sensors warm up together, and then all convert together.
+    if warm_up_ms and every_ms <= warm_up_ms + conversion_ms:
+        needed = describe_duration(warm_up_ms + conversion_ms)
+        raise UsageError(f"every: the sensors need {needed} to warm up and measure; allow more")
     return settings
 
 
@@ -101,7 +113,7 @@ def check_printable(channel: Channel) -> Channel:
     return channel
 
 
-def _check_table(table: dict[str, Any], wiring: Wiring) -> _CheckedSensor:
+def _check_table(table: dict[str, Any], wiring: Wiring, every_ms: int) -> _CheckedSensor:
     if stray := next((key for key in table if key in _NODE_KEYS), None):
         raise UsageError(f"{stray} is for the whole node; put it above the first table")
     driver = table.get("driver")
@@ -112,29 +124,51 @@ def _check_table(table: dict[str, Any], wiring: Wiring) -> _CheckedSensor:
     if driver not in DRIVERS:
         raise UsageError(f"driver: there is no {driver!r}; {suggest(driver, DRIVERS)}")
     module = import_module(DRIVERS[driver])
-    spec: DriverSpec = module.Spec()
-    options = asdict(convert(spec.defaults(wiring) | table, _table_type(module.sensors, spec)))
+    spec: DriverSpec = module.Spec(every_ms)
+    checked = convert(spec.defaults(wiring) | table, _table_type(module.sensors, spec))
+    common = _Table.__struct_fields__
     # On a board, a float is allocated and a whole number is not.
-    options = {key: _whole_if_it_can_be(value) for key, value in options.items()}
-    del options["driver"]
-    names = options.pop("names")
+    options = {
+        key: _whole_if_it_can_be(value)
+        for key, value in asdict(checked).items()
+        if key not in common
+    }
     spec.check(options, wiring)
     channels = [check_printable(each).name for each in spec.channels]
-    return _CheckedSensor(module.__name__, options, names, channels, spec.min_every_ms)
+    return _CheckedSensor(module.__name__, options, checked, channels, spec)
 
 
-def _table_type(sensors: Callable[..., list[Sensor]], spec: DriverSpec) -> type[Struct]:
+def _check_power(sensor: _CheckedSensor, wiring: Wiring) -> tuple[int, int] | None:
+    """Claim the power pin, if there is one. Give it, and the warm-up in milliseconds."""
+    table = sensor.table
+    if table.power_pin is None:
+        if table.warm_up is not None:
+            raise UsageError("warm_up is for a sensor that has a power_pin")
+        return None
+    if sensor.spec.warm_up_ms is None:
+        raise UsageError(f"power_pin: a {table.driver} is watched all the time, so it takes none")
+    wiring.power(table.power_pin)
+    try:
+        given_ms = None if table.warm_up is None else parse_duration(table.warm_up)
+    except UsageError as error:
+        raise UsageError(f"warm_up: {error}") from None
+    return table.power_pin, given_ms or sensor.spec.warm_up_ms
+
+
+def _table_type(sensors: Callable[..., list[Sensor]], spec: DriverSpec) -> type[_Table]:
     """Make a table's schema from the names, types and defaults of a driver's arguments."""
     fields: list[Any] = []
     signature = inspect.signature(sensors, eval_str=True, locals={"Sensor": Sensor})
     for name, argument in signature.parameters.items():
+        if argument.kind is argument.KEYWORD_ONLY:
+            continue
         kind = argument.annotation
         if name in spec.ranges:
             lowest, highest = spec.ranges[name]
             kind = Annotated[kind, Meta(ge=lowest, le=highest)]
         is_required = argument.default is argument.empty
         fields.append((name, kind) if is_required else (name, kind, argument.default))
-    return defstruct("Table", fields, bases=(_Table,), frozen=True)
+    return cast(type[_Table], defstruct("Table", fields, bases=(_Table,), frozen=True))
 
 
 def _check_own(table: _OwnTable) -> _CheckedSensor:
@@ -142,15 +176,15 @@ def _check_own(table: _OwnTable) -> _CheckedSensor:
     module = Path(table.driver).stem
     if not re.fullmatch(r"[A-Za-z_]\w*", module, re.A) or keyword.iskeyword(module):
         raise UsageError(f"driver: Python cannot import a file named {table.driver!r}")
-    return _CheckedSensor(module, table.options, table.names, list(table.names))
+    return _CheckedSensor(module, table.options, table, list(table.names), DriverSpec())
 
 
 def _claim_channel_names(sensor: _CheckedSensor, taken: set[str]) -> None:
-    channels = sensor.channels
-    if unknown := next((each for each in sensor.names if each not in channels), None):
+    channels, names = sensor.channels, sensor.table.names
+    if unknown := next((each for each in names if each not in channels), None):
         raise UsageError(f"names: it has no channel {unknown!r}; {suggest(unknown, channels)}")
     for channel in channels:
-        name = check_printable(Channel(sensor.names.get(channel, channel))).name
+        name = check_printable(Channel(names.get(channel, channel))).name
         if name.lower() in taken:
             raise UsageError(
                 f'another sensor gives {name!r} too; rename one with names.{channel} = "..."'

@@ -3,25 +3,60 @@
 from bide.errors import UsageError
 from bide_tools.flash.profiles import Profile
 
+# Lists of pins in a profile, each with the reason why some uses must keep off them.
+_PULLED_UP = {"low_at_boot": "the board does not start while it is high"}
+_PULLED_DOWN = {"high_at_boot": "the board may not start while it is low"}
+_CONSOLE = {"console": "MicroPython's console uses it"}
+
 
 class Wiring:
     """Records the pins and bus addresses that a node's parts claim, and refuses a clash."""
 
-    def __init__(self, board: Profile) -> None:
+    def __init__(self, board: Profile, sleeps: bool = False) -> None:
         self.board = board
+        self._sleeps = sleeps
         self._uses: dict[int, str] = {}
         self._devices: set[tuple[int, str]] = set()
+        self._wake_pins = 0
 
     @property
     def default_i2c_pins(self) -> dict[str, int]:
         return {"sda": self.board.pins.sda, "scl": self.board.pins.scl}
 
     def digital(self, pin: int, use: str, shared: bool = False) -> None:
-        """Claim a pin. A `shared` one, such as a bus's, may be claimed again for the same use."""
-        self._take(pin, use, self.board.pins.digital, shared)
+        """Claim a pin for a line that is pulled up, such as a bus's.
+
+        A `shared` pin may be claimed again for the same use.
+        """
+        self._take(pin, use, self.board.pins.digital, shared, _PULLED_UP | _CONSOLE)
+
+    def uart(self, tx: int, rx: int) -> None:
+        self._take(tx, "the UART's tx", self.board.pins.digital)
+        self._take(rx, "the UART's rx", self.board.pins.digital, unfit=_PULLED_UP)
+
+    def power(self, pin: int) -> None:
+        """Claim a pin that supplies sensors. Their load pulls it low while it is off."""
+        self._take(pin, "a power pin", self.board.pins.digital, True, _PULLED_DOWN | _CONSOLE)
+
+    def contact(self, pin: int) -> int:
+        """Claim a pin that may be at either level at any time.
+
+        Give the number, from 1, of the wake-up source that it takes, or 0 if it needs none.
+        """
+        pins, must_wake = self.board.pins, self._sleeps
+        if must_wake and self._wake_pins >= pins.most_wake_pins:
+            most = f"only {pins.most_wake_pins}" if pins.most_wake_pins else "none"
+            raise UsageError(
+                f"{most} of the {self.board.title}'s pins can wake it; set sleep = 'none'"
+            )
+        able = pins.wake if must_wake else pins.digital + pins.input_only
+        use = "a contact that wakes the board" if must_wake else "a contact"
+        self._take(pin, use, able, unfit=_PULLED_UP | _PULLED_DOWN | _CONSOLE)
+        self._wake_pins += must_wake
+        return self._wake_pins
 
     def analogue(self, pin: int) -> None:
-        self._take(pin, "an analogue input", self.board.pins.adc, shared=False)
+        self._take(pin, "an analogue input", self.board.pins.adc)
 
     def on_bus(self, pin: int, address: str, advice: str) -> None:
         """Claim an address on the bus at this pin. A device with no address must be alone there."""
@@ -30,10 +65,25 @@ class Wiring:
             raise UsageError(f"another sensor on pin {pin} would answer too; {advice}")
         self._devices.add((pin, address))
 
-    def _take(self, pin: int, use: str, able: tuple[int, ...], shared: bool) -> None:
-        if pin not in able:
-            choice = "choose from " + ", ".join(map(str, able)) if able else "it has none that can"
-            raise UsageError(f"pin {pin} of the {self.board.title} cannot be {use}; {choice}")
+    def _take(
+        self,
+        pin: int,
+        use: str,
+        able: tuple[int, ...],
+        shared: bool = False,
+        unfit: dict[str, str] | None = None,
+    ) -> None:
+        reasons = {
+            each: f", because {reason}"
+            for kind, reason in (unfit or {}).items()
+            for each in getattr(self.board.pins, kind)
+        }
+        if pin not in (fit := [each for each in able if each not in reasons]):
+            choice = "choose from " + ", ".join(map(str, fit)) if fit else "it has none that can"
+            raise UsageError(
+                f"pin {pin} of the {self.board.title} cannot be {use}{reasons.get(pin, '')}; "
+                + choice
+            )
         if pin in self._uses and not (shared and self._uses[pin] == use):
             raise UsageError(f"pin {pin} is already {self._uses[pin]}")
         self._uses[pin] = use

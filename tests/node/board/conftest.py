@@ -23,6 +23,7 @@ class Life:
     def __init__(self, query, outage, command):
         self.gateway = Live(query, every=EVERY_SECONDS)
         self.frames = {}
+        self.heard_at_seconds = []
         self._outage = outage
         self._command = command
 
@@ -32,6 +33,7 @@ class Life:
         (packet,) = serial.Splitter(MAX_FRAME_BYTES).feed(data)
         _, name, message = serial.read_address(packet)
         if isinstance(delivery := decode(message), Delivery):
+            self.heard_at_seconds.append(seconds)
             packed = delivery.frame.pack()
             assert self.frames.setdefault((delivery.boot, delivery.seq), packed) == packed
         self.gateway.wait_until(seconds)
@@ -76,6 +78,9 @@ def live(micropython):
             "clocks": ["unset", "unset"],
             "start_ms": ORIGIN - YEAR_2000_MS,
             "then": {},
+            # When the contact on each pin is closed, and what each DS18B20 measures.
+            "closings": {},
+            "probes": {},
             "damage_at_boot": None,
         }
         life, console = Life(query, outage, command), []

@@ -129,6 +129,9 @@ class Life(rig.Rig):
         self._set_clock(scenario["clocks"][0])
         self.report = {"boots": 0, "writes": 0, "erases": 0, "rtc_bytes": 0, "longest_wake_ms": 0}
         self.report.update(read=[], radio=[], cut_ms=None)
+        self.closings = {int(pin): spans for pin, spans in scenario["closings"].items()}
+        for rom, celsius in scenario["probes"].items():
+            self.probes[unhexlify(rom)] = rig.Ds18b20(celsius)
         self._torn = None
         self.was_answered = False
         self._flash = Flash(bytearray(BLOCK_BYTES * scenario["blocks"]))

@@ -1,4 +1,4 @@
-"""What lies behind the fake `machine`, `network` and `camera`. All four run on MicroPython."""
+"""What lies behind the fake `machine`, `network` and the like. All run on MicroPython."""
 
 import struct
 import sys
@@ -51,11 +51,69 @@ class Sht3x:
         return self.answer[:length]
 
 
+class Ds18b20:
+    """By its data sheet, the scratchpad holds 85 °C until a conversion of 750 ms has ended."""
+
+    def __init__(self, celsius):
+        self.celsius = celsius
+        self.browns_out = False
+        self._ready_at = self._count = None
+
+    def convert(self):
+        self._ready_at = time.ticks_add(time.ticks_ms(), 750)
+
+    def scratchpad(self):
+        if self._ready_at is not None and time.ticks_diff(time.ticks_ms(), self._ready_at) >= 0:
+            self._ready_at, self._count = None, round(16 * self.celsius)
+        if self._count is None or self.browns_out:
+            return struct.pack("<h4xBBx", 85 * 16, 12, 16)
+        return struct.pack("<h4xBBx", self._count, 16 - (self._count & 15), 16)
+
+
+class Dht22:
+    """By the AM2302's data sheet, a request gets the values that the last request set off.
+
+    Requests must be 2 s apart. `air` is in tenths of a degree and of a percent.
+    """
+
+    def __init__(self):
+        self.air = -35, 652
+        self._measured = 0, 0
+        self._asked_at = None
+
+    def request(self):
+        if self._asked_at is not None and time.ticks_diff(time.ticks_ms(), self._asked_at) < 2000:
+            raise OSError(116)
+        self._asked_at = time.ticks_ms()
+        answer, self._measured = self._measured, self.air
+        return answer
+
+
+class AccessPoint:
+    def __init__(self, ssid, password, number, rssi=-60, subnet=1, is_hidden=False):
+        self.ssid, self.password, self.rssi, self.is_hidden = ssid, password, rssi, is_hidden
+        self.bssid, self.channel = b"\x02\xff\0\0\0" + bytes((number,)), 6
+        router = f"192.168.{subnet}.1"
+        self.lease = f"192.168.{subnet}.203", "255.255.255.0", router, router
+
+
 class Rig:
     def __init__(self):
         self.i2c = {0x76: Bme280(), 0x44: Sht3x()}
         self.microvolts = 1_850_000
-        self.network = "home", "correct horse"
+        self.probes = {b"\x28\1\2\3\4\5\6\7": Ds18b20(-10.125)}
+        self.dht22 = Dht22()
+        # The pin that supplies the I²C device at an address, if that has no supply of its own.
+        self.supplies = {}
+        # For each pin with a contact, when that is closed, in virtual time.
+        self.closings = {}
+        self.now_ms = 0
+        self.access_points = [AccessPoint("home", "correct horse", 1)]
+        self.radio_log = []
+        self.has_time_server = True
+        # The chip's settings, which a deep sleep clears.
+        self.peripherals = {}
+        self.wake_reason = 0
         self.rtc_memory = b""
         self.has_slept = False
         self.dates = []
@@ -65,6 +123,12 @@ class Rig:
 
     def sleep(self, length_ms):
         time.sleep_ms(length_ms)
+
+    def peripheral(self, name, make):
+        return self.peripherals.setdefault(name, make())
+
+    def level(self, pin, at_ms):
+        return int(not any(start <= at_ms < end for start, end in self.closings.get(pin, ())))
 
     def radio(self, is_on):
         pass

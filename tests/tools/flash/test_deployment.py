@@ -25,7 +25,7 @@ from support.sizes import sizes
 
 QUERY = '[queries]\nq = "SELECT AVG(battery) FROM * [ENOUGH 2 READINGS EACH] GROUP BY source"\n'
 SENSORS = 'sensors = [{ driver = "bme280" }, { driver = "battery", pin = 35 }]\n'
-BUNDLE_BYTES = 32 * 1024
+BUNDLE_BYTES = 40 * 1024
 
 
 @pytest.fixture
@@ -119,13 +119,50 @@ def test_a_clock_that_was_never_set_is_given_a_date_for_certificates(micropython
 
 
 def test_the_manuals_own_driver(micropython, tmp_path, gateway, broker):
-    manual = (FIRMWARE.parent / "docs" / "reference" / "boards.md").read_text("utf-8")
+    manual = (FIRMWARE.parent / "docs" / "reference" / "sensors.md").read_text("utf-8")
     (tmp_path / "soil.py").write_text(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1])
     own = "sensors = [{ driver = 'soil.py', options.pin = 34, names.soil = 'battery' }]\n"
     url = f"broker.url = 'mqtt://{broker.address}'\n"
     running_gateway = gateway(QUERY)
     with running(micropython, to_folder(node_file(tmp_path, f"every = '50ms'\n{own}", WIFI + url))):
         assert first_value(running_gateway) == 56.1
+
+
+@pytest.mark.full
+def test_the_manuals_driver_keeps_its_state_through_deep_sleep(
+    micropython, tmp_path, gateway, broker
+):
+    manual = (FIRMWARE.parent / "docs" / "reference" / "sensors.md").read_text("utf-8")
+    (tmp_path / "tally.py").write_text(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)[1])
+    own = "every = '1s'\nsleep = 'deep'\nsensors = [{ driver = 'tally.py' }]\n"
+    route = WIFI + f"broker.url = 'mqtt://{broker.address}'\n"
+    query = "SELECT MAX(count) FROM * [ENOUGH 3 READINGS EACH] GROUP BY source"
+    running_gateway = gateway(f"queries.q = '{query}'")
+    with running(micropython, to_folder(node_file(tmp_path, own, route))):
+        eventually(lambda: any((each["value"] or 0) >= 3 for each in running_gateway.export()))
+
+
+@pytest.mark.full
+def test_a_bundle_with_every_kind_of_sensor_delivers(micropython, tmp_path, gateway, broker):
+    rest = """every = "1s"
+        sleep = "deep"
+        sensors = [
+            { driver = "sht3x", power_pin = 25 },
+            { driver = "ds18b20", pin = 4, names.temperature = "water" },
+            { driver = "switch", pin = 32, invert = true },
+            { driver = "pulses", pin = 33 },
+        ]"""
+    route = WIFI + f"broker.url = 'mqtt://{broker.address}'\n"
+    fields = "MAX(temperature), MAX(water), MAX(switch), MAX(pulses)"
+    running_gateway = gateway(f"queries.q = 'SELECT {fields} FROM * [ENOUGH 3 READINGS]'")
+    with running(micropython, to_folder(node_file(tmp_path, rest, route))):
+        results = eventually(lambda: [each for each in running_gateway.export() if each["used"]])
+    assert {each["name"]: each["value"] for each in results} == {
+        "max_temperature": 25,
+        "max_water": -10.12,
+        "max_switch": 1,
+        "max_pulses": 0,
+    }
 
 
 def test_a_camera_node_starts(micropython, tmp_path, broker, client):
@@ -145,7 +182,7 @@ def test_an_example_is_written_where_there_is_no_board(tmp_path, board):
     assert (tmp_path / "bide_code/bide_camera_viper.mpy").exists() == (board == "esp32-cam")
 
 
-def test_a_node_with_every_feature_fits_in_32_kb_and_one_with_every_driver_is_told(tmp_path):
+def test_a_node_with_every_feature_fits_in_40_kb_and_a_larger_one_is_told(tmp_path):
     (tmp_path / "bide.toml").write_text("[broker]\ntls_listen = '127.0.0.1:8883'")
     rest = "sleep = 'deep'\ntraits.place = 'pond'\n" + SENSORS
     file = node_file(tmp_path, rest, route("mqtts://127.0.0.1"))
@@ -153,10 +190,12 @@ def test_a_node_with_every_feature_fits_in_32_kb_and_one_with_every_driver_is_to
     assert compiled_bytes(tmp_path) <= BUNDLE_BYTES
     more = """{ driver = "ds18b20", pin = 4, names.temperature = "a" },
         { driver = "dht22", pin = 5, names = { temperature = "b", humidity = "c" } },
-        { driver = "sht3x", names = { temperature = "d", humidity = "e" } },"""
+        { driver = "sht3x", names = { temperature = "d", humidity = "e" } },
+        { driver = "large.py" },"""
+    (tmp_path / "large.py").write_text(f"TABLE = {'x' * 8000!r}\ndef sensors(): ...")
     file.write_text(file.read_text().replace("sensors = [", "sensors = [" + more))
     said = flash("--config", file, "--out", tmp_path).stderr
-    assert f"is {compiled_bytes(tmp_path) - BUNDLE_BYTES:,} bytes over the budget of 32 KiB" in said
+    assert f"is {compiled_bytes(tmp_path) - BUNDLE_BYTES:,} bytes over the budget of 40 KiB" in said
 
 
 def test_only_the_tools_that_a_step_needs_are_asked_for(tmp_path, monkeypatch):

@@ -113,6 +113,18 @@ def test_the_firmwares_settings(tmp_path):
         (sensors("driver = 'dht22'"), "sensors[1]: lacks the key `pin`"),
         (sensors("driver = 'dht22', pin = 'D4'"), "pin: expected a whole number"),
         (sensors("driver = 'dht22', pin = 34"), "pin 34 of the ESP32 cannot be a DHT22's line"),
+        (sensors("driver = 'ds18b20', pin = 12"), "the board does not start while it is high"),
+        (sensors("driver = 'sht3x', scl = 12"), "choose from 0, 2, 4, 5, 13, 14"),
+        (sensors("driver = 'switch', pin = 0"), "may not start while it is low"),
+        (sensors("driver = 'switch', pin = 4, wake_source = 1"), "unknown key 'wake_source'"),
+        (sensors("driver = 'switch', pin = 4, power_pin = 5"), "is watched all the time"),
+        (sensors("driver = 'switch', pin = 5") + "sleep = 'deep'", "a contact that wakes the"),
+        (sensors("driver = 'pulses', pin = 4, scale = 0"), "scale: with 2 decimals, expected 0.01"),
+        (sensors("driver = 'sht3x', power_pin = 34"), "cannot be a power pin"),
+        (sensors("driver = 'sht3x', power_pin = 21"), "pin 21 is already I²C's data"),
+        (sensors("driver = 'sht3x', warm_up = '1s'"), "for a sensor that has a power_pin"),
+        (sensors("driver = 'sht3x', power_pin = 4, warm_up = 'soon'"), "warm_up: 'soon' is not"),
+        (sensors("driver = 'sht3x', power_pin = 4, warm_up = '30s'"), "every: the sensors need"),
         (sensors("driver = 'battery', pin = 25"), "cannot be an analogue input; choose from 32"),
         (sensors("driver = 'battery', pin = 35, divider = 0"), "divider: expected"),
         (sensors("driver = 'adc', pin = 35, scale = 10000"), "with 3 decimals, low to high must"),
@@ -223,6 +235,46 @@ def test_a_private_authority(tmp_path):
     assert 0 <= tls["not_before_s"] - time.time() + 5 <= 86_405
     authority.file.write_text(2 * authority.file.read_text())
     assert "holds 2 certificates" in refusal(file)
+
+
+@pytest.mark.parametrize(
+    ("board", "rest", "words"),
+    [
+        ("esp32-cam", sensors("driver = 'dht22', pin = 12"), "does not start while it is high"),
+        ("esp32-s3", sensors("driver = 'ds18b20', pin = 45"), "does not start while it is high"),
+        ("esp32-c3", sensors("driver = 'sht3x', sda = 20, scl = 21"), "console uses it"),
+        ("esp32-c3", sensors("driver = 'switch', pin = 3", "driver = 'pulses', pin = 4"), "only 1"),
+        ("pico-w", sensors("driver = 'pulses', pin = 4"), "none of the Raspberry Pi Pico W's pins"),
+    ],
+)
+def test_pins_that_a_board_cannot_spare(tmp_path, board, rest, words):
+    assert words in refusal(node_file(tmp_path, rest + "sleep = 'light'"), load_profile(board))
+
+
+def test_the_settings_that_save_charge(tmp_path):
+    wifi = "wifi = { ssid = 'home', lease = '2h', fallback = { ssid = 'shed', hidden = true } }\n"
+    rest = "sleep = 'deep'\n" + sensors(
+        "driver = 'dht22', pin = 4, power_pin = 25",
+        "driver = 'adc', pin = 34, power_pin = 25, warm_up = '200ms'",
+        "driver = 'switch', pin = 35",
+        "driver = 'pulses', pin = 36",
+    )
+    settings = load_node(node_file(tmp_path, rest, wifi + BROKER), ESP32).settings
+    assert settings["wifi"] == {
+        "ssid": "home",
+        "password": "",
+        "fallback": {"ssid": "shed", "password": "", "hidden": True},
+        "lease_ms": 7_200_000,
+    }
+    dht22, adc, switch, pulses = settings["sensors"]
+    assert (dht22["power"], adc["power"]) == ((25, 1000), (25, 200))
+    assert (switch["options"]["wake_source"], pulses["options"]["wake_source"]) == (1, 2)
+
+
+@pytest.mark.parametrize(("every", "reads_twice"), [("2s", False), ("4s", False), ("5s", True)])
+def test_a_dht22_is_read_twice_if_its_period_has_room(tmp_path, every, reads_twice):
+    file = node_file(tmp_path, f"every = '{every}'\n" + sensors("driver = 'dht22', pin = 4"))
+    assert load_node(file, ESP32).settings["sensors"][0]["options"]["reads_twice"] == reads_twice
 
 
 def test_the_manuals_node_files(tmp_path):

@@ -1,6 +1,5 @@
 """A BME280 on I²C. t1 to h6 are the data sheet's names for the chip's calibration values."""
 
-import time
 from struct import unpack
 
 from bide_node.channel import Channel
@@ -22,6 +21,8 @@ _BME280 = b"\x60"
 _ONCE = b"\x01"
 _FORCED = b"\x25"
 _MEASURE_MS = const(12)
+# The temperature's registers hold this after a reset. It would pass for room temperature.
+_UNMEASURED = b"\x80\0\0"
 
 
 def _channels() -> "tuple[Channel, ...]":
@@ -40,16 +41,21 @@ def sensors(sda: int, scl: int, address: int = 0x76) -> "list[Sensor]":
     def read(register: int, length: int) -> bytes:
         return bytes(bus.readfrom_mem(address, register, length))
 
-    def measure() -> "tuple[float, float, float]":
+    def start() -> int:
         # A BMP280 is often sold as a BME280, and would give nonsense for humidity.
         if read(_ID, 1) != _BME280:
             raise OSError("no BME280")
         bus.writeto_mem(address, _HUMIDITY_CONTROL, _ONCE)
         bus.writeto_mem(address, _CONTROL, _FORCED)
-        time.sleep_ms(_MEASURE_MS)
-        return _compensate(read(_CALIBRATION, 26) + read(_HUMIDITY_CALIBRATION, 7), read(_DATA, 8))
+        return _MEASURE_MS
 
-    return together(measure, *_channels())
+    def measure() -> "tuple[float, float, float]":
+        data = read(_DATA, 8)
+        if data[3:6] == _UNMEASURED:
+            raise OSError("no power")
+        return _compensate(read(_CALIBRATION, 26) + read(_HUMIDITY_CALIBRATION, 7), data)
+
+    return together(measure, *_channels(), start=start)
 
 
 def _compensate(calibration: bytes, data: bytes) -> "tuple[float, float, float]":
@@ -78,4 +84,5 @@ if ON_HOST:
 
     class Spec(I2cSpec):
         channels = _channels()
+        conversion_ms = _MEASURE_MS
         addresses = (0x76, 0x77)

@@ -1,7 +1,7 @@
 """A DHT22, or AM2302."""
 
 from bide_node.channel import Channel
-from bide_node.limits import ON_HOST
+from bide_node.limits import ON_HOST, const
 from bide_node.port.drivers import together
 
 TYPE_CHECKING = False
@@ -10,22 +10,33 @@ if TYPE_CHECKING:
 
     from bide_node.port.sensor import Sensor
 
+# The device answers with the values that it took after the last request, and needs this long for
+# the next.
+_CONVERSION_MS = const(2000)
+
 
 def _channels() -> "tuple[Channel, ...]":
     return Channel("temperature", "°C", 1, -40, 80), Channel("humidity", "%", 1, 0, 100)
 
 
-def sensors(pin: int) -> "list[Sensor]":
+def sensors(pin: int, *, reads_twice: bool = True) -> "list[Sensor]":
     from dht import DHT22
     from machine import Pin
 
     device: Any = DHT22(Pin(pin))
 
+    def start() -> int:
+        try:
+            device.measure()
+        except Exception:  # Only the request matters. If the device is gone, the reading fails.
+            pass
+        return _CONVERSION_MS
+
     def measure() -> "tuple[float, float]":
         device.measure()
         return device.temperature(), device.humidity()
 
-    return together(measure, *_channels())
+    return together(measure, *_channels(), start=start if reads_twice else None)
 
 
 if ON_HOST:
@@ -33,8 +44,12 @@ if ON_HOST:
 
     class Spec(DriverSpec):
         channels = _channels()
-        min_every_ms = 2000
+        min_every_ms = _CONVERSION_MS
+        warm_up_ms = 1000
         built_in_modules = ("dht",)
 
         def check(self, options: Options, wiring: Wiring) -> None:
             wiring.digital(options["pin"], "a DHT22's line")
+            # A shorter period leaves no room for two requests, and its last values are recent.
+            options["reads_twice"] = self.every_ms > 2 * _CONVERSION_MS
+            self.conversion_ms = _CONVERSION_MS if options["reads_twice"] else 0

@@ -1,6 +1,5 @@
 """A DS18B20 on a 1-Wire bus."""
 
-import time
 from binascii import unhexlify
 
 from bide_node.channel import Channel
@@ -28,17 +27,21 @@ def sensors(pin: int, rom: str = "") -> "list[Sensor]":
 
     bus: Any = DS18X20(OneWire(Pin(pin)))
 
+    def start() -> int:
+        bus.convert_temp()
+        return _CONVERSION_MS
+
     def read() -> "Any":
         # With several probes and no `rom`, this fails rather than guess which one is meant.
         (address,) = [unhexlify(rom)] if rom else bus.scan()
-        bus.convert_temp()
-        time.sleep_ms(_CONVERSION_MS)
         celsius = bus.read_temp(address)
         if celsius == _UNMEASURED_CELSIUS and bus.read_scratch(address)[6] == _UNMEASURED_BYTE:
             raise OSError("no power")
         return celsius
 
-    return [Sensor(_channel(), read)]
+    sensor = Sensor(_channel(), read)
+    sensor.start = start
+    return [sensor]
 
 
 if ON_HOST:
@@ -46,6 +49,7 @@ if ON_HOST:
 
     class Spec(DriverSpec):
         channels = (_channel(),)
+        conversion_ms = _CONVERSION_MS
         min_every_ms = 1000
         built_in_modules = ("ds18x20",)
 

@@ -1,7 +1,5 @@
 """An SHT30, SHT31 or SHT35 on I²C."""
 
-import time
-
 from bide_node.channel import Channel
 from bide_node.limits import ON_HOST, const
 from bide_node.port.drivers import together
@@ -25,13 +23,15 @@ def sensors(sda: int, scl: int, address: int = 0x44) -> "list[Sensor]":
 
     bus = SoftI2C(Pin(scl), Pin(sda), freq=100_000)
 
-    def measure() -> "tuple[float, float]":
+    def start() -> int:
         bus.writeto(address, _MEASURE)
-        time.sleep_ms(_MEASURE_MS)
+        return _MEASURE_MS
+
+    def measure() -> "tuple[float, float]":
         data = bus.readfrom(address, 6)
         return 175 * _fraction(data[:3]) - 45, 100 * _fraction(data[3:])
 
-    return together(measure, *_channels())
+    return together(measure, *_channels(), start=start)
 
 
 def _fraction(word: bytes) -> float:
@@ -51,4 +51,5 @@ if ON_HOST:
 
     class Spec(I2cSpec):
         channels = _channels()
+        conversion_ms = _MEASURE_MS
         addresses = (0x44, 0x45)
