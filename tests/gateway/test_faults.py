@@ -1,10 +1,14 @@
+import random
+
 import pytest
 
+from bide.operators.table import OPERATORS
+from support.faults.queries import GRAMMAR, draw
 from support.faults.story import Story
 
 
 @pytest.mark.parametrize("first", range(0, 200, 20))
-def test_every_acknowledged_reading_counts_once_whatever_goes_wrong(first):
+def test_every_acknowledged_reading_counts_once_and_restarts_change_nothing(first):
     for seed in range(first, first + 20):
         try:
             story = Story(seed)
@@ -16,6 +20,8 @@ def test_every_acknowledged_reading_counts_once_whatever_goes_wrong(first):
             raise
 
 
-@pytest.mark.parametrize("seed", [233, 290, 1115, 2917, 3313, 3915, 6245, 7913, 9028, 9874])
-def test_seeds_that_are_hard_on_clock_steps_and_revisions(seed):
-    Story(seed).run()
+def test_the_simulation_draws_every_construct_and_every_operator():
+    chance, used = random.Random(0), set()
+    texts = " ".join(draw(chance, used) for _ in range(400))
+    assert used == {(name, each) for name, choices in GRAMMAR.items() for each in choices}
+    assert [name for name in OPERATORS if f"{name}(" not in texts] == []

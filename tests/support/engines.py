@@ -12,6 +12,7 @@ from bide.service.journal import JournalledEngine, replay_journal
 from bide.service.store.writer import Store
 from bide_node.agent import Agent
 from bide_node.channel import MISSING, Channel
+from support.faults.state import assert_same_state
 
 ORIGIN = to_ms(datetime.fromisoformat("2026-01-05T00:00:00+00:00"))
 
@@ -55,19 +56,24 @@ class Live:
 
     def __init__(self, *queries, every=10, **config):
         self.store = Store(None)
+        self.engine = None
         self.results = []
         self.nodes = {}
         self.now_ms = ORIGIN
         self._every_ms = every and every * 1000
-        self._settings = Config(**config).settings(live=True)
-        self._queries = {f"q{number}": text for number, text in enumerate(queries, 1)}
+        self.settings = Config(**config).settings(live=True)
+        self.queries = {f"q{number}": text for number, text in enumerate(queries, 1)}
         self.restart()
 
     def restart(self, seconds=None):
         self.now_ms = self.now_ms if seconds is None else at(seconds)
-        self._journalled = JournalledEngine(self.store, self._settings, self.now_ms)
-        self.engine = self._journalled.engine
-        for name, text in self._queries.items():
+        self._journalled = JournalledEngine(self.store, self.settings, self.now_ms)
+        stopped, self.engine = self.engine, self._journalled.engine
+        before = stopped and (stopped.now_ms, stopped.settings, self._last_store)
+        if self.engine.is_resumed and before == (self.now_ms, self.settings, self.store):
+            assert_same_state(stopped, self.engine)
+        self._last_store = self.store
+        for name, text in self.queries.items():
             self.step(SetQuery(name, text))
 
     def step(self, event):
@@ -92,7 +98,7 @@ class Live:
             agent.clock_error_ms -= seconds * 1000
 
     def set_query(self, name, text):
-        self._queries[name] = text
+        self.queries[name] = text
         self.step(SetQuery(name, text))
 
     def send(self, seconds, source, value, arrives=None, **options):

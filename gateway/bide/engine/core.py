@@ -156,7 +156,7 @@ class Engine:
 
     def _resume(self, history: History) -> Parts | None:
         try:
-            if not (state := history.engine_state()):
+            if (state := history.engine_state()) is None:
                 return None
             saved = checkpoint.decode(state)
             if changed := checkpoint.breaking_changes(saved.settings, self.settings):
@@ -183,7 +183,8 @@ class Engine:
         if isinstance(event, events.SetQuery):
             self._unclaimed.discard(event.name)
             return True
-        if isinstance(event, events.Upstream) or (event, now_ms) == (events.Clock(), self._now_ms):
+        is_first_tick = self.steps == 1 and (event, now_ms) == (events.Clock(), self._now_ms)
+        if is_first_tick or isinstance(event, events.Upstream):
             return True
         for name in sorted(self._unclaimed):
             self._coordinator.stop_query(name, now_ms)

@@ -125,7 +125,7 @@ def test_a_querys_place_is_revised_while_the_gateway_is_down():
     fleet.node("here", x=0, y=0, range=10)
     fleet.node("there", x=50, y=0, range=10)
     fleet.run_until(100)
-    fleet._queries["q1"] = ANY + " COVERING (50, 0)"
+    fleet.queries["q1"] = ANY + " COVERING (50, 0)"
     fleet.restart()
     fleet.run_until(200)
     assert (fleet.serving(), fleet.engine.sources["here"].node.duty) == (["there"], "standby")

@@ -1,5 +1,6 @@
 """Nodes and devices, each with a record of what it read and what it was promised."""
 
+from bide.core.times import DAY_MS, HOUR_MS, MINUTE_MS
 from bide.events import NodeFrame, Reading
 from bide_node.agent import Agent
 from bide_node.channel import MISSING, Channel
@@ -132,3 +133,45 @@ class Device:
     def _arrive(self, seq, value):
         reading = Reading(self.name, self._gateway.now_ms, {"x": float(value)}, str(seq))
         self._gateway.receive(reading, lambda: self.unacknowledged.pop(seq, None))
+
+
+class Thermometer:
+    """A device at QoS 0 that stamps its own readings, by a clock that may be wrong."""
+
+    def __init__(self, world, gateway, name, clock):
+        self.name = name
+        self.is_reading = True
+        self.sent = 0
+        self._world, self._gateway = world, gateway
+        self._clock = clock
+        self._t, self._door = 20.0, 0.0
+        world.after(world.chance.randrange(EVERY_MS), self._on_tick)
+
+    def stop(self):
+        self.is_reading = False
+
+    def _on_tick(self):
+        if not self.is_reading:
+            return
+        world, chance = self._world, self._world.chance
+        self._t = round(self._t + chance.choice([0, 0, 0.3, -0.3, (20 - self._t) / 2]), 2)
+        values = {"x": float(chance.randint(1, 100_000)), "t": self._t}
+        if chance.random() < 0.05:
+            values["t"] = chance.choice([None, 35.0, 85.0])
+        if chance.random() < 0.1:
+            self._door = values["door"] = 1 - self._door
+        self.sent += 1
+        reading = Reading(self.name, self._clock(world.now_ms), values, str(self.sent))
+        world.carry(self.name, self._gateway.receive, reading)
+        world.after(EVERY_MS, self._on_tick)
+
+
+# What a device's clock reads, given the true time.
+CLOCKS = {
+    "right": lambda now_ms: now_ms,
+    "fast": lambda now_ms: now_ms + 40_000,
+    "slow": lambda now_ms: now_ms - 10 * MINUTE_MS,
+    "in another zone": lambda now_ms: now_ms + 2 * HOUR_MS,
+    "years behind": lambda now_ms: now_ms - 1800 * DAY_MS,
+    "stuck": lambda now_ms: 1_609_459_200_000,
+}

@@ -6,18 +6,19 @@ PYTHONPATH=tests python -m support.faults.story FIRST_SEED LAST_SEED
 import sys
 import traceback
 from collections import Counter, defaultdict
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 
 from bide.core.times import HOUR_MS, MINUTE_MS
 from bide.service.journal import replay_journal
 from bide_node.plan import DEADLINE_TICKS_PER_READING, DEFAULT_READINGS
 from support.faults.gateway import Gateway
-from support.faults.sources import Device, Node
+from support.faults.queries import draw
+from support.faults.sources import CLOCKS, Device, Node, Thermometer
 from support.faults.world import EVERY_MS, World
 
-_FAULTY_MS, _CALM_MS, _SILENT_MS = 12 * MINUTE_MS, 9 * MINUTE_MS, 5 * MINUTE_MS
+_FAULTY_MS, _CALM_MS, _SILENT_MS = 9 * MINUTE_MS, 9 * MINUTE_MS, 5 * MINUTE_MS
 _SETTLED_MS = 4 * MINUTE_MS
-_SUM = "SELECT SUM(x) FROM * "
+_SUM = "SELECT SUM(x) FROM 'node*', 'device' "
 # Each of these must count every reading. Nodes summarise while the first runs alone.
 _COUNTING = {
     "each": _SUM + "[ENOUGH 4 READINGS EACH WITHIN 2 MINUTES] GROUP BY source",
@@ -25,10 +26,11 @@ _COUNTING = {
     "clock": _SUM + "[RANGE 1 MINUTE] GROUP BY source",
 }
 _POLICIES = [
-    "SELECT SUM(x) FROM ANY 1 OF * [RANGE 1 MINUTE] " + each
+    "SELECT SUM(x) FROM ANY 1 OF 'node*', 'device' [RANGE 1 MINUTE] " + each
     for each in ("", "QUALITY loss <= 30%", "QUALITY accuracy <= 1", "MONITOR SEQUENTIAL")
 ]
-_EXTRAS = [None, "IF x > 90000 THEN 'high'", "SELECT MEDIAN(x) FROM * [LAST 3 READINGS]"]
+_DRAWN = ("drawn1", "drawn2")
+_RESTARTS = 2
 
 
 class Story:
@@ -37,24 +39,42 @@ class Story:
         chance = world.chance
         names = chance.sample(sorted(_COUNTING), chance.choice([0, 1, 1, 1, 2]))
         self.counting = {name: _COUNTING[name] for name in names}
-        self.gateway = gateway = Gateway(world, dict(self.counting))
+        self.dormant_after_ms = chance.choice([None, None, 30_000])
+        self.gateway = gateway = Gateway(world, dict(self.counting), self.dormant_after_ms)
         if not names or chance.random() < 0.3:
             gateway.set_query("chosen", chance.choice(_POLICIES))
         self.nodes = [Node(world, gateway, f"node{n}") for n in range(chance.randint(1, 3))]
         self.devices = [Device(world, gateway, "device") for _ in range(chance.randint(0, 1))]
         self.sources = [*self.nodes, *self.devices]
         gateway.nodes = {node.name: node for node in self.nodes}
+        self.thermometers = []
+        for name in _DRAWN[: chance.choice([0, 1, 2, 2, 2])]:
+            gateway.set_query(name, draw(chance))
+        for name in ("room/a", "room/b") if gateway.queries.keys() & _DRAWN else ():
+            self._add_thermometer(name, chance)
         self.faults = []
-        kinds = [self._partition, self._crash, self._reboot, self._set_clock, self._change_queries]
-        for fault in chance.choices(chance.sample(kinds, chance.randint(1, 5)), k=6):
+        kinds = [self._partition, self._crash, self._reboot, self._set_clock]
+        kinds += [self._change_queries, self._visit]
+        for fault in chance.choices(chance.sample(kinds, chance.randint(1, len(kinds))), k=6):
             world.after(chance.randrange(_FAULTY_MS), self._bring_about, fault)
+        for _ in range(_RESTARTS):
+            world.after(
+                chance.randrange(_FAULTY_MS - MINUTE_MS), gateway.restart, chance.random() < 0.5
+            )
 
     def run(self):
         world, gateway = self.world, self.gateway
         world.run_for(_FAULTY_MS)
         world.heal()
         gateway.start()
-        world.run_for(_CALM_MS - _SETTLED_MS)
+        world.run_for(MINUTE_MS)
+        self._check_restarts()
+        # The calm is for the counting queries, and is cheaper without the rest.
+        for each in self.thermometers:
+            each.stop()
+        for name in sorted(gateway.queries.keys() & _DRAWN):
+            gateway.set_query(name, None)
+        world.run_for(_CALM_MS - _SETTLED_MS - MINUTE_MS)
         # A plan starts with the next window, and one on a node's own plan may last this long.
         for _ in range(DEADLINE_TICKS_PER_READING * DEFAULT_READINGS):
             if any(node.agent._next_plan for node in self.nodes):
@@ -69,7 +89,8 @@ class Story:
         world.run_for(_SILENT_MS)
         self._check_counts()
         self._check_tiling()
-        self._check_seats()
+        self._check_slots()
+        self._check_thermometers()
 
     def check_journal(self):
         self.gateway.crash()
@@ -103,9 +124,21 @@ class Story:
         return by_ms
 
     def _change_queries(self, chance):
-        name, texts = chance.choice([("chosen", _POLICIES), ("extra", _EXTRAS)])
+        name = chance.choice(["chosen", *_DRAWN])
+        texts = _POLICIES if name == "chosen" else [None, draw(chance), draw(chance)]
         self.gateway.set_query(name, chance.choice(texts))
         return name, self.gateway.queries[name]
+
+    def _visit(self, chance):
+        """A source appears, and leaves for good."""
+        visitor = self._add_thermometer(f"visitor/{len(self.thermometers)}", chance)
+        self.world.after(chance.randrange(3 * MINUTE_MS), visitor.stop)
+        return visitor.name
+
+    def _add_thermometer(self, name, chance):
+        clock = CLOCKS["right" if chance.random() < 0.7 else chance.choice(sorted(CLOCKS))]
+        self.thermometers.append(Thermometer(self.world, self.gateway, name, clock))
+        return self.thermometers[-1]
 
     def _results(self, query):
         return list(self.gateway.store.all_results(query))
@@ -122,7 +155,7 @@ class Story:
         for query in self.counting:
             for each in self.sources:
                 assert (query, each.name) in recent, f"{query} has nothing recent for {each.name}"
-        for view in self.gateway.engine.control():
+        for view in (each for each in self.gateway.engine.control() if each.query == "chosen"):
             roles = [each.role for each in view.groups[0].candidates]
             assert "serving" in roles or "leaving" in roles, "nothing serves the controlled query"
             assert (view.query, None) in recent, "the controlled query has nothing recent"
@@ -143,25 +176,37 @@ class Story:
             assert counted == promised, f"{query} counted {counted} of {promised}"
 
     def _check_tiling(self):
-        """Windows never overlap. Only a step of the clock leaves a hole, and none of late."""
+        """Windows never overlap. Only a dormant source or an earlier clock step leaves a hole."""
         has_stepped = any(kind == "_set_clock" for _, kind, _ in self.faults)
         spans = defaultdict(set)
         for each in self.gateway.store.all_windows():
             if each.query in self.counting:
                 spans[each.query, each.group].add((each.start_ms, each.end_ms))
         spans["chosen"] = {(each.start_ms, each.end_ms) for each in self._results("chosen")}
-        for scope, found in spans.items():
+        for group, found in spans.items():
             for (_, end_ms), (start_ms, _) in pairwise(sorted(found)):
-                assert end_ms <= start_ms, f"the windows of {scope} overlap"
+                assert end_ms <= start_ms, f"the windows of {group} overlap"
                 is_recent = self.gateway.now_ms - _CALM_MS < end_ms < start_ms < self.gateway.now_ms
-                is_excused = has_stepped and not is_recent
-                assert end_ms == start_ms or is_excused, f"the windows of {scope} leave a hole"
+                is_excused = (has_stepped and not is_recent) or self.dormant_after_ms
+                assert end_ms == start_ms or is_excused, f"the windows of {group} leave a hole"
 
-    def _check_seats(self):
+    def _check_slots(self):
         """No reading goes to a controlled query twice, nor one that was never acknowledged."""
         samples = self.gateway.store.samples("chosen").between("#1", 0, 1 << 62)
         given = Counter(round(each.values["x"]) for each in samples if each.values)
         assert not given - Counter(value for each in self.sources for value in each.promised())
+
+    def _check_thermometers(self):
+        """Whatever a device's clock says, none of its readings is stored twice."""
+        samples = self.gateway.store.samples()
+        for each in self.thermometers:
+            stored = sum(1 for _ in samples.between(each.name, 0, 1 << 62))
+            assert stored <= each.sent, f"{each.name} sent {each.sent}, and {stored} are stored"
+
+    def _check_restarts(self):
+        """Every effect counts: results with their revisions, and what the nodes are told."""
+        for got, expected in zip_longest(self.gateway.effects, self.gateway.run_without_restarts()):
+            assert got == expected, f"after restarts, {got} came in place of {expected}"
 
 
 def main(first, last):

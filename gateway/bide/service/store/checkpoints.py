@@ -4,6 +4,7 @@ The stored state is the last checkpoint, the journal from that position on, and 
 the history gave during those events. All three are written in the commits that they belong to.
 """
 
+import logging
 import sqlite3
 from collections.abc import Iterator
 
@@ -13,6 +14,8 @@ from bide.core.history import History, SavedEngine
 from bide.core.times import HOUR_MS
 from bide.service.store.reader import StoreReader
 from bide.service.store.redo import Answer, Recorder, redo
+
+log = logging.getLogger(__name__)
 
 # A checkpoint is due after this long, or after this many events or bytes of answers. These bound
 # the work of a start after a crash.
@@ -28,7 +31,9 @@ _decode_answers = msgspec.msgpack.Decoder(list[Answer]).decode
 class Checkpoints:
     """Follows the one engine that runs on a store."""
 
-    def __init__(self, connection: sqlite3.Connection, reader: StoreReader, history: History):
+    def __init__(
+        self, connection: sqlite3.Connection, reader: StoreReader, history: History
+    ) -> None:
         self.recorder = Recorder(history, _EVERY_ANSWER_BYTES)
         self._execute = connection.execute
         self._reader = reader
@@ -44,7 +49,7 @@ class Checkpoints:
     def state(self) -> bytes | None:
         """The engine's state as of the last commit."""
         row = self._execute("SELECT position, state FROM checkpoint").fetchone()
-        if row is None or not row[1]:
+        if row is None:
             return None
         position, state = row
         if position == self._reader.journal_span()[1]:
@@ -85,13 +90,18 @@ class Checkpoints:
         )
 
     def _save(self, engine: SavedEngine) -> None:
-        state = engine.save()
         self.forget()
+        self._saved_ms = None if engine.is_starting else engine.now_ms
+        self._events = self._answer_bytes = 0
+        try:
+            state = engine.save()
+        except Exception as error:
+            # A user's own operator may hold anything. That is no reason to stop the gateway.
+            log.warning("cannot save the state, so a restart will rebuild it: %s", error)
+            return
         position = self._reader.journal_span()[1]
         self._execute("INSERT INTO checkpoint VALUES (?, ?)", (position, state))
-        self._saved_ms = None if engine.is_starting else engine.now_ms
         self._state_bytes = len(state)
-        self._events = self._answer_bytes = 0
 
     def _answers(self) -> Iterator[Answer]:
         for (packed,) in self._execute("SELECT answers FROM answers ORDER BY id").fetchall():
