@@ -26,7 +26,7 @@ SOURCE_KEYS = (
 FIELD_KEYS = ("field", "metric", "measurement", "variable", "parameter", "quantity", "property")
 _SOURCE_ID = re.compile(
     r"(source|sensor|device|dev|node|mote|station|logger|probe|meter)"
-    r"_?(id|no|nr|num|number|code|serial|sn|mac|eui|addr|address|name)"
+    r"_?(id|no|nr|num|number|serial|sn|mac|eui|addr|address|name)"
 )
 # A field with one of these in its name describes the device, and suits no first query.
 _DIAGNOSTIC_WORDS = {"battery", "batt", "linkquality", "rssi", "snr", "uptime", "wifi", "heap"}

@@ -86,6 +86,7 @@ def test_times_of_day_as_loggers_write_them(read, text):
 def test_a_reading_is_not_taken_for_a_part_of_the_time(read):
     assert read("year,month,day,min,mm\n2025,6,14,9,2\n").values == [{"min": 9, "mm": 2}]
     assert read("date,hr\n2025-06-14,19\n").values == [{"hr": 19}]
+    assert len(read("date,note,x\n2025-06-14,,1\n2025-06-15,at 14:30,2\n").rows) == 2
 
 
 @pytest.mark.parametrize(("heading", "cell"), [("Uhrzeit", "15h05"), ("Time (UTC)", "1505")])

@@ -61,6 +61,7 @@ class _Candidates:
 
     def __init__(self, grid: Grid, names: dict[int, str]) -> None:
         self.names = names
+        self.rows = min(len(grid.sample), _CELLS_TO_TEST)
         self.keys = {at: keyword(name) for at, name in names.items()}
         self.named = [at for key in TIME_KEYS for at in names if self.keys[at] == key]
         self.all = self.named + [at for at in names if at not in self.named]
@@ -142,7 +143,9 @@ def _is_time_of_day(columns: _Candidates, at: int) -> bool:
     key = columns.keys[at]
     if _TIME_OF_DAY_KEY.fullmatch(key):
         return bool(columns.cells[at])
-    return bool(columns.mostly(_HOLDS_CLOCK.fullmatch, [at])) and not _words(key) & _DURATION_WORDS
+    # A column of remarks may mention a time too, but not in every row.
+    clocks = sum(bool(_HOLDS_CLOCK.fullmatch(cell)) for cell in columns.cells[at])
+    return clocks == columns.rows and not _words(key) & _DURATION_WORDS
 
 
 def _words(key: str) -> set[str]:
