@@ -121,7 +121,10 @@ class Wifi:
             # An ESP32 keeps a fixed address through a light sleep.
             wlan.ipconfig(dhcp4=True)
             if not self._is_remembered:
-                self._choose(networks, wlan.scan())
+                # With one network, every second try leaves the choice to the driver, in case
+                # it is the strongest access point that refuses the node.
+                scans = "fallback" in first or not memory[_NETWORK]
+                self._choose(networks, wlan.scan() if scans else [])
         where: dict[str, Any] = {}
         if memory[_CHANNEL]:
             where["bssid"] = bytes(memory[_BSSID:_ADDRESSES])

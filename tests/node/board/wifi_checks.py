@@ -130,6 +130,15 @@ def check_the_second_network_stands_in_for_one_that_refuses_the_node():
     assert node.wake() == ["scan", "shed 2 dhcp", "answered"]
 
 
+def check_a_strong_access_point_that_refuses_the_node_is_passed_over():
+    refusing = rig.AccessPoint("home", "another password", 2, rssi=-30)
+    board.access_points = [access_point(1), refusing]
+    node = Node()
+    assert node.wake() == ["scan", "home 2 dhcp", "silence"]
+    assert node.wake() == ["home any dhcp", "answered"]
+    assert node.wake() == ["home any fixed", "answered"]
+
+
 def check_both_networks_are_tried_while_the_broker_is_down():
     board.access_points = [access_point(1), access_point(2, SHED)]
     node = Node(fallback=SHED)
