@@ -12,6 +12,9 @@ from bide.query.plan import Plan
 from bide.records import Result, Source
 from bide.settings import Settings
 
+# Enough for long runs, and few enough that their samples and results take little memory.
+_ROWS_IN_A_STEP = 10_000
+
 
 class Replay:
     """Iterate once for the results. A query that the sources cannot answer fails at once."""
@@ -37,11 +40,19 @@ class Replay:
 
     def __iter__(self) -> Iterator[Result]:
         engine = self.engine
-        for item in self._events:
+        for item in self._in_steps():
             effects = engine.step_rows(item) if isinstance(item, Rows) else engine.step(*item)
             yield from (effect for effect in effects if isinstance(effect, Result))
         ending = engine.step(engine.now_ms, End())
         yield from (effect for effect in ending if isinstance(effect, Result))
+
+    def _in_steps(self) -> Iterator[tuple[int, Event] | Rows]:
+        for item in self._events:
+            if isinstance(item, Rows):
+                starts = range(0, len(item), _ROWS_IN_A_STEP)
+                yield from (item[start : start + _ROWS_IN_A_STEP] for start in starts)
+            else:
+                yield item
 
 
 def check_against(name: str, plan: Plan, sources: list[Source]) -> None:

@@ -1,11 +1,13 @@
-"""Many readings as columns, which spares the objects and calls that each would cost alone."""
+"""Many readings at once: a file's rows as columns, and runs of samples."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from itertools import repeat
 
 from msgspec import Struct
 
 from bide.events import Reading
+from bide.records import Sample
 
 
 class Rows(Struct):
@@ -19,16 +21,28 @@ class Rows(Struct):
         return len(self.times_ms)
 
     def __iter__(self) -> Iterator[tuple[int, Reading]]:
-        cells = zip(*self.columns.values(), strict=True)
-        values = map(dict, map(zip, repeat(list(self.columns)), cells))
-        return zip(self.times_ms, map(Reading, self.sources, self.times_ms, values), strict=True)
+        readings = map(Reading, self.sources, self.times_ms, self.values())
+        return zip(self.times_ms, readings, strict=True)
 
     def __getitem__(self, part: slice) -> "Rows":
         columns = {field: column[part] for field, column in self.columns.items()}
         return Rows(self.times_ms[part], self.sources[part], columns)
+
+    def values(self) -> Iterator[dict[str, float | None]]:
+        """Each row's values, by field."""
+        cells = zip(*self.columns.values(), strict=True)
+        return map(dict, map(zip, repeat(list(self.columns)), cells))
 
     def extend(self, later: "Rows") -> None:
         self.times_ms += later.times_ms
         self.sources += later.sources
         for field, column in self.columns.items():
             column += later.columns[field]
+
+
+def by_source(samples: Iterable[Sample]) -> dict[str, list[Sample]]:
+    """One run for each source."""
+    runs: defaultdict[str, list[Sample]] = defaultdict(list)
+    for sample in samples:
+        runs[sample.source].append(sample)
+    return runs

@@ -37,6 +37,7 @@ class Engine:
         self.is_resumed = False
         self.rebuild_cause: str | None = None
         history = history or History()
+        self._is_remembered = history.remembers
         parts = self._parts = self._resume(history) or self._rebuild(history)
         self._effects, self._registry, self._queries = parts.effects, parts.registry, parts.queries
         self._controller, self._coordinator = parts.controller, parts.coordinator
@@ -151,8 +152,33 @@ class Engine:
         return self._effects.take()
 
     def step_rows(self, rows: Rows) -> list[Effect]:
-        """Step a recording's rows, which are in order of time."""
-        return [effect for now_ms, reading in rows for effect in self.step(now_ms, reading)]
+        """Step a recording's rows, which are in order of time, as if each were a Reading.
+
+        Rows that bring only values go to the windows as runs. Any other row is a step of its own,
+        and so is every row if a controller or a history must follow each one.
+        """
+        if self.settings.live or self._is_remembered or self._controller.queries:
+            return [effect for now_ms, reading in rows for effect in self.step(now_ms, reading)]
+        effects: list[Effect] = []
+        routine: set[str] = set()
+        start = 0
+        for index, name in enumerate(rows.sources):
+            if name in routine:
+                continue
+            row = rows[index : index + 1]
+            if self._registry.is_routine(name, row):
+                routine.add(name)
+                continue
+            effects += self._step_run(rows[start:index])
+            effects += self.step(*next(iter(row)))
+            start = index + 1
+        return effects + self._step_run(rows[start:])
+
+    def _step_run(self, rows: Rows) -> list[Effect]:
+        if rows:
+            self._now_ms = rows.times_ms[-1]
+            self._queries.offer_recorded(self._registry.take_rows(rows), self._now_ms)
+        return self._effects.take()
 
     def _resume(self, history: History) -> Parts | None:
         try:

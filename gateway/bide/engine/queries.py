@@ -1,6 +1,7 @@
 """The running queries: which of their window groups a sample goes to, and when each is due."""
 
 import json
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from msgspec import Struct
@@ -74,7 +75,7 @@ class RunningQuery:
 
     def load(self, state: QueryState, sources: Mapping[str, Source]) -> None:
         for key, packed in state.groups.items():
-            group = self.groups[key] = self._make_group(key, 0)
+            group = self._add_group(key, 0)
             group.load(unpack(group, packed), sources)
         self.group_of = {name: self.groups[key] for name, key in state.group_of.items()}
         self.context.left_out.update(state.left_out)
@@ -108,7 +109,7 @@ class RunningQuery:
         """Add a source to its group, without routing its samples there."""
         key = self._key(source)
         if key not in self.groups:
-            self.groups[key] = self._make_group(key, now_ms)
+            self._add_group(key, now_ms)
         self.groups[key].join(source)
         return self.groups[key]
 
@@ -130,6 +131,11 @@ class RunningQuery:
         window = self.context.plan.window
         pooled = isinstance(window, Enough) and not window.each
         return json.dumps([] if pooled else self.context.group_of(source))
+
+    def _add_group(self, key: str, now_ms: int) -> WindowGroup:
+        group = self.groups[key] = self._make_group(key, now_ms)
+        group.place = len(self.groups)
+        return group
 
     def _make_group(self, key: str, now_ms: int) -> WindowGroup:
         match window := self.context.plan.window:
@@ -325,6 +331,19 @@ class Queries:
             group.offer(samples, now_ms)
         self.advance(groups, now_ms)
 
+    def offer_recorded(self, samples: Sequence[Sample], now_ms: int) -> None:
+        """Give each group its run of a recording's samples, which may span many windows."""
+        groups = dict.fromkeys(self.timers.pop_due(now_ms))
+        for query in self.running.values():
+            runs: defaultdict[WindowGroup | None, list[Sample]] = defaultdict(list)
+            group_of = query.group_of.get
+            for sample in samples:
+                runs[group_of(sample.source)].append(sample)
+            for group, run in runs.items():
+                if group and group.offer(run, now_ms):
+                    groups[group] = None
+        self.advance(groups, now_ms, samples)
+
     def feed(self, feeds: Iterable[SlotFeed], now_ms: int) -> None:
         """Offer controlled queries the samples that the controller has let through."""
         groups: dict[WindowGroup, None] = {}
@@ -349,9 +368,13 @@ class Queries:
             if before_ms // PRUNE_PANES_EVERY_MS != now_ms // PRUNE_PANES_EVERY_MS:
                 self._prune_panes(now_ms - now_ms % PRUNE_PANES_EVERY_MS)
 
-    def advance(self, groups: Iterable[WindowGroup], now_ms: int) -> None:
+    def advance(
+        self, groups: Iterable[WindowGroup], now_ms: int, causes: Sequence[Sample] = ()
+    ) -> None:
+        """`causes` are the samples that have just been offered, if their order matters."""
+        ready: list[Publication] = []
         for group in groups:
-            self._publish(group.advance(now_ms, self._backlog.budget))
+            ready += group.advance(now_ms, self._backlog.budget)
             if group.is_behind:
                 self._backlog.add(group, is_urgent=group.context.plan.is_rule)
             if group.members:
@@ -360,6 +383,9 @@ class Queries:
                 self.timers.cancel(group)
                 self._backlog.discard(group)
                 self.running[group.context.name].groups.pop(group.key, None)
+        if len(ready) > 1 and not self._settings.live:
+            self._sort(ready, causes)
+        self._publish(ready)
 
     def step_clock(self, change: ClockChange) -> None:
         for group in self.groups:
@@ -378,6 +404,18 @@ class Queries:
     def _publish(self, publications: Iterable[Publication]) -> None:
         for each in publications:
             self._effects.pending += each.results
+
+    def _sort(self, ready: list[Publication], causes: Sequence[Sample]) -> None:
+        """A recording's results come in order of time, however its rows were split into runs."""
+        queries = {name: place for place, name in enumerate(self.running)}
+        has_causes = any(each.cause for each in ready)
+        rows = {id(sample): place for place, sample in enumerate(causes)} if has_causes else {}
+
+        def order(each: Publication) -> tuple[int, bool, int, int]:
+            place = rows.get(id(each.cause), 0) if each.cause else each.group.place
+            return each.time_ms, bool(each.cause), place, queries[each.group.context.name]
+
+        ready.sort(key=order)
 
     def _prune_panes(self, now_ms: int) -> None:
         for name, query in self.running.items():

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
+from functools import lru_cache
 
 from msgspec import Struct
 
@@ -85,8 +86,9 @@ class _FieldScreen:
 
     def reason_to_reject_value(self, value: float) -> str | None:
         preset = self.preset
-        if any(abs(value - error) < _ERROR_VALUE_TOLERANCE for error in preset.error_values):
-            return "error_value"
+        for error in preset.error_values:
+            if abs(value - error) < _ERROR_VALUE_TOLERANCE:
+                return "error_value"
         too_low = preset.min is not None and value < preset.min
         return (
             "out_of_range" if too_low or (preset.max is not None and value > preset.max) else None
@@ -139,13 +141,15 @@ class Screen:
         return not self._fields.keys().isdisjoint(self._source.units)
 
     def apply(self, time_ms: int, readings: dict[str, float | None], age_ms: int = 0) -> Sample:
-        sample = Sample(self._source.name, time_ms, {})
+        sample, units = Sample(self._source.name, time_ms, {}), self._source.units
         for name, value in readings.items():
             if value is None:
                 continue
-            if not -MAX_MAGNITUDE <= value <= MAX_MAGNITUDE:
+            low, high = _ordinary_range(name, units.get(name, ""))
+            is_ordinary = low <= value <= high
+            if not (is_ordinary or abs(value) <= MAX_MAGNITUDE):
                 sample.rejected[name] = "out_of_range" if math.isfinite(value) else "not_finite"
-            elif self.is_impossible(name, value):
+            elif not is_ordinary and self.is_impossible(name, value):
                 sample.reject(name, "out_of_range", value)
             elif (field := self._fields.get(name)) is None:
                 sample.values[name] = value
@@ -183,3 +187,10 @@ class Screen:
             if value in field.preset.suspect_values and spread > field.preset.suspect_jump:
                 return "error_value"
         return None
+
+
+@lru_cache(maxsize=4096)
+def _ordinary_range(field: str, unit: str) -> tuple[float, float]:
+    """A value in this range is finite and physically possible."""
+    low, high = possible_range(field, unit)
+    return max(low, -MAX_MAGNITUDE), min(high, MAX_MAGNITUDE)

@@ -215,7 +215,7 @@ class Sites:
         self._registry.count_forwarded(source)
         self._coordinator.hear(source, now_ms)
         if sample.is_too_late:
-            self._registry.record(source, sample, now_ms)
+            self._registry.record(source, (sample,), now_ms)
             return False
         self._offer(site, source, sample, now_ms)
         return True
@@ -223,7 +223,7 @@ class Sites:
     def _offer(self, site: Site, source: Source, sample: Sample, now_ms: int) -> None:
         if source.watermark is None:
             self._start_waiting(source, SourceWatermark(0, site.due_ms), now_ms)
-        self._registry.record(source, sample, now_ms)
+        self._registry.record(source, (sample,), now_ms)
         for group in self._queries.plain_groups_of([source]):
             group.offer((sample,), now_ms)
 

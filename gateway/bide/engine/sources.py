@@ -1,6 +1,7 @@
 """Every source that the engine knows, and the count of what each has sent."""
 
 from collections import OrderedDict
+from collections.abc import Iterable
 from hashlib import blake2b
 
 from msgspec import Struct
@@ -11,6 +12,7 @@ from bide.core.limits import (
     MAX_SOURCES,
     REMEMBERED_IDENTITIES,
 )
+from bide.core.rows import Rows, by_source
 from bide.core.stored_source import StoredSource, from_stored, to_stored
 from bide.core.traits import Traits
 from bide.engine import device_clocks
@@ -18,7 +20,7 @@ from bide.engine.effects import Effects, Warn
 from bide.engine.screening import FieldState, Neighbourhood, NeighbourhoodState, Screen
 from bide.events import Description, Reading
 from bide.forwarding.messages import State
-from bide.records import Sample, Site, Source
+from bide.records import Block, Sample, Site, Source, SourceCounters
 from bide.settings import Settings
 
 _BETA_MEMORY_READINGS = 16
@@ -192,8 +194,27 @@ class SourceRegistry:
         # The jump in time when a clock is first corrected is not loss.
         elif self._settings.live and sample.values and is_wrong == was_wrong:
             _estimate_beta(source, time_ms)
-        self.record(source, sample, now_ms, identity)
+        self.record(source, (sample,), now_ms, identity)
         return source, None if too_late else sample, has_changed
+
+    def is_routine(self, name: str, rows: Rows) -> bool:
+        """Whether its rows bring only values: the source is known and heard, and none is late."""
+        source = self.sources.get(name)
+        if source is None or source.first_ms is None or source.site or source.is_lost:
+            return False
+        is_late = source.last_ms is not None and rows.times_ms[0] < source.last_ms
+        return not is_late and rows.columns.keys() <= source.units.keys()
+
+    def take_rows(self, rows: Rows) -> list[Sample]:
+        """Screen and count a recording's routine rows."""
+        screens = map(self.screens.__getitem__, rows.sources)
+        samples = list(map(Screen.apply, screens, rows.times_ms, rows.values()))
+        for name, run in by_source(samples).items():
+            source = self.sources[name]
+            source.counters.messages += len(run)
+            source.counters.heard_ms = run[-1].time_ms
+            self.record(source, run, run[-1].time_ms)
+        return samples
 
     def count_frame(
         self, source: Source, now_ms: int, beta: float | None, is_duplicate: bool = False
@@ -216,33 +237,29 @@ class SourceRegistry:
         self.note_change(source)
 
     def record(
-        self, source: Source, sample: Sample, now_ms: int, identity: int | None = None
+        self, source: Source, samples: Iterable[Sample], now_ms: int, identity: int | None = None
     ) -> None:
-        """Count and save a sample that has been screened."""
-        counters = source.counters
-        values, rejections = sample.values, counters.rejections
-        if block := sample.block:
-            values = {field: digest.last[1] for field, digest in block.digests.items()}
-            counts = [digest.count for digest in block.digests.values()]
-            counters.readings += sum(counts)
-            counters.usable_ticks += max(counts, default=0)
-            for reasons in block.rejected.values():
-                for reason, count in reasons.items():
-                    rejections[reason] = rejections.get(reason, 0) + count
-        elif values:
-            counters.readings += len(values)
-            counters.usable_ticks += 1
-        for reason in sample.rejected.values():
-            rejections[reason] = rejections.get(reason, 0) + 1
-        if counters.first_ms is None or sample.time_ms < counters.first_ms:
-            counters.first_ms = sample.start_ms
-        if values and (counters.last_ms is None or sample.time_ms >= counters.last_ms):
-            counters.last_ms = sample.time_ms
-            counters.latest |= values
-        if self._history.remembers:
-            self.note_change(source)
-            if not sample.is_blank:
+        """Count and save a run of one source's samples, which have been screened."""
+        counters, remembers = source.counters, self._history.remembers
+        rejections = counters.rejections
+        for sample in samples:
+            values, time_ms = sample.values, sample.time_ms
+            if sample.block:
+                values = _count_block(counters, sample.block)
+            elif values:
+                counters.readings += len(values)
+                counters.usable_ticks += 1
+            for reason in sample.rejected.values() if sample.rejected else ():
+                rejections[reason] = rejections.get(reason, 0) + 1
+            if counters.first_ms is None or time_ms < counters.first_ms:
+                counters.first_ms = sample.start_ms
+            if values and (counters.last_ms is None or time_ms >= counters.last_ms):
+                counters.last_ms = time_ms
+                counters.latest |= values
+            if remembers and not sample.is_blank:
                 self._samples.save(sample, now_ms, identity)
+        if remembers:
+            self.note_change(source)
 
     def note_moved_samples(self, source: Source, start_ms: int) -> None:
         """A clock step has moved samples of this source, which now begin at this time."""
@@ -297,6 +314,17 @@ class SourceRegistry:
         if len(self._identities) > REMEMBERED_IDENTITIES:
             self._identities.popitem(last=False)
         return repeat
+
+
+def _count_block(counters: SourceCounters, block: Block) -> dict[str, float]:
+    """Returns the last value of each field."""
+    counts = [digest.count for digest in block.digests.values()]
+    counters.readings += sum(counts)
+    counters.usable_ticks += max(counts, default=0)
+    for reasons in block.rejected.values():
+        for reason, count in reasons.items():
+            counters.rejections[reason] = counters.rejections.get(reason, 0) + count
+    return {field: digest.last[1] for field, digest in block.digests.items()}
 
 
 def _fingerprint(source: str, identity: str) -> int:

@@ -29,6 +29,7 @@ class ClockChange(NamedTuple):
 class Publication(NamedTuple):
     """One window's results, with what is needed to put several groups' results in order."""
 
+    group: "WindowGroup"
     # When they fell due, and the sample that caused them if one did.
     time_ms: int
     cause: Sample | None
@@ -42,9 +43,13 @@ class WindowGroup(ABC):
     `due_ms` has come, or when the group `is_behind` and there is time for more work.
     """
 
+    UNSAVED = ("place",)
+
     def __init__(self, context: Context, key: str) -> None:
         self.context = context
         self.key = key
+        # Orders a recording's simultaneous results. Groups that were made earlier come first.
+        self.place = 0
         self.due_ms = NEVER
         # Set while it has work that did not fit into the budget.
         self.is_behind = False
@@ -105,7 +110,7 @@ class WindowGroup(ABC):
         self, window: ClosedWindow, results: list[Result], due_ms: int, cause: Sample | None = None
     ) -> None:
         self.context.history.save_window(window, results)
-        self._ready.append(Publication(due_ms, cause, results))
+        self._ready.append(Publication(self, due_ms, cause, results))
 
     def _hand_over(self) -> list[Publication]:
         ready, self._ready = self._ready, []

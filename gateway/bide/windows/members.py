@@ -1,12 +1,12 @@
 """The sources of a window group, and their streams."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from copy import copy
 
 from msgspec import Struct
 
 from bide.core.limits import KEPT_FORMER_MEMBERS
-from bide.records import Sample, Source, SourceCounters
+from bide.records import Source, SourceCounters
 from bide.windows.context import Context
 from bide.windows.stream import Stream, StreamState
 
@@ -82,15 +82,6 @@ class Members:
         self._former.append(name)
         if len(self._former) > KEPT_FORMER_MEMBERS:
             self.forget(self._former[0])
-
-    def by_source(self, samples: Sequence[Sample]) -> Iterable[Sequence[Sample]]:
-        """Split a run of one or more samples into one run for each source."""
-        if len(samples) == 1 or len(self.sources) == 1:
-            return (samples,)
-        runs: dict[str, list[Sample]] = {}
-        for sample in samples:
-            runs.setdefault(sample.source, []).append(sample)
-        return runs.values()
 
     def _add(self, stream: Stream) -> Stream:
         self.by_key[stream.key] = stream

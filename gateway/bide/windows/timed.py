@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from bide.core.life import Stage
 from bide.core.limits import LARGE_CLOCK_STEP_MS
+from bide.core.rows import by_source
 from bide.core.times import NEVER
 from bide.operators.pane import Span
 from bide.query.plan import Enough, Range, Since
@@ -239,7 +240,8 @@ class TimedWindows(WindowGroup):
     def _take(self, samples: Sequence[Sample], now_ms: int) -> None:
         """Give the streams samples from before the cut."""
         assigner, start_ms = self._assigner, self._assigner.pane_start_ms
-        for run in self._members.by_source(samples):
+        is_one_run = len(samples) == 1 or len(self._members.sources) == 1
+        for run in (samples,) if is_one_run else by_source(samples).values():
             late = [sample for sample in run if sample.time_ms < start_ms]
             current = [sample for sample in run if sample.time_ms >= start_ms] if late else run
             for stream in self._members.streams_of.get(run[0].source, ()):
@@ -327,7 +329,7 @@ class TimedWindows(WindowGroup):
 
     def _add_results(self, results: list[Result], due_ms: int) -> None:
         if results:
-            self._ready.append(Publication(due_ms, None, results))
+            self._ready.append(Publication(self, due_ms, None, results))
 
     def _holds_both_passes(self, time_ms: int) -> bool:
         is_clock = isinstance(self._assigner, ClockAssigner)

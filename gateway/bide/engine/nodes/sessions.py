@@ -88,6 +88,5 @@ class NodeSessions:
         node.watermark.due_ms = now_ms + node.silence_ticks * source.tick_ms
         registry.count_frame(source, now_ms, beta, is_duplicate)
         self._coordinator.hear(source, now_ms)
-        for sample in samples:
-            registry.record(source, sample, now_ms)
+        registry.record(source, samples, now_ms)
         self._coordinator.take_frame(source, samples, now_ms)
