@@ -31,6 +31,7 @@ class RuleState(Struct):
     least_good_ms: int
     expires_ms: int
     is_stale: bool
+    delays_ms: dict[str, int]
 
 
 class InstantRule(WindowGroup):
@@ -49,6 +50,8 @@ class InstantRule(WindowGroup):
         self._expires_ms = NEVER
         # Set if the rule must be judged again even though no comparison has changed.
         self._is_stale = True
+        # By device: how late its newest reading was. It counts for that much longer.
+        self._delays_ms: dict[str, int] = {}
         self._grace_ms = context.settings.grace_ms if context.settings.live else 0
 
     @property
@@ -60,6 +63,7 @@ class InstantRule(WindowGroup):
             *(self.due_ms, list(self._sources), self._watch.save(), self._state),
             *(self._first_step_ms, self._second_step_holds, self._tick_ms),
             *(self._least_good_ms, self._expires_ms, self._is_stale),
+            self._delays_ms,
         )
 
     def load(self, state: RuleState, sources: Mapping[str, Source]) -> None:
@@ -68,7 +72,7 @@ class InstantRule(WindowGroup):
         self.due_ms, self._state, self._is_stale = state.due_ms, state.state, state.is_stale
         self._first_step_ms, self._second_step_holds = state.first_step_ms, state.second_step_holds
         self._tick_ms, self._least_good_ms = state.tick_ms, state.least_good_ms
-        self._expires_ms = state.expires_ms
+        self._expires_ms, self._delays_ms = state.expires_ms, state.delays_ms
 
     def join(self, source: Source) -> None:
         self._sources[source.name] = source
@@ -82,6 +86,7 @@ class InstantRule(WindowGroup):
     def on_stage_change(self, source: Source, now_ms: int) -> None:
         if source.life.stage is Stage.DORMANT:
             self._watch.drop(source.name)
+            self._delays_ms.pop(source.name, None)
             del self._sources[source.name]
 
     def resume(self, now_ms: int, cursor: Cursor | None) -> None:
@@ -109,7 +114,7 @@ class InstantRule(WindowGroup):
             if not is_live and self._expires_ms <= sample.time_ms <= now_ms:
                 # In a recording, each sample arrives at its own time.
                 self._expire(sample.time_ms)
-            if (start_ms := self._take(sample)) is not None:
+            if (start_ms := self._take(sample, now_ms if is_live else None)) is not None:
                 self._emit(start_ms, sample.time_ms, sample)
         return bool(self._ready) or self._expires_ms + self._grace_ms < self.due_ms
 
@@ -136,12 +141,27 @@ class InstantRule(WindowGroup):
                 if self._judge(first_ms) is not None:
                     self._emit(first_ms, first_ms, None)
 
-    def _take(self, sample: Sample) -> int | None:
+    def _take(self, sample: Sample, arrival_ms: int | None = None) -> int | None:
         where = self.context.plan.where
         if (where is None or value_in(sample, where) is True) and self._watch.note(sample):
             self._expires_ms = min(self._expires_ms, sample.time_ms + self._least_good_ms + 1)
+            if arrival_ms is not None and self._least_good_ms < NEVER:
+                self._note_delay(sample, arrival_ms - sample.time_ms)
             return self._judge(sample.time_ms)
         return None
+
+    def _note_delay(self, sample: Sample, delay_ms: int) -> None:
+        """A slow clock's readings would expire as they arrive, and the rule would flap."""
+        name, time_ms = sample.source, sample.time_ms
+        if self._delays_ms.pop(name, None):
+            # Its other fields still expire by its own clock.
+            self._expires_ms = -NEVER
+            for expiry_ms, field, source in self._expiries():
+                if source == name and expiry_ms <= time_ms:
+                    self._watch.forget(field, name)
+        tolerance_ms = self.context.settings.clock_tolerance_ms
+        if delay_ms > min(tolerance_ms, self._least_good_ms) and not self._sources[name].watermark:
+            self._delays_ms[name] = delay_ms
 
     def _within_ms(self) -> int:
         return self._rule.within.ms(self._tick_ms) if self._rule.within else 0
@@ -153,7 +173,7 @@ class InstantRule(WindowGroup):
 
     def _expiries(self) -> list[tuple[int, Field, str]]:
         return [
-            (time_ms + good_ms + 1, field, name)
+            (time_ms + self._delays_ms.get(name, 0) + good_ms + 1, field, name)
             for field, name, time_ms in self._watch.readings()
             if (good_ms := self._good_ms(name, field))
         ]

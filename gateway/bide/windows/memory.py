@@ -13,6 +13,8 @@ from bide.records import Source
 _PANE_BYTES = 900
 # A value is held once in its pane, and again while a window is sorted.
 _VALUE_BYTES = 48
+# When queries start anew, lost sources must leave room for the heard ones of the later queries.
+_SHARE_FOR_LOST = 0.9
 
 
 def bytes_for(plan: Plan, source: Source) -> int:
@@ -85,7 +87,8 @@ class Budget:
     def grant(self, query: str, plan: Plan, source: Source) -> bool:
         """A source that is already in stays in, though it may now need more."""
         held, wanted = self._held.setdefault(query, {}), bytes_for(plan, source)
-        if source.name not in held and self._total + wanted > MAX_WINDOW_BYTES:
+        room = MAX_WINDOW_BYTES * (_SHARE_FOR_LOST if source.is_lost else 1)
+        if source.name not in held and self._total + wanted > room:
             return False
         self._total += wanted - held.get(source.name, 0)
         held[source.name] = wanted

@@ -12,7 +12,7 @@ from bide.engine import Warn, device_clocks
 from bide.inputs.decoder import Decoder
 from bide.inputs.source_config import SourceConfig
 from bide_tools.client import ApiClient
-from support.engines import ORIGIN, Live, bounds
+from support.engines import ORIGIN, Live, bounds, values
 from support.processes import bide, eventually
 
 MINUTE, HOUR, DAY, YEAR = 60, 3600, 86_400, 365 * 86_400
@@ -100,6 +100,36 @@ def test_a_feed_that_really_is_late_can_be_believed():
     for second in range(0, 600, 60):
         site.publish(second, second - 2 * YEAR, 1)
     assert site.times == list(range(-2 * YEAR, 600 - 2 * YEAR, 60))
+
+
+@pytest.mark.parametrize("slow", [10 * MINUTE, 270])
+def test_a_slow_clock_makes_one_call(slow):
+    site = Site("IF x > 30 WITHIN 5 MINUTES THEN 'hot'")
+    for minute in range(20):
+        site.publish(minute * MINUTE, minute * MINUTE - slow, 35)
+        site.restart()
+    assert values(site.results) == [True]
+    site.wait_until(25 * MINUTE)
+    assert values(site.results) == [True, None]
+
+
+def test_a_rule_does_not_join_readings_that_are_far_apart_in_a_backlog():
+    live = Live("IF x > 30 AND y > 30 WITHIN 5 MINUTES THEN 'both'")
+    live.send(0, "a", {"x": 35, "y": 0}, arrives=DAY)
+    live.send(HOUR, "a", {"y": 35}, arrives=DAY)
+    assert True not in values(live.results)
+    live.send(HOUR + MINUTE, "a", {"x": 35}, arrives=DAY)
+    assert live.results[-1].value is True
+
+
+def test_a_clock_that_is_months_slow_makes_no_endless_window():
+    site = Site("SELECT AVG(x) FROM * [ENOUGH 10 READINGS EACH]")
+    for minute in range(60):
+        site.publish(minute * MINUTE, minute * MINUTE - 200 * DAY, minute)
+    assert {each.revision for each in site.results} == {0}
+    assert [(each.used, bounds(each)[1] - bounds(each)[0]) for each in site.results[-4:]] == [
+        (10, 10 * MINUTE)
+    ] * 4
 
 
 @pytest.mark.parametrize("error", [10, HOUR, -HOUR, -5 * YEAR, EPOCH + HOUR])

@@ -4,6 +4,7 @@ from collections import Counter
 from itertools import pairwise
 
 import pytest
+from msgspec.structs import replace
 
 from bide.config.loader import WindowsConfig
 from bide.windows import memory
@@ -27,8 +28,10 @@ def test_a_shared_window_does_not_wait_for_a_sensors_old_id(dormant_after, each)
         live.send(tick * 5 * MINUTE, "new", 2)
     assert minutes_of(live.results[-4:]) == [50] * 4
     assert max(minutes_of(live.results)) < 100
+    # A source that is never dormant has its null windows closed all along, which takes time.
+    later = 2 * DAY if dormant_after else 100 * DAY
     for tick in range(300):
-        live.send(100 * DAY + tick * 5 * MINUTE, "new", 2)
+        live.send(later + tick * 5 * MINUTE, "new", 2)
     assert minutes_of(live.results[-4:]) == [50] * 4
     assert ("lost" in live.results[-1].flags) == (dormant_after == "never")
 
@@ -66,6 +69,20 @@ def test_dead_ids_do_not_hold_the_window_memory(monkeypatch):
         ("sound", ()),
         ("newcomer", ()),
     }
+
+
+def test_lost_ids_leave_room_for_a_sound_sensors_rule_when_the_queries_start_anew(monkeypatch):
+    wide = "SELECT AVG(x) FROM * [RANGE 1 HOUR SLIDE 30 MINUTES] GROUP BY source"
+    live = Live(wide, "IF x > 30 GROUP BY source THEN 'hot'", every=MINUTE)
+    monkeypatch.setattr(memory, "MAX_WINDOW_BYTES", 20 * 3 * 900)
+    for name in ("sound", *(f"dead{number}" for number in range(40))):
+        live.send(0, name, 20)
+    live.send(10 * MINUTE, "sound", 20)
+    # Another grace gives the saved state another meaning, so the start rebuilds the queries.
+    live._settings = replace(live._settings, grace_ms=2000)
+    live.restart()
+    live.send(11 * MINUTE, "sound", 35)
+    assert live.results[-1].value is True
 
 
 @pytest.mark.parametrize("restarts", [False, True])
