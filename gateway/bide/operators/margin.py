@@ -7,7 +7,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from bide.operators.pane import Pane, Span
+from bide.operators.pane import Area, Pane, Span
 from bide.operators.trace import Trace
 
 # The usual step is a signal's change in a tick, learnt from earlier windows. It weighs as much as
@@ -36,20 +36,19 @@ class Guess(NamedTuple):
     extrapolation: float = 0.0
 
 
-def time_average(pane: Pane, span: Span, hold: bool) -> float | None:
-    """The mean of the line through the readings, or with `hold`, of each value until the next."""
+def line_area(pane: Pane, span: Span) -> Area | None:
+    """The area under the line through the readings. The last value is held to the window's end."""
     trace = pane[Trace]
     if trace.last is None:
         return None
     (first_ms, first), (last_ms, last) = trace.first, trace.last
-    area = (trace.held_area if hold else trace.area) + last * (span.end_ms - last_ms)
+    area = trace.area + last * (span.end_ms - last_ms)
     if pane.before is None or first_ms <= span.start_ms:
-        return area / (span.end_ms - first_ms)
-    before_ms, level = pane.before
+        return Area(area, span.end_ms - first_ms)
+    before_ms, before = pane.before
     lead_ms = first_ms - span.start_ms
-    if not hold:
-        level = first + (level - first) * lead_ms / (first_ms - before_ms) / 2
-    return (area + level * lead_ms) / (span.end_ms - span.start_ms)
+    level = first + (before - first) * lead_ms / (first_ms - before_ms) / 2
+    return Area(area + level * lead_ms, span.end_ms - span.start_ms)
 
 
 def guess(pane: Pane, span: Span) -> Guess | None:

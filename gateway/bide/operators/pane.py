@@ -18,6 +18,17 @@ class Span(NamedTuple):
     end_ms: int
 
 
+class Area(NamedTuple):
+    """The area under a stream within a window, and the length of time that it covers."""
+
+    value_ms: float
+    length_ms: int
+
+    @property
+    def mean(self) -> float:
+        return self.value_ms / self.length_ms
+
+
 class Carry(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """What a stream's earlier panes pass on to the next one."""
 
@@ -25,6 +36,9 @@ class Carry(msgspec.Struct, frozen=True, array_like=True, gc=False):
     before: Point | None = None
     # The signal's usual change in a tick.
     usual_step: float | None = None
+    # Only for the operators that need them: the value that HOLD still holds, and a meter's count.
+    held: float | None = None
+    count: float | None = None
 
 
 class SourceStatus(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -38,6 +52,8 @@ class SourceStatus(msgspec.Struct, frozen=True, array_like=True, gc=False):
     released_ms: int | None = None
     # The bound of a policy's QUALITY error.
     error_limit: float | None = None
+    # When it said that it was going offline, if it still was.
+    offline_ms: int | None = None
 
 
 class _EncodedPane(msgspec.Struct, array_like=True, gc=False):
@@ -100,13 +116,12 @@ class Pane:
 
     def absorb(self, digest: Digest) -> None:
         """Add a node's summary, in place of the readings that it stands for."""
-        block = self if self.first is None else Pane(self.tallies, self.tick_ms)
+        block = Pane(self.tallies, self.tick_ms)
         block.first, block.last, block.used = digest.first, digest.last, digest.count
         for tally in block.tallies.values():
             if not tally.load(digest):
                 block.flag("summarised")
-        if block is not self:
-            self._extend(block)
+        self._extend(block)
 
     def followed_by(self, *later: "Pane") -> "Pane":
         """A new pane that covers this one and the later ones, which stay unchanged."""

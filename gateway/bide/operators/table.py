@@ -7,12 +7,17 @@ reads an operator's traits from its row, and never tests its name.
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from statistics import fmean
 from typing import Any, NamedTuple
 
-from bide.operators.margin import guess, margin_around, time_average
+from bide.core.times import HOUR_MS, SECOND_MS
+from bide.operators.held import Held, held_area, held_into
+from bide.operators.margin import guess, line_area, margin_around
+from bide.operators.meter import Meter, increase
 from bide.operators.pane import Pane, Span
-from bide.operators.tallies import Bearings, Counter, Moments, TallyKind, Values
+from bide.operators.tallies import Bearings, Moments, TallyKind, Values
 from bide.operators.trace import Trace
 
 # The value of the parameter HOLD, which is a word with no number.
@@ -32,6 +37,8 @@ class Answer(NamedTuple):
 _UNKNOWN = Answer(None)
 # A window's panes: one for each source in the group, merged over the whole window.
 Panes = Sequence[Pane]
+# Gives an operator's answer from the panes, the window and the parameter.
+_Answerer = Callable[[Panes, Span, float | None], Answer]
 
 
 @dataclass(frozen=True)
@@ -46,7 +53,7 @@ class Parameter:
     required: bool = False
 
 
-HOLD_PARAMETER = Parameter("HOLD", "HOLD")
+_HOLD = Parameter("HOLD", "HOLD")
 _FRACTION = Parameter("a number from 0 to 1", allows=lambda share: 0 <= share <= 1, required=True)
 _WRAP = Parameter("WRAP 1000", "WRAP", allows=lambda limit: limit > 0)
 
@@ -55,10 +62,12 @@ _WRAP = Parameter("WRAP 1000", "WRAP", allows=lambda limit: limit > 0)
 class Operator:
     """One row of the table: how to compute an operator, and its traits."""
 
-    answer: Callable[[Panes, Span, float | None], Answer]
+    answer: _Answerer
     # The running figures that each pane must keep for it.
     tallies: tuple[TallyKind, ...]
     parameter: Parameter | None = None
+    # The row that takes its place when the parameter is HOLD.
+    with_hold: "Operator | None" = None
     # The result's unit. "{}" stands for the argument's unit.
     unit: str = "{}"
     # The result lies on the readings' own scale, as a mean does and a sum or a spread does not.
@@ -67,6 +76,8 @@ class Operator:
     has_margin: bool = False
     # It can take * for its argument, which stands for any reading.
     takes_star: bool = False
+    # Its argument is a condition, which its tallies see as 1 or 0.
+    takes_a_condition: bool = False
     # It depends on the last reading before the window.
     looks_back: bool = False
     # It weighs readings by time, so unevenly spaced readings do not bias it.
@@ -75,14 +86,19 @@ class Operator:
     follows_a_meter: bool = False
 
     @property
+    def holds(self) -> bool:
+        """Whether each reading stands until the next, even into later windows."""
+        return Held in self.tallies
+
+    @property
     def served_by_summary(self) -> bool:
         """Whether a node's summary of a whole window is enough to compute it."""
-        return set(self.tallies) <= {Moments, Trace}
+        return set(self.tallies) <= {Moments, Trace, Held}
 
     @property
     def served_by_site_summary(self) -> bool:
         """Whether a site's summaries are enough. These may overlap, so order must not matter."""
-        return Moments in self.tallies and self.served_by_summary
+        return Moments in self.tallies and self.served_by_summary and not self.holds
 
 
 def of_values(compute: Callable[[list[float]], float | None], **traits: Any) -> Operator:
@@ -128,23 +144,60 @@ def _average(panes: Panes, span: Span, parameter: float | None) -> Answer:
     return Answer(value, margin_around(value, [g for pane in panes if (g := guess(pane, span))]))
 
 
-def _time_average(panes: Panes, span: Span, parameter: float | None) -> Answer:
+def _holdable(plain: Operator, held: _Answerer, *tallies: TallyKind) -> Operator:
+    """An operator that may be given HOLD, and is then answered by `held`, from these tallies."""
+    with_hold = replace(plain, answer=held, tallies=(*tallies, Held), looks_back=True)
+    return replace(plain, parameter=_HOLD, with_hold=with_hold)
+
+
+def _held_flags(panes: Panes) -> tuple[str, ...]:
+    is_held = any(pane.first is None and pane.carry.held is not None for pane in panes)
+    return ("held",) if is_held else ()
+
+
+def _held_extreme(
+    pick: Callable[[list[float]], float], panes: Panes, span: Span, parameter: float | None
+) -> Answer:
+    values = [value for pane in panes if (value := held_into(pane, span)) is not None]
+    if (moments := _pooled(panes)).count:
+        values += moments.low, moments.high
+    return Answer(pick(values), flags=_held_flags(panes)) if values else _UNKNOWN
+
+
+def _time_average(panes: Panes, span: Span, hold: float | None) -> Answer:
     values, guesses = [], []
-    flags: tuple[str, ...] = ()
     for pane in panes:
-        straight = time_average(pane, span, hold=False)
-        value = time_average(pane, span, hold=True) if parameter == HOLD else straight
-        if value is None and parameter == HOLD and pane.before:
-            value, flags = pane.before[1], ("held",)
-        if value is not None:
-            values.append(value)
+        line = line_area(pane, span)
+        area = held_area(pane, span) if hold else line
+        if area and area.length_ms:
+            values.append(area.mean)
         if likely := guess(pane, span):
-            centre = likely.centre if straight is None else straight
-            guesses.append(likely._replace(centre=centre, ticks=1))
+            guesses.append(likely._replace(centre=line.mean if line else likely.centre, ticks=1))
     if not values:
         return _UNKNOWN
     value = sum(values) / len(values)
-    return Answer(value, margin_around(value, guesses), flags)
+    return Answer(value, margin_around(value, guesses), _held_flags(panes) if hold else ())
+
+
+def _integral(panes: Panes, span: Span, hold: float | None, unit_ms: int = HOUR_MS) -> Answer:
+    area_of = held_area if hold else line_area
+    areas = [area.value_ms for pane in panes if (area := area_of(pane, span))]
+    if not areas:
+        return _UNKNOWN
+    return Answer(sum(areas) / unit_ms, flags=_held_flags(panes) if hold else ())
+
+
+def _duration(panes: Panes, span: Span, parameter: float | None) -> Answer:
+    return _integral(panes, span, HOLD, SECOND_MS)
+
+
+def _rate(panes: Panes, span: Span, parameter: float | None) -> Answer:
+    rates = [
+        (last[1] - first[1]) * HOUR_MS / (last[0] - first[0])
+        for pane in panes
+        if (first := pane.first) and (last := pane.last) and last[0] > first[0]
+    ]
+    return Answer(fmean(rates)) if rates else _UNKNOWN
 
 
 def _quantile(panes: Panes, span: Span, fraction: float | None) -> Answer:
@@ -178,38 +231,44 @@ def _circular_average(panes: Panes, span: Span, parameter: float | None) -> Answ
 
 
 def _increase(panes: Panes, span: Span, wrap: float | None) -> Answer:
-    increases = []
-    for pane in panes:
-        meter = Counter(pane.tick_ms)
-        if pane.before:
-            meter.step_to(pane.before[1])
-        meter.merge(pane[Counter])
-        if meter.first is not None and pane[Counter].first is not None:
-            lost = meter.dropped_from if wrap is None else meter.drops * wrap
-            increases.append(meter.last - meter.first + lost)
+    increases = [each for pane in panes if (each := increase(pane, wrap)) is not None]
     return Answer(sum(increases)) if increases else _UNKNOWN
 
 
 OPERATORS = {
     "COUNT": _of_moments(lambda moments: moments.count, unit="", takes_star=True),
     "SUM": _of_moments(lambda moments: moments.total),
-    "MIN": _of_moments(lambda moments: moments.low, is_level=True),
-    "MAX": _of_moments(lambda moments: moments.high, is_level=True),
+    "MIN": _holdable(
+        _of_moments(lambda moments: moments.low, is_level=True),
+        partial(_held_extreme, min),
+        Moments,
+    ),
+    "MAX": _holdable(
+        _of_moments(lambda moments: moments.high, is_level=True),
+        partial(_held_extreme, max),
+        Moments,
+    ),
     "STDDEV": _of_moments(lambda moments: math.sqrt(moments.spread / (moments.count - 1)), least=2),
     "AVG": Operator(_average, (Moments, Trace), is_level=True, has_margin=True),
-    "TIME_AVG": Operator(
+    "TIME_AVG": _holdable(
+        Operator(
+            _time_average,
+            (Trace,),
+            is_level=True,
+            has_margin=True,
+            looks_back=True,
+            weighs_by_time=True,
+        ),
         _time_average,
-        (Trace,),
-        HOLD_PARAMETER,
-        is_level=True,
-        has_margin=True,
-        looks_back=True,
-        weighs_by_time=True,
+        Trace,
     ),
+    "INTEGRAL": _holdable(Operator(_integral, (Trace,), unit="{}·h", looks_back=True), _integral),
+    "DURATION": Operator(_duration, (Held,), unit="s", takes_a_condition=True, looks_back=True),
+    "RATE": Operator(_rate, (), unit="{}/h"),
     "MEDIAN": Operator(_quantile, (Values,), is_level=True),
     "QUANTILE": Operator(_quantile, (Values,), _FRACTION, is_level=True),
     "FIRST": Operator(_first, (), is_level=True),
     "LAST": Operator(_last, (), is_level=True),
     "CIRCULAR_AVG": Operator(_circular_average, (Bearings,), is_level=True),
-    "INCREASE": Operator(_increase, (Counter,), _WRAP, looks_back=True, follows_a_meter=True),
+    "INCREASE": Operator(_increase, (Meter,), _WRAP, looks_back=True, follows_a_meter=True),
 }

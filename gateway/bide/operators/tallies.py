@@ -125,31 +125,3 @@ class Bearings(Tally):
         self.count += later.count
         self.east += later.east
         self.north += later.north
-
-
-class Counter(Tally):
-    """A meter's first and last values and its drops. A drop is a reset or a wrap to zero."""
-
-    first: float | None = None
-    last: float = 0.0
-    drops: int = 0
-    dropped_from: float = 0.0
-
-    def add(self, times_ms: Sequence[int], values: Sequence[float]) -> None:
-        for value in values:
-            self.step_to(value)
-
-    def step_to(self, value: float) -> None:
-        if self.first is None:
-            self.first = value
-        elif value < self.last:
-            self.drops += 1
-            self.dropped_from += self.last
-        self.last = value
-
-    def merge(self, later: Self) -> None:
-        if later.first is not None:
-            self.step_to(later.first)
-            self.last = later.last
-            self.drops += later.drops
-            self.dropped_from += later.dropped_from

@@ -201,7 +201,7 @@ def _check_window_level(expression: Expression, condition: bool) -> None:
             problem = f"a window has many values of {part.name}; use one such as AVG({part.name})"
             raise OffsetError(part.at, problem)
         if isinstance(part, Aggregate):
-            _check_types(part.argument, condition=False)
+            _check_types(part.argument, condition=part.definition.takes_a_condition)
             _check_reading_level(part.argument, part.operator)
             if len({field.sources for field in fields_in(part.argument)}) > 1:
                 raise OffsetError(

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import zip_longest
 
-from bide.operators.table import HOLD_PARAMETER, OPERATORS, Operator
+from bide.operators.table import OPERATORS, Operator
 from bide.query.functions import FUNCTIONS, Function
 
 
@@ -39,12 +39,12 @@ class Aggregate(_Node):
 
     @property
     def definition(self) -> Operator:
-        return OPERATORS[self.operator]
+        row = OPERATORS[self.operator]
+        return row.with_hold if row.with_hold and self.parameter else row
 
     @property
     def holds(self) -> bool:
-        """Whether it has HOLD, so that each reading stands until the next."""
-        return self.parameter is not None and self.definition.parameter is HOLD_PARAMETER
+        return self.definition.holds
 
 
 @dataclass(frozen=True)

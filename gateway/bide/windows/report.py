@@ -108,7 +108,9 @@ class _GroupReport:
         operator, plan = aggregate.definition, self._context.plan
         answer = operator.answer(coverage.panes, self._span, aggregate.parameter)
         holds = "held" in answer.flags
-        if answer.value is not None and any(not (holds and p.before) for p in coverage.silent):
+        if answer.value is not None and any(
+            not holds or p.carry.held is None for p in coverage.silent
+        ):
             if plan.require_all:
                 return Answer(None, flags=("partial",))
             answer = answer._replace(flags=(*answer.flags, "partial"))

@@ -170,7 +170,7 @@ class Revisions:
         context, changed = self._context, late.changed[key]
         if (next_ms := stream.next_reading_ms(time_ms)) < self._assigner.pane_start_ms:
             changed.add(next_ms, next_ms + 1)
-        if context.plan.holds:
+        if context.plan.holds or stream.is_meter:
             later = context.history.windows_after(context.name, self._progress.series, time_ms)
             holding = takewhile(lambda window: window.end_ms <= next_ms, later)
             for window in islice(holding, HELD_REVISIONS):

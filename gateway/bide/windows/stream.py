@@ -10,7 +10,9 @@ from msgspec.structs import replace
 from bide.core.limits import LOOK_BACK_SAMPLES
 from bide.core.times import NEVER
 from bide.operators.baselines import FILLERS, Filler, FillerState
+from bide.operators.held import Held, held_after
 from bide.operators.margin import next_usual_step
+from bide.operators.meter import Meter, count_after
 from bide.operators.pane import Carry, Pane, SourceStatus
 from bide.operators.trace import Trace
 from bide.query.expressions import Expression, Field, evaluate
@@ -21,6 +23,8 @@ from bide.windows.sliding import Sliding, SlidingState
 
 # Values wait until there are this many, because a tally takes a run far faster than single ones.
 _LEAST_RUN = 32
+# The reasons for a rejection by which a source itself says that it has no value.
+_UNAVAILABLE = frozenset(["not_finite", "failed"])
 
 
 def value_in(sample: Sample, expression: Expression) -> float | None:
@@ -36,7 +40,12 @@ def input_of(key: str) -> int:
 
 def carry_after(pane: Pane) -> Carry:
     """What a closed pane passes on to the next."""
-    return Carry(pane.last or pane.before, next_usual_step(pane) if Trace in pane.tallies else None)
+    return Carry(
+        pane.last or pane.before,
+        next_usual_step(pane) if Trace in pane.tallies else None,
+        held_after(pane) if Held in pane.tallies else None,
+        count_after(pane) if Meter in pane.tallies else None,
+    )
 
 
 class StreamState(Struct, array_like=True):
@@ -69,6 +78,8 @@ class Stream:
         self._where = context.plan.where
         # Set if a reading's value is simply this field.
         self._field = None if self._where or input.field == "*" else input.field
+        self._holds = Held in input.tallies
+        self.is_meter = Meter in input.tallies
         self._filler: Filler | None = None
         self._next_fill_ms: int | None = None
         # The values that the pane's tallies have yet to take, and the time of the newest value.
@@ -121,6 +132,8 @@ class Stream:
                     self._add_block(sample, sample.block)
                 elif sample.values or sample.rejected:
                     pane.rejected += self._is_rejected(sample)
+                if self._holds and not filler:
+                    self._interrupt_if_unavailable(sample)
                 continue
             time_ms = sample.time_ms
             if filler and not self._pass_to_filler(filler, time_ms, value):
@@ -160,22 +173,54 @@ class Stream:
         status = source.every_ms, source.on_change, is_lost, is_dormant
         if isinstance(source, VirtualSource):
             return SourceStatus(*status, source.released_ms, source.error_limit)
-        return SourceStatus(*status)
+        return SourceStatus(*status, offline_ms=None if source.online else source.life.lost_ms)
 
     def note_earlier(self, samples: Sequence[Sample]) -> None:
         """One of these late samples may now be the last reading before the open pane."""
+        if (self._holds or self.is_meter) and self._context.history.remembers:
+            self.pane.carry = self.look_back(self.pane.start_ms, self.pane.carry.usual_step)
+            return
         for point in filter(None, map(self._last_point, samples)):
             if (before := self.pane.before) is None or before[0] <= point[0]:
                 self.pane.carry = replace(self.pane.carry, before=point)
 
     def look_back(self, time_ms: int, usual_step: float | None = None) -> Carry:
         """The carry for a pane that starts at this time, from the stored samples."""
-        earlier = islice(self._context.samples.before(self.source.name, time_ms), LOOK_BACK_SAMPLES)
-        return Carry(next(filter(None, map(self._last_point, earlier)), None), usual_step)
+        needed: list[Sample] = []
+        earlier = self._context.samples.before(self.source.name, time_ms)
+        for sample in islice(earlier, LOOK_BACK_SAMPLES):
+            needed.append(sample)
+            if self._is_conclusive(sample):
+                break
+        scratch = Stream(self._context, self.source, self.input)
+        scratch.add(reversed(needed))
+        scratch._flush()
+        return replace(carry_after(scratch.pane), usual_step=usual_step)
 
     def next_reading_ms(self, after_ms: int) -> int:
+        """The time of the next reading after which nothing earlier matters."""
         later = self._context.samples.between(self.source.name, after_ms + 1, NEVER)
-        return next((sample.time_ms for sample in later if self._last_point(sample)), NEVER)
+        return next((sample.time_ms for sample in later if self._is_conclusive(sample)), NEVER)
+
+    def _is_conclusive(self, sample: Sample) -> bool:
+        """Whether it has a value. A meter's zero does not count: it may have been a mistake."""
+        point = self._last_point(sample)
+        return point is not None and not (self.is_meter and point[1] == 0)
+
+    def _interrupt_if_unavailable(self, sample: Sample) -> None:
+        """Stop holding the last value, if the source says here that it has none."""
+        time_ms, fields = sample.time_ms, self.input.fields
+        reasons: Iterable[str | None] = map(sample.rejected.get, fields)
+        if block := sample.block:
+            # A summary does not say which ticks failed, so only those after its last value count.
+            point = self._last_point(sample)
+            time_ms = point[0] + self.source.tick_ms if point else block.start_ms
+            reasons = (reason for field in fields for reason in block.rejected.get(field, ()))
+        if time_ms <= sample.time_ms and not _UNAVAILABLE.isdisjoint(reasons):
+            self._flush()
+            self.is_invalid |= time_ms < self._last_ms
+            self._last_ms = max(self._last_ms, time_ms)
+            self.pane[Held].interrupt(self._last_ms)
 
     def _flush(self) -> None:
         if self._values:
@@ -188,7 +233,7 @@ class Stream:
         self._flush()
         self.is_invalid, newest = True, self.pane.last
         self.pane.add((self._last_ms,), (value,))
-        self.pane.last = newest
+        self.pane.last = newest or self.pane.last
 
     def _value(self, sample: Sample) -> float | None:
         if sample.block or (self._where and value_in(sample, self._where) is not True):

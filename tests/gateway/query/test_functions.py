@@ -150,6 +150,7 @@ def test_a_rule_can_say_that_a_value_is_missing(subject):
         ("IF x > 1 THEN y > 1 WITHIN 1 HOUR SUSTAINED 1 MINUTE THEN 'a'", "in a pattern"),
         (f"SELECT AVG(x){HOUR} SUSTAINED 1 MINUTE", "belongs in a rule"),
         (f"SELECT SUM(CASE WHEN x THEN 1 END){HOUR}", "expected a condition"),
+        (f"SELECT DURATION(x){HOUR}", "expected a condition"),
     ],
 )
 def test_what_has_no_meaning_is_refused(query, words):
@@ -179,6 +180,13 @@ def test_a_keyword_can_name_a_field_an_alias_a_source_and_a_tag(word):
         ("AVG(t - DEW_POINT(t, humidity))", "°C", None),
         ("LEAST(AVG(t), AVG(power))", "", None),
         ("SQRT(AVG(t))", "", None),
+        ("MAX(t, HOLD)", "°C", "temperature"),
+        ("DURATION(t > 8)", "s", "duration"),
+        ("INTEGRAL(power, HOLD)", "Wh", "energy"),
+        ("INTEGRAL(rain_rate)", "mm", None),
+        ("INTEGRAL(GREATEST(t - 10, 0))", "°C·h", None),
+        ("RATE(energy)", "kW", "power"),
+        ("RATE(t)", "°C/h", None),
     ],
 )
 def test_units_reach_home_assistant(expression, unit, device_class):

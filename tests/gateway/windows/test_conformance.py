@@ -1,10 +1,13 @@
 """Every operator in every kind of window, against numpy over the same readings."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bide.config import WindowsConfig
 from bide.operators.table import OPERATORS
 from support.engines import Live, bounds, replay
 from support.sizes import generated
@@ -13,24 +16,64 @@ EVERY = 10
 WRAP = 1000
 
 
-def line_average(times, values, start, end, before):
-    if before:
-        times, values = np.r_[before[0], times], np.r_[before[1], values]
+class Stream(NamedTuple):
+    """One source's readings in a window, and all of its earlier ones. NaN is "unavailable"."""
+
+    times: np.ndarray
+    values: np.ndarray
+    earlier: list
+    # Every reading up to the window's end, NaN included.
+    history: list
+
+
+def line_area(stream, start, end):
+    """The area under the line through the readings, and the time that it covers."""
+    times, values = np.array([*stream.earlier[-1:], *zip(*stream[:2], strict=True)]).T
     start = max(start, times[0])
     corners = np.r_[start, times[times > start], end]
-    return np.trapezoid(np.interp(corners, times, values), corners) / (end - start)
+    return np.trapezoid(np.interp(corners, times, values), corners), end - start
 
 
-def held_average(times, values, start, end, before):
-    if before:
-        times, values = np.r_[start, times], np.r_[before[1], values]
-    return np.average(values, weights=np.diff(np.r_[times, end]))
+def held_values(stream, start, end):
+    """The value that stands in each second of the window, where there is one."""
+    times, values = np.array([(-np.inf, np.nan), *stream.history]).T
+    each_second = values[np.searchsorted(times, np.arange(start, end), side="right") - 1]
+    return each_second[~np.isnan(each_second)]
 
 
-def increase(values, before, after_drop):
-    values = np.r_[[before[1]] if before else [], values]
-    steps = np.diff(values)
-    return np.where(steps >= 0, steps, after_drop(steps, values[1:])).sum()
+def held(combine, function):
+    def reference(streams, *span):
+        found = [values for each in streams if len(values := held_values(each, *span))]
+        return combine([function(values) for values in found]) if found else None
+
+    return reference
+
+
+def risen(readings, wrap):
+    """How far a meter has risen over all of these readings."""
+    total, count = 0, None
+    for value in readings:
+        if count is not None and value == 0 and count > 1:
+            continue
+        if count is not None:
+            is_reset = value < 0.9 * count
+            total += value - count + is_reset * (wrap or count)
+        count = value
+    has_just_wrapped = wrap and readings and readings[-1] == 0 and count >= 0.9 * wrap
+    return total + (wrap - count if has_just_wrapped else 0)
+
+
+def increase(wrap):
+    def reference(stream, *_):
+        earlier = [value for _, value in stream.earlier]
+        return risen([*earlier, *stream.values], wrap) - risen(earlier, wrap)
+
+    return by_stream(sum, reference)
+
+
+def rate(streams, *_):
+    rates = [(v[-1] - v[0]) / (t[-1] - t[0]) * 3600 for t, v, *_ in streams if len(t) > 1]
+    return np.mean(rates) if rates else None
 
 
 def direction(values):
@@ -39,11 +82,11 @@ def direction(values):
 
 
 def pooled(function):
-    return lambda streams, start, end: function(np.concatenate([v for _, v, _ in streams]))
+    return lambda streams, start, end: function(np.concatenate([v for _, v, *_ in streams]))
 
 
 def by_stream(combine, function):
-    return lambda streams, *span: combine([function(t, v, *span, b) for t, v, b in streams])
+    return lambda streams, *span: combine([function(each, *span) for each in streams])
 
 
 def earliest(streams, *_):
@@ -66,13 +109,21 @@ REFERENCES = {
     "CIRCULAR_AVG(x)": pooled(direction),
     "FIRST(x)": earliest,
     "LAST(x)": latest,
-    "TIME_AVG(x)": by_stream(np.mean, line_average),
-    "TIME_AVG(x, HOLD)": by_stream(np.mean, held_average),
-    "INCREASE(x)": by_stream(sum, lambda t, v, s, e, b: increase(v, b, lambda _, new: new)),
-    f"INCREASE(x, WRAP {WRAP})": by_stream(
-        sum, lambda t, v, s, e, b: increase(v, b, lambda step, _: step + WRAP)
-    ),
+    "TIME_AVG(x)": by_stream(np.mean, lambda *given: np.divide(*line_area(*given))),
+    "INTEGRAL(x)": by_stream(sum, lambda *given: line_area(*given)[0] / 3600),
+    "RATE(x)": rate,
+    "INCREASE(x)": increase(None),
+    f"INCREASE(x, WRAP {WRAP})": increase(WRAP),
 }
+# These have a value even where a source has no reading in the window.
+HOLDING = {
+    "TIME_AVG(x, HOLD)": held(np.mean, np.mean),
+    "INTEGRAL(x, HOLD)": held(sum, lambda values: values.sum() / 3600),
+    "MIN(x, HOLD)": held(min, np.min),
+    "MAX(x, HOLD)": held(max, np.max),
+    "DURATION(x > 500)": held(sum, lambda values: (values > 500).sum()),
+}
+REFERENCES |= HOLDING
 WINDOWS = [
     "RANGE 1 MINUTE",
     "RANGE 60 SECONDS SLIDE 10 SECONDS",
@@ -92,20 +143,25 @@ def recordings(draw):
     """Jittered readings of up to three sources; no two share a time, but some share a tick."""
     times = draw(st.lists(st.integers(0, 300), min_size=1, max_size=40, unique=True))
     numbers = st.integers(0, WRAP * 4 - 1).map(lambda quarters: quarters / 4)
+    odd = st.sampled_from([None, None, np.nan, 0, 0.5, 950])
     return [
-        (time, draw(st.sampled_from("abc")), draw(numbers | numbers | st.none()))
+        (time, draw(st.sampled_from("abc")), draw(numbers if draw(st.booleans()) else odd))
         for time in sorted(times)
     ]
+
+
+def is_usable(value):
+    return value is not None and not np.isnan(value)
 
 
 def expected(expression, rows, start, end):
     streams = []
     for source in "abc":
-        points = [(time, x) for time, name, x in rows if name == source and x is not None]
-        inside = np.array([each for each in points if start <= each[0] < end]).reshape(-1, 2)
-        before = max((each for each in points if each[0] < start), default=None)
-        if len(inside) or (before and "HOLD" in expression):
-            streams.append((*inside.T, before))
+        history = [(t, x) for t, name, x in rows if name == source and x is not None and t < end]
+        points = [each for each in history if is_usable(each[1])]
+        inside = np.array([each for each in points if each[0] >= start]).reshape(-1, 2)
+        if len(inside) or expression in HOLDING:
+            streams.append(Stream(*inside.T, [each for each in points if each[0] < start], history))
     return REFERENCES[expression](streams, start, end) if streams else None
 
 
@@ -118,7 +174,7 @@ def conform(results, rows):
     for result in results:
         own = [row for row in rows if result.source in (None, row[1])]
         start, end = bounds(result)
-        assert result.used == sum(start <= time < end and x is not None for time, _, x in own)
+        assert result.used == sum(start <= time < end and is_usable(x) for time, _, x in own)
         right = expected(result.name, own, start, end)
         if right is None:
             assert result.value is None, result
@@ -146,7 +202,7 @@ def test_values(window, rows, grouped, quantiles):
 @generated(20, 60, rows=recordings(), grouped=st.booleans())
 def test_windows_without_a_slide_count_each_reading_once(window, rows, grouped):
     results = replay(query(["COUNT(x)"], window, grouped), rows)
-    assert sum(each.used for each in results) == sum(x is not None for _, _, x in rows)
+    assert sum(each.used for each in results) == sum(is_usable(x) for _, _, x in rows)
     ends = {}
     for result in results:
         start, end = bounds(result)
@@ -160,20 +216,20 @@ def test_windows_without_a_slide_count_each_reading_once(window, rows, grouped):
 def test_a_count_window_holds_the_last_usable_readings(rows):
     results = replay(query(REFERENCES, "LAST 3 READINGS", grouped=True), rows)
     for source in "abc":
-        usable = [row for row in rows if row[1] == source and row[2] is not None]
+        usable = [row for row in rows if row[1] == source and is_usable(row[2])]
         for name in REFERENCES:
             own = [each for each in results if (each.source, each.name) == (source, name)]
             assert len(own) == len(usable)
             for count, result in enumerate(own, 1):
                 assert bounds(result)[0] == usable[max(0, count - 3)][0]
-                conform([result], usable[:count])
+                conform([result], [row for row in rows if row[0] <= usable[count - 1][0]])
 
 
 @pytest.mark.parametrize("window", WINDOWS)
 @generated(6, 12, rows=recordings(), grouped=st.booleans(), data=st.data())
 def test_late_readings_and_restarts_end_in_the_same_values(window, rows, grouped, data):
-    expressions = [each for each in REFERENCES if "HOLD" not in each]
-    live = Live(query(expressions, window, grouped))
+    # Nothing is held from a source that is lost, which these must not become.
+    live = Live(query(REFERENCES, window, grouped), windows=WindowsConfig(lost_after="1d"))
     delays = st.sampled_from([0, 0, 0, 3, 25, 200])
     for arrives, *row in sorted((row[0] + data.draw(delays), *row) for row in rows):
         live.send(*row, arrives=arrives)
@@ -184,4 +240,4 @@ def test_late_readings_and_restarts_end_in_the_same_values(window, rows, grouped
     conform(stored, rows)
     if "SLIDE" not in window:
         counted = sum(each.used for each in stored if each.name == "COUNT(x)")
-        assert counted == sum(x is not None for _, _, x in rows)
+        assert counted == sum(is_usable(x) for _, _, x in rows)
