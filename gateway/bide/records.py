@@ -6,6 +6,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
+from bide.core.calibration import Calibration
 from bide.core.control_records import Health
 from bide.core.life import Life, Stage
 from bide.core.limits import OVERDUE_PERIODS, UNKNOWN_PERIOD_SILENCE_MS
@@ -70,6 +71,25 @@ class Digest(Struct, frozen=True):
     steps: float
     bends: float
     bend_weight: float
+
+    def calibrated(self, calibration: Calibration) -> "Digest":
+        """The summary that the corrected readings would have given."""
+        scale, offset, correct = calibration.scale, calibration.offset, calibration.apply
+        (first_ms, first), (last_ms, last) = self.first, self.last
+        low, high = sorted((correct(self.low), correct(self.high)))
+        return msgspec.structs.replace(
+            self,
+            total=self.total * scale + self.count * offset,
+            spread=self.spread * scale**2,
+            low=low,
+            high=high,
+            first=(first_ms, correct(first)),
+            last=(last_ms, correct(last)),
+            area=self.area * scale + (last_ms - first_ms) * offset,
+            held_area=self.held_area * scale + (last_ms - first_ms) * offset,
+            steps=self.steps * scale**2,
+            bends=self.bends * scale**2,
+        )
 
 
 class Block(Struct, frozen=True):

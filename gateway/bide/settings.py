@@ -5,6 +5,7 @@ from typing import Annotated, Literal, TypeVar
 
 from msgspec import Meta, Struct
 
+from bide.core.calibration import Calibration
 from bide.core.globs import matches
 from bide.core.presets import Preset
 from bide.core.times import DAY_MS, MINUTE_MS, NEVER, SECOND_MS, parse_duration
@@ -61,6 +62,8 @@ class Settings(Struct, frozen=True, omit_defaults=True):
     silences_ms: dict[str, int] = {}
     # How far behind a device's times may steadily be before its clock is taken to be slow.
     clock_tolerance_ms: int = 30 * SECOND_MS
+    # By source glob, and then by field.
+    calibration: dict[str, dict[str, Calibration]] = {}
 
     def traits_of(self, source: str, own: Traits) -> Traits:
         found = (traits for glob, traits in self.traits.items() if matches(source, glob))
@@ -75,6 +78,9 @@ class Settings(Struct, frozen=True, omit_defaults=True):
 
     def presets_of(self, source: str) -> dict[str, Preset]:
         return _for_source(self.presets, source)
+
+    def calibration_of(self, source: str) -> dict[str, Calibration]:
+        return _for_source(self.calibration, source)
 
 
 def _for_source(by_glob: dict[str, dict[str, _T]], source: str) -> dict[str, _T]:

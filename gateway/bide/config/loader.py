@@ -13,6 +13,7 @@ from bide.config.forward import ForwardConfig
 from bide.config.outputs import OutputsConfig
 from bide.config.store import StoreConfig
 from bide.config.validation import load_toml
+from bide.core.calibration import Calibration
 from bide.core.presets import Preset, find_preset
 from bide.core.times import NEVER, parse_duration, parse_zone
 from bide.core.traits import Traits
@@ -87,6 +88,8 @@ class Config(Struct, frozen=True):
     queries: dict[str, str] = {}
     # Modules that register functions and operators. load_config imports them.
     plugins: tuple[str, ...] = ()
+    # By source glob, and then by field.
+    calibration: dict[str, dict[str, Calibration]] = {}
 
     def settings(self, live: bool, sensors: Mapping[str, str | Preset] | None = None) -> Settings:
         """The engine's part of the configuration. `sensors` overrides the presets of its fields."""
@@ -115,6 +118,10 @@ class Config(Struct, frozen=True):
                 for glob, table in self.tags.items()
             },
             presets=presets,
+            calibration={
+                glob: {field.lower(): each for field, each in table.items()}
+                for glob, table in self.calibration.items()
+            },
             traits=self.traits,
             control=self.control,
         )

@@ -82,6 +82,10 @@ def _check(value: object, kind: inspect.Type, place: str) -> None:
             _check(item, kind.item_type, f"{place}[{number}]")
     elif isinstance(kind, inspect.StructType) and isinstance(value, dict):
         _check_table(value, kind, place)
+    elif isinstance(kind, inspect.StructType) and place and not isinstance(value, kind.cls):
+        raise UsageError(
+            f"{place}: expected a table, such as {{ {kind.fields[0].encode_name} = … }}"
+        )
     elif isinstance(kind, inspect.StrType) and not isinstance(value, str):
         raise UsageError(f"{place}: expected text in quotes")
 

@@ -1,11 +1,17 @@
-"""Sorts a source's readings into usable and rejected, by its presets."""
+"""Calibrates a source's readings, and sorts them into usable and rejected.
+
+A preset describes the sensor, so it judges the raw value: a probe's error value of 85 is still
+known after an offset. What is physically possible is judged on the calibrated value.
+"""
 
 import math
 from collections import Counter, defaultdict
 from functools import lru_cache
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from bide.core.calibration import UNCALIBRATED
 from bide.core.limits import MAX_MAGNITUDE
 from bide.core.physics import possible_range
 from bide.core.presets import Preset
@@ -119,13 +125,15 @@ class Screen:
 
     def __init__(self, source: Source, settings: Settings, neighbourhood: Neighbourhood) -> None:
         presets = settings.presets_of(source.name)
+        self.calibration = settings.calibration_of(source.name)
         self._source = source
         self._fields = {
             name: _FieldScreen(name, each, neighbourhood) for name, each in presets.items()
         }
         for name, field in self._fields.items():
             if name in source.latest and source.last_ms is not None:
-                field.last = source.last_ms, source.latest[name]
+                raw = self.calibration.get(name, UNCALIBRATED).raw(source.latest[name])
+                field.last = source.last_ms, raw
 
     def save(self) -> dict[str, FieldState]:
         return {name: field.save() for name, field in self._fields.items()}
@@ -142,36 +150,52 @@ class Screen:
 
     def apply(self, time_ms: int, readings: dict[str, float | None], age_ms: int = 0) -> Sample:
         sample, units = Sample(self._source.name, time_ms, {}), self._source.units
-        for name, value in readings.items():
-            if value is None:
+        values = self._calibrated(readings) if self.calibration else readings
+        for name, value in values.items():
+            if value is None or (raw := readings[name]) is None:
                 continue
             low, high = _ordinary_range(name, units.get(name, ""))
             is_ordinary = low <= value <= high
             if not (is_ordinary or abs(value) <= MAX_MAGNITUDE):
                 sample.rejected[name] = "out_of_range" if math.isfinite(value) else "not_finite"
-            elif not is_ordinary and self.is_impossible(name, value):
-                sample.reject(name, "out_of_range", value)
+            elif not is_ordinary and self.is_impossible(name, raw):
+                sample.reject(name, "out_of_range", raw)
             elif (field := self._fields.get(name)) is None:
                 sample.values[name] = value
             elif field.expiry_ms is not None and age_ms > field.expiry_ms:
-                sample.reject(name, "expired", value)
-            elif reason := field.reason_to_reject(time_ms, value, readings.get("voltage")):
-                sample.reject(name, reason, value)
+                sample.reject(name, "expired", raw)
+            elif reason := field.reason_to_reject(time_ms, raw, values.get("voltage")):
+                sample.reject(name, reason, raw)
             else:
                 sample.values[name] = value
-                if field.accept(time_ms, value):
+                if field.accept(time_ms, raw):
                     sample.flags[name] = ("stuck",)
         return sample
 
-    def is_impossible(self, name: str, value: float) -> bool:
+    def calibrate_digest(self, name: str, digest: Digest) -> Digest:
+        return digest.calibrated(self.calibration[name]) if name in self.calibration else digest
+
+    def calibrate_forwarded(self, sample: Sample) -> None:
+        """A site has screened its samples already, so they only need correcting."""
+        for name in self.calibration.keys() & sample.values.keys():
+            sample.values[name] = self.calibration[name].apply(sample.values[name])
+        if self.calibration and sample.block:
+            digests = sample.block.digests.items()
+            corrected = {name: self.calibrate_digest(name, each) for name, each in digests}
+            sample.block = replace(sample.block, digests=corrected)
+
+    def is_impossible(self, name: str, raw: float) -> bool:
         """Whether nothing can measure this in the field's unit. A preset has the last word."""
+        calibration = self.calibration.get(name)
+        value = calibration.apply(raw) if calibration else raw
         low, high = possible_range(name, self._source.units.get(name, ""))
         if low <= value <= high:
             return False
         if (field := self._fields.get(name)) is None:
             return True
-        own_limit = field.preset.min if value < low else field.preset.max
-        return own_limit is None and not field.reason_to_reject_value(value)
+        is_reversed = calibration is not None and calibration.scale < 0
+        own_limit = field.preset.min if (value < low) != is_reversed else field.preset.max
+        return own_limit is None and not field.reason_to_reject_value(raw)
 
     def reason_to_reject_digest(self, name: str, digest: Digest) -> str | None:
         """A bad reading cannot be taken out of a summary, so the whole summary is rejected."""
@@ -187,6 +211,13 @@ class Screen:
             if value in field.preset.suspect_values and spread > field.preset.suspect_jump:
                 return "error_value"
         return None
+
+    def _calibrated(self, readings: dict[str, float | None]) -> dict[str, float | None]:
+        corrections = self.calibration
+        return {
+            name: corrections[name].apply(raw) if name in corrections and raw is not None else raw
+            for name, raw in readings.items()
+        }
 
 
 @lru_cache(maxsize=4096)

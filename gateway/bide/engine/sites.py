@@ -212,6 +212,7 @@ class Sites:
             self._effects.drop(source.name, _BAD_MESSAGE, problem)
             return False
         sample.source = source.name
+        self._registry.screens[source.name].calibrate_forwarded(sample)
         self._registry.count_forwarded(source)
         self._coordinator.hear(source, now_ms)
         if sample.is_too_late:

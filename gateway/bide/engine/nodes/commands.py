@@ -1,9 +1,10 @@
 """Works out how much of the time a node must read, from the groups that have chosen it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from bide.control.health.monitors import is_in_doubt, suspect_level
 from bide.control.selection.group import SelectionGroup
+from bide.core.calibration import UNCALIBRATED, Calibration
 from bide.core.times import HOUR_MS, MINUTE_MS, parse_duration
 from bide.engine.nodes.plans import gather_frames, silence_ticks, within_bounds
 from bide.query.plan import Instant, Plan, Range, Since
@@ -80,6 +81,7 @@ def serving(
     config: ControlConfig,
     may_rest: bool,
     send_ticks: int,
+    calibration: Mapping[str, Calibration],
 ) -> Serve:
     assert source.node
     kind = ServeLate if send_ticks > 1 else Serve
@@ -98,7 +100,8 @@ def serving(
         ]
         if readers:
             errors = [each["error"] for each in readers if "error" in each and command.rest]
-            bounds = (error * 10**decimals * _BOUND_SCALE for error in errors)
+            gain = abs(calibration.get(name, UNCALIBRATED).scale)
+            bounds = (error / gain * 10**decimals * _BOUND_SCALE for error in errors)
             command.bounds[at] = min((max(1, int(min(b, MAX_BOUND))) for b in bounds), default=0)
     return command
 

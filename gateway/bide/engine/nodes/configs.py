@@ -100,6 +100,7 @@ class NodeConfigs:
         may_rest = not (plain or informs or source.pinned)
         if node.takes_commands and candidacies and may_rest and not groups:
             return commands.standby(source, config, controller.strategy.probes)
+        calibration = self._registry.screens[source.name].calibration
         plan = plan_for_node(
             source.name,
             node.channels,
@@ -108,6 +109,7 @@ class NodeConfigs:
             filtered=informs or self._registry.screens[source.name].filters,
             zone=self._zone,
             now_ms=now_ms,
+            calibration=calibration,
         )
         if informs:
             plan.flush_ticks = 1
@@ -118,4 +120,6 @@ class NodeConfigs:
         )
         if not node.takes_commands:
             return plan, None
-        return plan, commands.serving(plan, source, groups, config, may_rest, send_ticks)
+        return plan, commands.serving(
+            plan, source, groups, config, may_rest, send_ticks, calibration
+        )

@@ -131,7 +131,7 @@ def _from_summaries(
             if reason := screen.reason_to_reject_digest(name, digest):
                 reasons[reason] = reasons.get(reason, 0) + summary.count
             else:
-                digests[name] = digest
+                digests[name] = screen.calibrate_digest(name, digest)
         if reasons:
             rejected[name] = reasons
     end_ms = start_ms + frame.ticks * every_ms

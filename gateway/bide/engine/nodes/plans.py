@@ -1,9 +1,10 @@
 """Works out what to ask of a node, from the queries that read it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import tzinfo
 
+from bide.core.calibration import Calibration
 from bide.core.globs import matches
 from bide.core.times import DAY_MS, HOUR_MS, to_datetime
 from bide.query.expressions import COMPARISONS, Binary, Field, Number, fields_in
@@ -26,6 +27,7 @@ def plan_for_node(
     filtered: bool,
     zone: tzinfo,
     now_ms: int,
+    calibration: Mapping[str, Calibration] | None = None,
 ) -> NodePlan:
     """`filtered` says that a preset must see each reading, which rules out summaries."""
     plan = _stopping_plan(name, channels, every_ms, queries)
@@ -35,7 +37,7 @@ def plan_for_node(
             period = _flush_ticks(window, every_ms, zone, now_ms)
             plan.flush_ticks = math.gcd(plan.flush_ticks, period)
         elif isinstance(window, Instant):
-            _add_rule(plan, name, channels, every_ms, query, window)
+            _add_rule(plan, name, channels, every_ms, query, window, calibration or {})
     if not filtered and len({query.summary_id for query in queries}) == 1:
         window = queries[0].window
         if isinstance(window, Enough) and window.readings <= MAX_WINDOW_TICKS:
@@ -113,14 +115,22 @@ def _flush_ticks(window: Range | Since, every_ms: int, zone: tzinfo, now_ms: int
 
 
 def _add_rule(
-    plan: NodePlan, name: str, channels: Channels, every_ms: int, query: Plan, rule: Instant
+    plan: NodePlan,
+    name: str,
+    channels: Channels,
+    every_ms: int,
+    query: Plan,
+    rule: Instant,
+    calibration: Mapping[str, Calibration],
 ) -> None:
     names = [channel for channel, _ in channels]
     for comparison in comparisons_of(query, rule):
         fields = fields_in(comparison)
         if not any(field.name in names and matches(name, field.sources) for field in fields):
             continue
-        triggers = [] if query.where else _triggers(comparison, channels, rule)
+        # A node compares its raw readings.
+        is_raw = not any(field.name in calibration for field in fields)
+        triggers = [] if query.where or not is_raw else _triggers(comparison, channels, rule)
         if triggers and len(plan.triggers) + len(triggers) <= MAX_TRIGGERS:
             plan.triggers += triggers
         else:
