@@ -107,6 +107,13 @@ class ClosedPanes:
     def stored(self, stream: Stream, start_ms: int) -> Pane | None:
         return self._decode(stream, self._context.history.pane(*self._place(stream), start_ms))
 
+    def first_start_ms(self, stream: Stream, after_ms: int) -> int:
+        """Where the panes begin for a stream that has no reading before `after_ms`."""
+        first_ms, stored = stream.source.first_ms, self._next_stored(stream, after_ms)
+        first = None if first_ms is None else self._assigner.pane_at(first_ms)
+        starts_ms = (each.start_ms for each in (first, stored) if each)
+        return max(after_ms, min(starts_ms, default=NEVER))
+
     def save_total(self, stream: Stream, total: Pane) -> None:
         """Keep a stream's sum over a whole window, for when another source's data is late."""
         if self.can_rebuild and Values not in total.tallies:
@@ -184,8 +191,7 @@ class ClosedPanes:
         invalid_ms = invalid.get(stream.key, SpanSet()).first_from(ripple.time_ms)
         if invalid_ms == ripple.time_ms:
             return
-        encoded = self._context.history.next_pane(*self._place(stream), ripple.time_ms)
-        pane, carry = self._decode(stream, encoded) or stream.pane, ripple.carry
+        pane, carry = self._next_stored(stream, ripple.time_ms) or stream.pane, ripple.carry
         if pane.start_ms > ripple.time_ms:
             carry = stream.look_back(pane.start_ms, carry.usual_step)
         if pane is stream.pane:
@@ -218,6 +224,9 @@ class ClosedPanes:
             self._context.history.save_pane(
                 *self._place(stream), pane.start_ms, needed_ms, pane.encode()
             )
+
+    def _next_stored(self, stream: Stream, time_ms: int) -> Pane | None:
+        return self._decode(stream, self._context.history.next_pane(*self._place(stream), time_ms))
 
     def _has_samples(self, span: Span) -> bool:
         """False once some of them have been pruned."""

@@ -227,7 +227,8 @@ class Revisions:
 
     def _merge(self, current: _Pass, stream: Stream, window: Span, budget: WorkBudget) -> bool:
         """Load the window's panes into the stream's queue. A missing pane is rebuilt first."""
-        key, queue, first_ms = stream.key, self._queues[stream.key], stream.source.first_ms
+        key, queue = stream.key, self._queues[stream.key]
+        first_ms = NEVER if stream.source.first_ms is None else stream.source.first_ms
         queue.start_at(window.start_ms)
         while (time_ms := max(current.loaded_ms.get(key, -NEVER), window.start_ms)) < window.end_ms:
             if budget.is_spent:
@@ -237,13 +238,13 @@ class Revisions:
                 queue.put(time_ms, pane)
                 current.loaded_ms[key] = pane.end_ms
                 continue
-            if (span := self._assigner.pane_at(time_ms)) is None:
+            span = self._assigner.pane_at(time_ms)
+            if not span or span.start_ms != time_ms or span.end_ms > window.end_ms:
                 break
-            is_in_window = span.start_ms == time_ms and span.end_ms <= window.end_ms
-            if is_in_window and first_ms is not None and first_ms < span.end_ms:
+            if first_ms < span.end_ms:
                 self._panes.invalidate(stream, *span)
                 return False
-            current.loaded_ms[key] = span.end_ms
+            current.loaded_ms[key] = self._panes.first_start_ms(stream, span.end_ms)
         if total := queue.total(self._assigner.pivot(window, stream)):
             self._totals[key] = total
             if self._assigner.overlap_ms and len(self._members.by_key) > 1:

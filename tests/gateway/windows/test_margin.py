@@ -37,3 +37,17 @@ def test_the_margin_covers_a_random_walk(sources, window):
         found = [each for each in results if each.name == name and each.used]
         covered = [abs(each.value - truth[name, bounds(each)]) <= each.margin for each in found]
         assert 0.92 <= np.mean(covered) <= 0.985
+
+
+@pytest.mark.parametrize("starts", [[0], [4000], [0, 8600]])
+def test_a_few_minutes_say_nothing_of_a_days_margin(starts):
+    ramp = np.linspace(-1.5, 20, 30)
+    rows = [((start + tick) * 10, "a", x) for start in starts for tick, x in enumerate(ramp)]
+    results = replay("SELECT AVG(x), TIME_AVG(x) FROM * [RANGE 1 DAY]", rows)
+    assert [(each.value is None, each.margin) for each in results] == [(False, None)] * 2
+
+
+def test_half_a_day_still_gives_a_margin():
+    walk = np.random.default_rng(1).normal(size=720).cumsum()
+    (result,) = replay("SELECT AVG(x) FROM * [RANGE 1 DAY]", series(walk, every=60), every=60)
+    assert 0 < result.margin < np.ptp(walk)
