@@ -3,14 +3,11 @@
 Each method of a builder is named after the rule in grammar.lark that it builds.
 """
 
-import math
 from dataclasses import replace
-from difflib import get_close_matches
 from typing import Any, NamedTuple
 
 from lark import Token, Transformer, v_args
 
-from bide.core.times import HOUR_MS, MAX_DURATION_MS, MINUTE_MS, UNIT_MS
 from bide.errors import suggest
 from bide.operators.baselines import FILLERS
 from bide.operators.table import HOLD, OPERATORS
@@ -27,25 +24,21 @@ from bide.query.expressions import (
 )
 from bide.query.functions import FUNCTIONS
 from bide.query.hints import function_hint
+from bide.query.literals import (
+    check_fixed,
+    finite_number,
+    length_of,
+    offset_of,
+    place_of,
+    time_of_day_ms,
+    unquote,
+    whole_number,
+)
 from bide.query.mistake import OffsetError
 from bide.query.plan import Enough, Last, Length, Range, Since, Window
 from bide.query.quality import AT_LEAST, METRICS, Place, Policy, Threshold
 from bide_node.stopping import AUTOMATIC, BINOMIAL, DEFAULT_MEMORY_TICKS, NEVER_FORGET, POISSON
 
-_MAX_COUNT = 1_000_000
-_UNITS = (
-    "MILLISECONDS",
-    "SECONDS",
-    "MINUTES",
-    "HOURS",
-    "DAYS",
-    "WEEKS",
-    "MONTHS",
-    "YEARS",
-    "TICKS",
-)
-_MONTHS_IN = {"month": 1, "months": 1, "year": 12, "years": 12, "y": 12}
-_MAX_MONTHS = 120
 _OF_SINGLE_VALUES = {"MIN": "LEAST", "MAX": "GREATEST"}
 _MODELS = {"BINOMIAL": BINOMIAL, "POISSON": POISSON}
 
@@ -103,52 +96,52 @@ class _SelectionBuilder(Transformer[Token, Any]):
     """Builds the clauses that tell the controller which sources to choose."""
 
     def sources(self, keyword: Token, count: Token | None, *globs: Token) -> Clause:
-        names = tuple(map(_unquote, globs))
+        names = tuple(map(unquote, globs))
         if count is None:
-            return Clause("FROM", _offset(keyword), Sources(names, None, (0, 0)))
-        chosen = Sources(names, _whole_number(count, "sources"), _place(count, count))
-        return Clause("FROM", _offset(keyword), chosen)
+            return Clause("FROM", offset_of(keyword), Sources(names, None, (0, 0)))
+        chosen = Sources(names, whole_number(count, "sources"), place_of(count, count))
+        return Clause("FROM", offset_of(keyword), chosen)
 
     def type(self, keyword: Token, name: Token) -> Clause:
-        return Clause("TYPE", _offset(keyword), _unquote(name))
+        return Clause("TYPE", offset_of(keyword), unquote(name))
 
     def covering(self, keyword: Token, x: Expression, y: Expression) -> Clause:
-        return Clause("COVERING", _offset(keyword), (x, y))
+        return Clause("COVERING", offset_of(keyword), (x, y))
 
     def priority(self, keyword: Token, rank: Token) -> Clause:
         return Clause(
-            "PRIORITY", _offset(keyword), _whole_number(rank, "points of priority", least=0)
+            "PRIORITY", offset_of(keyword), whole_number(rank, "points of priority", least=0)
         )
 
     def lifetime(self, keyword: Token, length: Length) -> Clause:
         if length.in_ticks:
-            raise OffsetError(_offset(keyword), "expected FOR in a unit of time, not in TICKS")
-        check_fixed(length, _offset(keyword))
-        return Clause("FOR", _offset(keyword), length.amount)
+            raise OffsetError(offset_of(keyword), "expected FOR in a unit of time, not in TICKS")
+        check_fixed(length, offset_of(keyword))
+        return Clause("FOR", offset_of(keyword), length.amount)
 
     def monitor(self, keyword: Token, kind: Token, spares: Token | None) -> Clause:
         if kind.upper() == "SEQUENTIAL":
             return Clause(
-                "MONITOR", _offset(keyword), _whole_number(spares, "spares") if spares else 1
+                "MONITOR", offset_of(keyword), whole_number(spares, "spares") if spares else 1
             )
         if kind.upper() != "PARALLEL" or spares:
-            raise OffsetError(_offset(kind), "expected PARALLEL, or SEQUENTIAL and its spares")
-        return Clause("MONITOR", _offset(keyword), 0)
+            raise OffsetError(offset_of(kind), "expected PARALLEL, or SEQUENTIAL and its spares")
+        return Clause("MONITOR", offset_of(keyword), 0)
 
     def quality(self, keyword: Token, *parts: Policy | Token) -> Clause:
         policies: dict[str, Policy] = {}
         for policy in (part for part in parts if isinstance(part, Policy)):
             if policies.setdefault(policy.metric, policy) is not policy:
                 raise OffsetError(policy.at, f"{policy.metric} is given twice")
-        return Clause("QUALITY", _offset(keyword), tuple(policies.values()))
+        return Clause("QUALITY", offset_of(keyword), tuple(policies.values()))
 
     def policy(self, name: Token, sign: Token, *branches: _Branch) -> Policy:
         metric = name.lower()
         if metric not in METRICS:
-            raise OffsetError(_offset(name), f"unknown metric '{name}'; {suggest(name, METRICS)}")
+            raise OffsetError(offset_of(name), f"unknown metric '{name}'; {suggest(name, METRICS)}")
         wanted = ">" if metric == AT_LEAST else "<"
         if sign not in (wanted, wanted + "="):
-            raise OffsetError(_offset(sign), f"expected {metric} {wanted}=")
+            raise OffsetError(offset_of(sign), f"expected {metric} {wanted}=")
         return Policy(metric, tuple(_threshold(metric, each) for each in branches))
 
     def limit(self, number: Token, unit: Token | None) -> _Branch:
@@ -158,9 +151,9 @@ class _SelectionBuilder(Transformer[Token, Any]):
         return limit._replace(condition=condition)
 
     def during(self, limit: _Branch, start: Token, end: Token) -> _Branch:
-        if _time_of_day_ms(start) == _time_of_day_ms(end):
-            raise OffsetError(_offset(end), "expected two different times of day")
-        return limit._replace(condition=(_time_of_day_ms(start), _time_of_day_ms(end)))
+        if time_of_day_ms(start) == time_of_day_ms(end):
+            raise OffsetError(offset_of(end), "expected two different times of day")
+        return limit._replace(condition=(time_of_day_ms(start), time_of_day_ms(end)))
 
 
 @v_args(inline=True)
@@ -174,38 +167,40 @@ class Builder(_SelectionBuilder):
     def rule(
         self, keyword: Token, first: Expression, second: Expression | None, *parts: Token | Clause
     ) -> Statement:
-        name = next(_unquote(part) for part in parts if isinstance(part, Token))
+        name = next(unquote(part) for part in parts if isinstance(part, Token))
         clauses = _by_keyword([part for part in parts if isinstance(part, Clause)])
         return Statement([Item(first, name)], clauses, True, second)
 
     def item(self, expression: Expression, alias: Token | None) -> Item:
-        return Item(expression, alias and _unquote(alias))
+        return Item(expression, alias and unquote(alias))
 
     def setting(self, keyword: Token, value: object) -> Clause:
-        return Clause(keyword.upper(), _offset(keyword), value)
+        return Clause(keyword.upper(), offset_of(keyword), value)
 
     def flag(self, keyword: Token) -> Clause:
         return self.setting(keyword, True)
 
     def window(self, bracket: Token, window: Window) -> Clause:
-        return Clause("a window", _offset(bracket), window)
+        return Clause("a window", offset_of(bracket), window)
 
     def group_by(self, keyword: Token, *keys: Token) -> Clause:
-        return self.setting(keyword, tuple(dict.fromkeys(_unquote(key).lower() for key in keys)))
+        return self.setting(keyword, tuple(dict.fromkeys(unquote(key).lower() for key in keys)))
 
     def baseline(self, keyword: Token, name: Token, amount: Token | None) -> Clause:
         if name.upper() not in FILLERS:
-            raise OffsetError(_offset(name), f"unknown baseline '{name}'; {suggest(name, FILLERS)}")
+            raise OffsetError(
+                offset_of(name), f"unknown baseline '{name}'; {suggest(name, FILLERS)}"
+            )
         if amount and name.upper() != "CHANGE":
-            raise OffsetError(_offset(amount), "only USING CHANGE takes a number")
+            raise OffsetError(offset_of(amount), "only USING CHANGE takes a number")
         return self.setting(keyword, (name.upper(), self.amount(amount) if amount else 0.0))
 
     def range(self, length: Length, slide: Length | None) -> Range:
         return Range(length, slide or length)
 
     def since(self, time: Token, slide: Length | None) -> Since:
-        check_fixed(slide, _offset(time))
-        return Since(_time_of_day_ms(time), slide or Length(1, in_ticks=True))
+        check_fixed(slide, offset_of(time))
+        return Since(time_of_day_ms(time), slide or Length(1, in_ticks=True))
 
     def last(self, readings: int, slide: int | None) -> Last:
         return Last(readings, slide or 1)
@@ -230,29 +225,29 @@ class Builder(_SelectionBuilder):
         )
 
     def readings(self, count: Token) -> int:
-        return _whole_number(count, "readings")
+        return whole_number(count, "readings")
 
     def duration(self, amount: Token, unit: Token) -> Length:
-        return _length(amount, unit)
+        return length_of(amount, unit)
 
     def amount(self, number: Token) -> float:
-        return _finite_number(number)
+        return finite_number(number)
 
     def number(self, number: Token) -> Number:
-        return Number(self.amount(number), at=_offset(number))
+        return Number(self.amount(number), at=offset_of(number))
 
     def field(self, prefix: Token | None, name: Token) -> Field:
-        sources = _unquote(prefix[:-1]) if prefix else "*"
-        return Field(_unquote(name).lower(), sources, at=_offset(prefix or name))
+        sources = unquote(prefix[:-1]) if prefix else "*"
+        return Field(unquote(name).lower(), sources, at=offset_of(prefix or name))
 
     def binary(self, left: Expression, sign: Token, right: Expression) -> Binary:
         spelling = {"==": "=", "<>": "!="}.get(sign, sign.upper())
-        return Binary(spelling, left, right, at=_offset(sign))
+        return Binary(spelling, left, right, at=offset_of(sign))
 
     def between(
         self, value: Expression, keyword: Token, low: Expression, high: Expression
     ) -> Binary:
-        at = _offset(keyword)
+        at = offset_of(keyword)
         return Binary(
             "AND", Binary(">=", value, low, at=at), Binary("<=", value, high, at=at), at=at
         )
@@ -261,7 +256,7 @@ class Builder(_SelectionBuilder):
         return self.negation(keyword, self.between(value, *rest))
 
     def is_null(self, operand: Expression, keyword: Token, negated: Token | None) -> Expression:
-        test = IsNull(operand, at=_offset(keyword))
+        test = IsNull(operand, at=offset_of(keyword))
         return self.negation(negated, test) if negated else test
 
     def alternative(self, condition: Expression, value: Expression) -> tuple[Expression, ...]:
@@ -270,38 +265,34 @@ class Builder(_SelectionBuilder):
     def case(self, keyword: Token, *parts: Any) -> Case:
         *alternatives, otherwise = parts
         conditions, values = zip(*alternatives, strict=True)
-        return Case(conditions, (*values, otherwise) if otherwise else values, at=_offset(keyword))
+        return Case(
+            conditions, (*values, otherwise) if otherwise else values, at=offset_of(keyword)
+        )
 
     def negation(self, keyword: Token, operand: Expression) -> Not:
-        return Not(operand, at=_offset(keyword))
+        return Not(operand, at=offset_of(keyword))
 
     def minus(self, sign: Token, operand: Expression) -> Expression:
         if isinstance(operand, Number):
-            return Number(-operand.value, at=_offset(sign))
-        return Binary("-", Number(0), operand, at=_offset(sign))
+            return Number(-operand.value, at=offset_of(sign))
+        return Binary("-", Number(0), operand, at=offset_of(sign))
 
     def named_number(self, word: Token, number: Token) -> _NamedNumber:
-        return _NamedNumber(word.upper(), _finite_number(number), _offset(word))
+        return _NamedNumber(word.upper(), finite_number(number), offset_of(word))
 
     def call(
         self, name: Token, first: Expression | Token, *rest: Expression | _NamedNumber
     ) -> Aggregate | Call:
         spelling = name.upper()
         if spelling not in OPERATORS and spelling not in FUNCTIONS:
-            raise OffsetError(_offset(name), f"unknown function '{name}'; {function_hint(name)}")
+            raise OffsetError(offset_of(name), f"unknown function '{name}'; {function_hint(name)}")
         if isinstance(first, Token):
             if spelling in FUNCTIONS or not OPERATORS[spelling].takes_star:
-                raise OffsetError(_offset(first), "expected a field; only COUNT takes *")
-            first = Field("*", at=_offset(first))
+                raise OffsetError(offset_of(first), "expected a field; only COUNT takes *")
+            first = Field("*", at=offset_of(first))
         if spelling in FUNCTIONS:
             return _function_call(name, first, *rest)
-        return Aggregate(spelling, first, _parameter(name, *rest), at=_offset(name))
-
-
-def check_fixed(length: Length | None, at: int) -> None:
-    """Refuse months and years where there is no calendar to count them on."""
-    if length and length.months:
-        raise OffsetError(at, "months and years vary in length, so count DAYS here")
+        return Aggregate(spelling, first, _parameter(name, *rest), at=offset_of(name))
 
 
 def _function_call(name: Token, *given: Expression | _NamedNumber) -> Call:
@@ -309,8 +300,8 @@ def _function_call(name: Token, *given: Expression | _NamedNumber) -> Call:
     arguments = tuple(each for each in given if not isinstance(each, _NamedNumber))
     if len(arguments) < len(given) or not function.accepts(len(arguments)):
         usage = f"expected {name.upper()}({function.usage})"
-        raise OffsetError(_offset(name), ". ".join(filter(None, (usage, function.description))))
-    return Call(name.upper(), arguments, at=_offset(name))
+        raise OffsetError(offset_of(name), ". ".join(filter(None, (usage, function.description))))
+    return Call(name.upper(), arguments, at=offset_of(name))
 
 
 def _parameter(name: Token, *given: Expression | _NamedNumber) -> float | None:
@@ -331,7 +322,7 @@ def _parameter(name: Token, *given: Expression | _NamedNumber) -> float | None:
     problem = f"expected {' or '.join(forms)}"
     if spelling in _OF_SINGLE_VALUES:
         problem += f"; to compare single values, use {_OF_SINGLE_VALUES[spelling]}"
-    raise OffsetError(given[0].at if given else _offset(name), problem)
+    raise OffsetError(given[0].at if given else offset_of(name), problem)
 
 
 def _model(option: Clause | None) -> int:
@@ -360,79 +351,27 @@ def _by_keyword(clauses: list[Clause]) -> dict[str, Clause]:
 
 def _threshold(metric: str, branch: _Branch) -> Threshold:
     number, unit, condition = branch
-    threshold = Threshold(_value(metric, number, unit), _place(number, unit or number))
+    threshold = Threshold(_value(metric, number, unit), place_of(number, unit or number))
     if isinstance(condition, tuple):
         return replace(threshold, during=condition)
     return replace(threshold, when=condition)
 
 
 def _value(metric: str, number: Token, unit: Token | None) -> float:
-    value = _finite_number(number)
+    value = finite_number(number)
     if metric in ("age", "interval"):
-        length = _length(number, unit) if unit else None
+        length = length_of(number, unit) if unit else None
         if length is None or length.in_ticks:
-            raise OffsetError(_offset(number), f"expected a time, as in {metric} <= 30 SECONDS")
-        check_fixed(length, _offset(number))
+            raise OffsetError(offset_of(number), f"expected a time, as in {metric} <= 30 SECONDS")
+        check_fixed(length, offset_of(number))
         return length.amount
     if metric == "loss":
         share = value / 100 if unit == "%" else value
         if share > 1 or unit not in (None, "%"):
-            raise OffsetError(_offset(number), "expected a share, as in loss <= 10%")
+            raise OffsetError(offset_of(number), "expected a share, as in loss <= 10%")
         return share
     if unit:
-        raise OffsetError(_offset(unit), f"{metric} takes a bare number, in the sources' own unit")
+        raise OffsetError(
+            offset_of(unit), f"{metric} takes a bare number, in the sources' own unit"
+        )
     return value
-
-
-def _place(first: Token, last: Token) -> Place:
-    return _offset(first), _offset(last) + len(last)
-
-
-def _offset(token: Token) -> int:
-    return token.start_pos or 0
-
-
-def _unquote(text: str) -> str:
-    quote = text[0]
-    return text[1:-1].replace(quote * 2, quote) if quote in "'\"`" else str(text)
-
-
-def _finite_number(number: Token) -> float:
-    if not math.isfinite(float(number)):
-        raise OffsetError(_offset(number), "this number is too large")
-    return float(number)
-
-
-def _whole_number(number: Token, unit: str, least: int = 1) -> int:
-    if not (least <= float(number) <= _MAX_COUNT and float(number).is_integer()):
-        problem = f"expected a whole number of {unit}, {least} to {_MAX_COUNT:,}"
-        raise OffsetError(_offset(number), problem)
-    return int(float(number))
-
-
-def _length(amount: Token, unit: Token) -> Length:
-    if unit.lower() in ("tick", "ticks"):
-        return Length(_whole_number(amount, "ticks"), in_ticks=True)
-    if unit.lower() in _MONTHS_IN:
-        months = float(amount) * _MONTHS_IN[unit.lower()]
-        if not (1 <= months <= _MAX_MONTHS and months.is_integer()):
-            raise OffsetError(_offset(amount), "expected whole months, from 1 month to 10 years")
-        return Length.of_months(int(months))
-    if unit.lower() in ("reading", "readings"):
-        problem = f"expected a unit of time; to count readings, write [LAST {amount} READINGS]"
-        raise OffsetError(_offset(unit), problem)
-    if unit.lower() not in UNIT_MS:
-        nearest = get_close_matches(unit.upper(), _UNITS, n=1)
-        hint = f"; did you mean {nearest[0]!r}?" if nearest else f", as in {amount} MINUTES"
-        raise OffsetError(_offset(unit), f"expected a unit of time{hint}")
-    length_ms = float(amount) * UNIT_MS[unit.lower()]
-    if not 1 <= length_ms <= MAX_DURATION_MS:
-        raise OffsetError(_offset(amount), "expected from 1 millisecond to 10 years")
-    return Length(round(length_ms))
-
-
-def _time_of_day_ms(time: Token) -> int:
-    hour, minute = map(int, time.split(":"))
-    if hour > 23 or minute > 59:
-        raise OffsetError(_offset(time), "expected a time of day from 00:00 to 23:59")
-    return hour * HOUR_MS + minute * MINUTE_MS

@@ -1,17 +1,14 @@
 """Checks that a statement's parts fit together, and makes the plan."""
 
-import re
-from collections import Counter
 from collections.abc import Mapping
 
 from bide.core.limits import MAX_WINDOWS_PER_READING
 from bide.core.times import DAY_MS
 from bide.operators.table import OPERATORS
-from bide.query.builder import Clause, Item, Statement, check_fixed
+from bide.query.builder import Clause, Statement
 from bide.query.expressions import (
     Aggregate,
     Binary,
-    Call,
     Case,
     Expression,
     Field,
@@ -26,13 +23,14 @@ from bide.query.expressions import (
     replace_fields,
     walk,
 )
+from bide.query.literals import check_fixed
 from bide.query.mistake import OffsetError
 from bide.query.plan import Enough, Instant, Last, Length, Output, Plan, Range, Since, Window
 from bide.query.quality import Selection
+from bide.query.result_names import name_outputs
 
 _SELECTION_KEYWORDS = {"TYPE", "COVERING", "QUALITY", "PRIORITY", "FOR", "MONITOR"}
 _NOT_A_CONDITION = "a number, not a condition; use WHERE, or CASE WHEN x > 0 THEN 1 ELSE 0 END"
-_SIGN_WORDS = {"+": "plus", "-": "minus", "*": "times", "/": "over"}
 
 
 def check(text: str, statement: Statement) -> Plan:
@@ -101,7 +99,7 @@ def _check_select(statement: Statement, end: int) -> tuple[Window, tuple[Output,
         raise OffsetError(end, "expected FROM, as in FROM * or FROM 'lab/*'")
     if "a window" not in statement.clauses:
         raise OffsetError(end, "expected a window, as in [RANGE 1 HOUR] or [ENOUGH 10 READINGS]")
-    return statement.clauses["a window"].value, _name_outputs(statement.items)
+    return statement.clauses["a window"].value, name_outputs(statement.items)
 
 
 def _forbid_label(expression: Expression, tags: tuple[str, ...]) -> None:
@@ -266,38 +264,3 @@ def _check_selection(plan: Plan, selection: Selection, clauses: Mapping[str, Cla
         if aggregate.definition.follows_a_meter:
             problem = "one meter cannot take over another's count; add GROUP BY source"
             raise OffsetError(aggregate.at, problem)
-
-
-def _name_outputs(items: list[Item]) -> tuple[Output, ...]:
-    """Name the results that have no alias. A name is spelt in full only if two would clash."""
-    short = Counter(alias or _name(expression, False) for expression, alias in items)
-    outputs: dict[str, Output] = {}
-    for expression, alias in items:
-        name = alias or _name(expression, in_full=short[_name(expression, False)] > 1)
-        if name in outputs:
-            raise OffsetError(expression.at, f"two results are named {name!r}; rename one with AS")
-        outputs[name] = Output(name, expression)
-    return tuple(outputs.values())
-
-
-def _name(expression: Expression, in_full: bool) -> str:
-    match expression:
-        case Number(value):
-            words = [f"{value:g}"]
-        case Field(name, sources):
-            words = [sources if in_full else "", name]
-        case Aggregate(operator, argument, parameter):
-            detail = "" if parameter is None else "hold" if expression.holds else f"{parameter:g}"
-            words = [operator, _name(argument, in_full), detail if in_full else ""]
-        case Call(function, arguments):
-            named = arguments if expression.definition.names_arguments else ()
-            words = [function, *(_name(each, in_full) for each in named)]
-        case Binary(sign, left, right):
-            words = [_name(left, in_full), _SIGN_WORDS.get(sign, "vs"), _name(right, in_full)]
-        case Not(operand):
-            words = ["not", _name(operand, in_full)]
-        case IsNull(operand):
-            words = [_name(operand, in_full), "is_null"]
-        case Case(conditions):
-            words = ["case", _name(conditions[0], in_full)]
-    return re.sub(r"[\W_]+", "_", "_".join(words)).strip("_").lower()

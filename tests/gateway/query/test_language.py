@@ -35,6 +35,11 @@ def test_names_that_would_clash_are_spelled_out():
     assert list(named(f"SELECT {items}{HOUR}", series([1]))) == names
 
 
+def test_durations_are_named_by_their_conditions():
+    query = f"SELECT DURATION(x > 8), DURATION(x < 8){HOUR}"
+    assert named(query, series([9, 1])) == {"duration_x_over_8": 10, "duration_x_under_8": 3590}
+
+
 def test_any_case_quoted_fields_comments_and_fields_named_like_keywords():
     rows = [(0, "a", {"co(gt)": 2, "range": 3})]
     query = 'select avg("CO(GT)"), Max(Range) -- why\nfrom a [range 1h];'

@@ -118,6 +118,7 @@ def test_replay_takes_plug_ins_from_the_configuration(tmp_path):
     assert "`plugins`" in bide("replay", *arguments).stderr
 
 
+@pytest.mark.full
 def test_a_stored_query_waits_for_its_plug_in_and_the_others_run(gateway, client, tmp_path):
     (tmp_path / "mine.py").write_text(DOUBLE)
     running = gateway(
