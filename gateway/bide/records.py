@@ -208,6 +208,15 @@ class SourceWatermark(Struct):
         self.due_ms += by_ms
 
 
+class Strikes(Struct, array_like=True):
+    """Counts a field's rejected readings, less its usable ones since, up to MOST_STRIKES."""
+
+    count: int
+    # Of the last rejection.
+    reason: str
+    value: float | None
+
+
 class SourceCounters(Struct):
     """What a source has sent, and when. `SourceRegistry` writes these, for every real source."""
 
@@ -228,6 +237,8 @@ class SourceCounters(Struct):
     duplicates: int = 0
     # By reason.
     rejections: dict[str, int] = {}
+    # Only for the fields that have any.
+    strikes: dict[str, Strikes] = {}
 
 
 class Streak(Struct, array_like=True):

@@ -17,6 +17,7 @@ from bide.core.text import printable
 from bide.errors import BideError, UsageError
 from bide.service.cameras.shapes import CameraStatus, FreshPicture
 from bide.service.http_errors import cause_of
+from bide.service.web.alarm_shapes import AlarmView, Snooze
 from bide.service.web.shapes import (
     Change,
     Draft,
@@ -99,6 +100,20 @@ class ApiClient:
 
     def pin(self, source: str, pinned: bool) -> None:
         self._ask("POST", "control/pins", Pinning, Pinning(source, pinned))
+
+    def alarms(self) -> list[AlarmView]:
+        return self._ask("GET", "alarms", list[AlarmView])
+
+    def alarm_history(self, count: int, source: str | None, rule: str | None) -> list[AlarmView]:
+        given = {"count": count, "source": source, "rule": rule}
+        span = urlencode({k: v for k, v in given.items() if v is not None}, errors="replace")
+        return self._ask("GET", f"alarms/history?{span}", list[AlarmView])
+
+    def acknowledge(self, alarm_id: int) -> AlarmView:
+        return self._ask("POST", f"alarms/{alarm_id}/ack", AlarmView)
+
+    def snooze(self, alarm_id: int, duration: str) -> AlarmView:
+        return self._ask("POST", f"alarms/{alarm_id}/snooze", AlarmView, Snooze(duration))
 
     def cameras(self) -> list[CameraStatus]:
         return self._ask("GET", "cameras", list[CameraStatus])

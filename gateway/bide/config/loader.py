@@ -8,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from bide.config.addresses import Address, parse_listen
+from bide.config.alarms import AlarmsConfig
 from bide.config.broker import BrokerConfig
 from bide.config.forward import ForwardConfig
 from bide.config.outputs import OutputsConfig
@@ -90,6 +91,7 @@ class Config(Struct, frozen=True):
     plugins: tuple[str, ...] = ()
     # By source glob, and then by field.
     calibration: dict[str, dict[str, Calibration]] = {}
+    alarms: AlarmsConfig = AlarmsConfig()
 
     def settings(self, live: bool, sensors: Mapping[str, str | Preset] | None = None) -> Settings:
         """The engine's part of the configuration. `sensors` overrides the presets of its fields."""

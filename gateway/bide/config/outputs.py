@@ -63,9 +63,11 @@ class InfluxConfig(Struct, frozen=True):
 class NotifierConfig(Struct, frozen=True, kw_only=True):
     """The keys of every output that tells people about alarms."""
 
-    all_clears: bool = False
+    # None means for health alarms only.
+    all_clears: bool | None = None
     reminders: bool = False
-    health: bool = False
+    # None means unless the output names its `rules`.
+    health: bool | None = None
     # The least time between two messages about the same alarm.
     min_interval: str | None = None
     template: str | None = None
@@ -167,9 +169,9 @@ class AppriseConfig(NotifierConfig, frozen=True, kw_only=True):
     rules: tuple[str, ...] | None = None
     picture: bool = False
     title: str = "$title"
-    all_clears: bool = True
+    all_clears: bool | None = True
     reminders: bool = True
-    health: bool = True
+    health: bool | None = True
 
     def __post_init__(self) -> None:
         super().__post_init__()

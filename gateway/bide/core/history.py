@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Protocol
 
 from bide.core.control_records import ControlState, Decision
+from bide.core.notifications import AlarmReading
 from bide.core.stored_source import StoredSource
 from bide.records import ClosedWindow, Cursor, Result, Sample, Source
 
@@ -85,6 +86,9 @@ class History:
 
     def save_window(self, window: ClosedWindow, results: Sequence[Result]) -> None:
         pass
+
+    def save_evidence(self, result: Result, reading: AlarmReading) -> None:
+        """Note the reading that made a rule's result true or false, for its alarm."""
 
     def save_query(self, name: str, text: str | None) -> None:
         """Note a query. If its text has changed, forget its windows and cursors, not results."""

@@ -18,6 +18,9 @@ UNKNOWN_PERIOD_SILENCE_MS = 3_600_000
 SOONEST_DORMANT_MS = 3_600_000
 LATEST_DORMANT_MS = 7 * 86_400_000
 
+# A field keeps being rejected once its rejections outnumber its usable readings by this many.
+MOST_STRIKES = 5
+
 REMEMBERED_IDENTITIES = 65_536
 REMEMBERED_BOOTS = 4
 # How far back to search for the reading that comes before a window.

@@ -15,6 +15,13 @@ class AlarmReading(Struct, frozen=True):
     field: str
     value: float
     unit: str = ""
+    # None if it comes from several sources.
+    source: str | None = None
+    # For a rule over windows, the operator that gave it, such as MIN.
+    operator: str | None = None
+
+    def __str__(self) -> str:
+        return f"{float(f'{self.value:.6g}'):.10g} {self.unit}".rstrip()
 
 
 class Notification(Struct, frozen=True, kw_only=True):

@@ -14,6 +14,7 @@ from bide.records import (
     SourceCounters,
     SourceState,
     SourceWatermark,
+    Strikes,
 )
 
 
@@ -68,6 +69,7 @@ class StoredSource(Struct):
     silence_ms: int | None = None
     life: Life | None = None
     clock: DeviceClock | None = None
+    strikes: dict[str, Strikes] = {}
 
     @property
     def tick_ms(self) -> int:
@@ -108,6 +110,7 @@ def to_stored(source: Source) -> StoredSource:
         silence_ms=source.silence_ms,
         life=source.life,
         clock=source.clock,
+        strikes=counters.strikes,
     )
 
 
@@ -128,6 +131,7 @@ def from_stored(stored: StoredSource) -> Source:
         readings=stored.readings,
         duplicates=stored.duplicates,
         rejections=stored.rejections,
+        strikes=stored.strikes,
     )
     return Source(
         name=stored.name,

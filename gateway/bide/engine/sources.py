@@ -1,6 +1,6 @@
 """Every source that the engine knows, and the count of what each has sent."""
 
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from collections.abc import Iterable
 from hashlib import blake2b
 
@@ -10,6 +10,7 @@ from bide.core.history import History
 from bide.core.limits import (
     LARGE_CLOCK_STEP_MS,
     MAX_SOURCES,
+    MOST_STRIKES,
     REMEMBERED_IDENTITIES,
 )
 from bide.core.rows import Rows, by_source
@@ -20,10 +21,11 @@ from bide.engine.effects import Effects, Warn
 from bide.engine.screening import FieldState, Neighbourhood, NeighbourhoodState, Screen
 from bide.events import Description, Reading
 from bide.forwarding.messages import State
-from bide.records import Block, Sample, Site, Source, SourceCounters
+from bide.records import Block, Sample, Site, Source, SourceCounters, Strikes
 from bide.settings import Settings
 
 _BETA_MEMORY_READINGS = 16
+_TOO_OLD = ("too_late", "expired")
 
 
 class RegistryState(Struct):
@@ -251,6 +253,8 @@ class SourceRegistry:
                 counters.usable_ticks += 1
             for reason in sample.rejected.values() if sample.rejected else ():
                 rejections[reason] = rejections.get(reason, 0) + 1
+            if remembers and (sample.rejected or sample.block or counters.strikes):
+                _count_strikes(counters.strikes, sample)
             if counters.first_ms is None or time_ms < counters.first_ms:
                 counters.first_ms = sample.start_ms
             if values and (counters.last_ms is None or time_ms >= counters.last_ms):
@@ -330,6 +334,26 @@ def _count_block(counters: SourceCounters, block: Block) -> dict[str, float]:
 def _fingerprint(source: str, identity: str) -> int:
     text = f"{source}\0{identity}".encode(errors="replace")
     return int.from_bytes(blake2b(text, digest_size=8).digest(), signed=True)
+
+
+def _count_strikes(strikes: dict[str, Strikes], sample: Sample) -> None:
+    balance = Counter(dict.fromkeys(sample.values, -1))
+    # A reading that is only too old says nothing against the sensor.
+    reasons = {field: why for field, why in sample.rejected.items() if why not in _TOO_OLD}
+    balance.update(reasons.keys())
+    if block := sample.block:
+        balance.subtract({field: digest.count for field, digest in block.digests.items()})
+        for field, counts in block.rejected.items():
+            balance[field] += sum(counts.values())
+            reasons[field] = max(counts, key=counts.__getitem__)
+    for field, reason in reasons.items():
+        count = strikes[field].count if field in strikes else 0
+        strikes[field] = Strikes(count, reason, sample.rejected_values.get(field))
+    for field, change in balance.items():
+        if found := strikes.get(field):
+            found.count = min(found.count + change, MOST_STRIKES)
+            if found.count <= 0:
+                del strikes[field]
 
 
 def _estimate_beta(source: Source, time_ms: int) -> None:

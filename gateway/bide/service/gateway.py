@@ -16,6 +16,7 @@ from bide.errors import UsageError, suggest
 from bide.events import Pin, Reconnected, SetQuery, Upstream
 from bide.inputs.decoder import Decoder
 from bide.query.mistake import QueryError
+from bide.service.alarms import Alarms
 from bide.service.broker.subscriptions import open_session
 from bide.service.cameras.inlet import Cameras
 from bide.service.forwarding.backlog import FORWARDED_NOTE
@@ -72,6 +73,8 @@ class Gateway:
             loop.clock.time_ms,
         )
         self.outputs = Outputs(config.outputs, output_host)
+        self.alarms = Alarms(config.alarms, output_host, self.outputs)
+        self.outputs.append(self.alarms)
         self.inlets = [self.cameras, *_other_inlets(host, store)]
         decoder = Decoder(
             config.sources,

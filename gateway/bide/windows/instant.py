@@ -7,11 +7,13 @@ from msgspec import Struct
 
 from bide.core.life import Stage
 from bide.core.limits import LARGE_CLOCK_STEP_MS
+from bide.core.notifications import AlarmReading
 from bide.core.times import NEVER, format_time
 from bide.query.expressions import Field
 from bide.query.plan import Instant
 from bide.records import ClosedBy, ClosedWindow, Cursor, Result, Sample, Source
 from bide.windows.context import Context
+from bide.windows.evidence import real_name
 from bide.windows.group import ClockChange, Publication, WindowGroup
 from bide.windows.stream import value_in
 from bide.windows.watch import Watch, WatchState
@@ -224,5 +226,16 @@ class InstantRule(WindowGroup):
             flags=tuple(sorted(flags)),
             tags=tags,
         )
+        self._save_evidence(result)
         window = ClosedWindow(context.name, self.key, start_ms, time_ms + 1, closed_by)
         self._publish(window, [result], time_ms, cause)
+
+    def _save_evidence(self, result: Result) -> None:
+        history = self.context.history
+        if result.value is None or not history.remembers:
+            return
+        if found := self._watch.evidence(bool(result.value)):
+            value, field, name = found
+            source = self._sources[name]
+            unit = source.units.get(field.name, "")
+            history.save_evidence(result, AlarmReading(field.name, value, unit, real_name(source)))

@@ -11,6 +11,7 @@ from bide.query.expressions import Aggregate, Expression, Leaf, evaluate, is_con
 from bide.query.plan import Input, Output
 from bide.records import ClosedWindow, Result, Source
 from bide.windows.context import Context, Group, Labels
+from bide.windows.evidence import window_evidence
 from bide.windows.stream import Stream
 
 Panes = Mapping[Stream, Pane]
@@ -76,6 +77,7 @@ class _GroupReport:
     def __init__(self, context: Context, window: ClosedWindow, members: Panes) -> None:
         self._context = context
         self._window = window
+        self._members = members
         self._span = span = Span(window.start_ms, window.end_ms)
         self._coverage: dict[Input, _Coverage] = {each: _Coverage() for each in context.plan.inputs}
         for stream, pane in members.items():
@@ -92,7 +94,13 @@ class _GroupReport:
         if plan.having and evaluate(plan.having, self._value_of) is not True:
             return []
         labels = self._context.labels(group)
-        return [self._result(output, labels, bounds) for output in plan.outputs]
+        results = [self._result(output, labels, bounds) for output in plan.outputs]
+        history, truth = self._context.history, results[0].value
+        if plan.is_rule and truth is not None and history.remembers:
+            reading = window_evidence(plan, bool(truth), self._answers, self._members, self._span)
+            if reading:
+                history.save_evidence(results[0], reading)
+        return results
 
     def _without_stale_value(self, stream: Stream, pane: Pane) -> Pane:
         """The reading before the window is not used if it has expired, or its source is lost."""

@@ -92,6 +92,13 @@ class _Comparison:
         latch = self._latches.get(_ACROSS_SOURCES)
         return latch.on if latch and all(self._holders) else None
 
+    def readings(self) -> Iterator[tuple[Point, Field, str]]:
+        """The readings that it rests on: while it holds for some sources, only theirs."""
+        for field in fields_in(self._node):
+            for source, point in self._latest[field].items():
+                if source in self._on or not self._on:
+                    yield point, field, source
+
     def save(self) -> _ComparisonState:
         latches = {subject: (latch.on, latch._misses) for subject, latch in self._latches.items()}
         return _ComparisonState(latches, *map(sorted, (self._whole, self._judged, self._on)))
@@ -199,6 +206,15 @@ class Watch:
 
     def truth(self, condition: Expression) -> float | None:
         return evaluate(condition, lambda leaf: None, lambda node: self._comparisons[node].holds)
+
+    def evidence(self, truth: bool) -> tuple[float, Field, str] | None:
+        """The newest reading behind the rule's truth, with its field and its source."""
+        comparisons = list(self._comparisons.values())
+        # Under NOT, no comparison may agree with the rule.
+        agreeing = [each for each in comparisons if each.holds is truth] or comparisons
+        readings = (reading for each in agreeing for reading in each.readings())
+        newest = max(readings, key=lambda reading: reading[0][0], default=None)
+        return newest and (newest[0][1], newest[1], newest[2])
 
     def forget(self, field: Field, source: str) -> None:
         del self.latest[field][source]

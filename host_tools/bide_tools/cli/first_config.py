@@ -54,6 +54,14 @@ listen = "127.0.0.1:8080"
 [aliases]
 # {alias} = "kitchen"
 
+# Alarms that need no rule: a lost source, a low battery, a full disk and the like.
+[alarms]
+health = true
+
+# To get alarms on a phone, name a service here. Then try it with `bide alarms test`.
+# [[outputs.apprise]]
+# url = "ntfys://ntfy.sh/a-topic-that-nobody-can-guess"
+
 [queries]
 # A mean for each source, as soon as it has sent enough usable readings.
 first = {query}

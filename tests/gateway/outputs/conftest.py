@@ -9,6 +9,7 @@ from bide.config import Config
 from bide.config.validation import convert
 from bide.events import Clock, Description, Reading, SetQuery
 from bide.records import Result
+from bide.service.alarms import Alarms
 from bide.service.journal import JournalledEngine
 from bide.service.outputs import limits
 from bide.service.outputs.base import OutputHost
@@ -84,6 +85,8 @@ class Bench:
             self.engine, self.broker, store, self._path, self.picture_of, lambda: self.now_ms
         )
         self.outputs = Outputs(config.outputs, host)
+        self.alarms = Alarms(config.alarms, host, self.outputs)
+        self.outputs.append(self.alarms)
         self.store = store
         for output in self.outputs:
             self._stack.callback(output.close)

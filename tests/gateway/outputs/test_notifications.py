@@ -84,17 +84,20 @@ def test_a_url_that_apprise_does_not_know_stops_the_start(bench):
 @pytest.mark.parametrize(
     ("keys", "expected"),
     [
-        ("", ["rule opened"]),
-        ("all_clears = true", ["rule opened", "rule cleared"]),
-        ("reminders = true", ["rule opened", "rule reminder"]),
-        ("health = true\nrules = []", ["lost opened"]),
+        # Health alarms exist only once [alarms] asks for them.
+        ("", ["rule opened", "lost opened", "lost cleared"]),
+        ("health = false", ["rule opened"]),
+        ("rules = ['q']", ["rule opened"]),
+        ("rules = ['q']\nall_clears = true", ["rule opened", "rule cleared"]),
+        ("rules = ['q']\nreminders = true", ["rule opened", "rule reminder"]),
+        ("health = true\nrules = []\nall_clears = false", ["lost opened"]),
     ],
 )
 def test_new_kinds_of_notification_are_off_until_asked_for(bench, sink, keys, expected):
     bench.start(hook(sink, f"{keys}\nformat = 'text'\ntemplate = '$kind $transition'"))
     for kind in ("rule", "lost"):
         for transition in ("opened", "reminder", "cleared"):
-            bench.outputs.notify(notification(kind, transition))
+            bench.outputs.notify(notification(kind, transition, rule="q"))
     settle(bench)
     assert sink.lines() == expected
 
@@ -161,7 +164,7 @@ def test_a_devices_name_stays_text_in_a_url_a_header_and_a_body(bench, sink, ntf
     path, query = post.path.split("?")
     assert [unquote(each) for each in path.split("/")] == ["", ODD_NAME]
     assert parse_qs(query) == {"name": [ODD_NAME]}
-    assert json.loads(post.body) == {"name": ODD_NAME, "value": None}
+    assert json.loads(post.body) == {"name": ODD_NAME, "value": 1}
     assert ntfy.messages == [{"topic": "topic", "title": f"From {ODD_NAME}", "message": ODD_NAME}]
 
 
@@ -171,6 +174,7 @@ def test_a_devices_name_stays_text_in_markup_and_forms():
     shown = re.fullmatch(r"<p><strong>([^<]*)</strong> -0.5 °C</p>", markdown.markdown(text))
     assert html.unescape(shown[1]) == ODD_NAME
     assert parse_qs(fill_body("a=$source", odd, "form")) == {"a": [ODD_NAME]}
+    assert fill_body("[$value]", notification(), "json") == "[null]"
     assert fill_url("/a/$source/b", notification(sources=("..",))) == "/a/__/b"
     assert fill_body("$title", notification(title="a\r\nb")) == r"a\r\nb"
 

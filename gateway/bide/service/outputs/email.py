@@ -19,7 +19,7 @@ from bide.errors import UsageError
 from bide.records import Result
 from bide.service.outputs import limits
 from bide.service.outputs.destination import Answer, Outcome
-from bide.service.outputs.notifier import Message, Notifier, rule_notification
+from bide.service.outputs.notifier import Message, Notifier, spooled_notification
 from bide.service.quiet_log import QuietLog
 
 log = logging.getLogger(__name__)
@@ -63,7 +63,7 @@ class Email(Notifier):
 
     def from_spool(self, line: str) -> str:
         old = msgspec.json.decode(line, type=_SpooledEmail)
-        notification = rule_notification(old.result, old.rule_text, "opened")
+        notification = spooled_notification(old.result, old.rule_text)
         return Message(notification, old.jpeg, old.id, old.written_seconds).encode()
 
     def deliver(self, message: Message) -> Answer:

@@ -31,8 +31,6 @@ SWITCH_SETTLING_MS = 2000
 
 # How many of a query's stored results are read at the start, to find each group's newest.
 RESULTS_LOADED_AT_START = 10_000
-# A rule that has been unknown for this long may notify again.
-UNKNOWN_ENDS_ALARM_MS = 3_600_000
 
 HOME_ASSISTANT_ENTITIES = 5000
 # The queue to the broker is shared with the nodes' acknowledgements, which must not be crowded out.

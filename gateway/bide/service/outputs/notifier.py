@@ -4,16 +4,16 @@ import logging
 import time
 from abc import abstractmethod
 from collections.abc import Sequence
-from hashlib import blake2b
 from uuid import uuid4
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from bide.alarms.rules import subject_of
+from bide.alarms.wording import rule_title
 from bide.config.outputs import NotifierConfig
-from bide.core.notifications import Notification, Transition
-from bide.core.text import printable
+from bide.core.notifications import Notification
 from bide.errors import suggest
 from bide.records import Result
 from bide.service.outputs import limits
@@ -62,12 +62,14 @@ class Notifier(Destination):
     def deliver(self, message: Message) -> Answer: ...
 
     def wants(self, notification: Notification) -> bool:
-        options = self.options
-        steps = {"opened": True, "reminder": options.reminders, "cleared": options.all_clears}
+        options, is_health = self.options, notification.kind != "rule"
+        # Health alarms are asked for in [alarms], so they need no further key here.
+        all_clears = is_health if options.all_clears is None else options.all_clears
+        steps = {"opened": True, "reminder": options.reminders, "cleared": all_clears}
         if not steps[notification.transition]:
             return False
-        if notification.kind != "rule":
-            return options.health
+        if is_health:
+            return self.rules is None if options.health is None else options.health
         return self.rules is None or notification.rule in self.rules
 
     def send(self, items: Sequence[Item]) -> Answer:
@@ -171,20 +173,16 @@ def _with_note_of_skipped(message: Message) -> Message:
     return replace(message, notification=replace(message.notification, text=text))
 
 
-def rule_notification(result: Result, rule_text: str, transition: Transition) -> Notification:
-    """A notification that is made from a rule's result alone, as those in a spool file are."""
-    subject = f"{result.query}/{result.group}"
-    title = printable(": ".join(filter(None, (result.name, result.group))))
-    is_cleared = transition == "cleared"
-    opening = f"The rule {result.query} {'is no longer' if is_cleared else 'has become'} true."
+def spooled_notification(result: Result, rule_text: str) -> Notification:
+    """For a line of a spool file of version 0.1, which has a rule's result and no alarm."""
     return Notification(
-        alarm_id=blake2b(subject.encode(), digest_size=4).hexdigest(),
-        subject=subject,
+        alarm_id="",
+        subject=subject_of(result),
         kind="rule",
-        transition=transition,
+        transition="opened",
         time=result.end,
-        title=f"Cleared: {title}" if is_cleared else title,
-        text=f"{opening}\n\n{rule_text}".strip(),
+        title=rule_title(result),
+        text=f"The rule {result.query} has become true.\n\n{rule_text}".strip(),
         sources=(result.source,) if result.source else (),
         rule=result.query,
         result=result,

@@ -26,7 +26,6 @@ from bide.service.outputs.homeassistant import HomeAssistant
 from bide.service.outputs.homeassistant.announcements import has_announced
 from bide.service.outputs.notifier import Notifier, RunningNotifier
 from bide.service.outputs.results_topic import ResultsTopic
-from bide.service.outputs.rule_alarms import RuleAlarms
 from bide.service.store.outbox import READINGS
 from bide.service.store.unsent import arrivals_after
 
@@ -66,8 +65,6 @@ class Outputs:
             *(RunningOutput(d, host) for d in destinations if not isinstance(d, Notifier)),
             *(each.kind(each.table, host) for each in tables if issubclass(each.kind, Output)),
         ]
-        if self._notifiers:
-            self.append(RuleAlarms(host, self.notify))
         if not config.homeassistant and has_announced(host.store):
             self.append(HomeAssistant(None, host))
         self._copies_readings = any(each.reads_readings for each in destinations)

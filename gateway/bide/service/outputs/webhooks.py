@@ -10,7 +10,7 @@ from bide.core.templates import fill_body, fill_header, fill_url
 from bide.records import Result
 from bide.service.outputs.destination import Answer
 from bide.service.outputs.endpoint import Endpoint
-from bide.service.outputs.notifier import Message, Notifier, rule_notification
+from bide.service.outputs.notifier import Message, Notifier, spooled_notification
 
 _CONTENT_TYPES = {
     "json": "application/json",
@@ -49,7 +49,7 @@ class Webhook(Notifier):
     def from_spool(self, line: str) -> str:
         result = msgspec.json.decode(line, type=Result)
         picture = msgspec.json.decode(line, type=_SpooledPicture).picture
-        return Message(rule_notification(result, "", "opened"), picture).encode()
+        return Message(spooled_notification(result, ""), picture).encode()
 
     def _json(self, message: Message) -> bytes:
         """The result's fields, and `alarm` if the receiver has to tell kinds of message apart."""

@@ -11,6 +11,7 @@ from bide.core.control_records import Decision
 from bide.core.stored_source import StoredSource
 from bide.errors import UsageError
 from bide.records import ClosedWindow, Result, Sample
+from bide.service.store.alarms import StoredAlarms
 from bide.service.store.changes import unfolded
 from bide.service.store.failures import checked
 from bide.service.store.schema import connect
@@ -26,6 +27,7 @@ _decode_events = checked(msgspec.msgpack.Decoder(list[tuple[int, bytes]]).decode
 class StoreReader:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
+        self.alarms = StoredAlarms(connection)
 
     @classmethod
     def open(cls, path: Path) -> Self:

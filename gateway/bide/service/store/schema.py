@@ -109,6 +109,15 @@ _MIGRATIONS = [
         pane BLOB NOT NULL,
         PRIMARY KEY (query, time_ms, stream)
     ) WITHOUT ROWID;
+    CREATE TABLE alarms (
+        id INTEGER PRIMARY KEY,
+        kind TEXT NOT NULL,
+        rule TEXT,
+        raised_ms INTEGER NOT NULL,
+        closed_ms INTEGER,
+        alarm TEXT NOT NULL
+    );
+    CREATE INDEX alarms_by_closing ON alarms (closed_ms);
     """,
 ]
 VERSION = len(_MIGRATIONS)

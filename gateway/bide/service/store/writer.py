@@ -10,6 +10,7 @@ import msgspec
 from bide.core.control_records import ControlState, Decision
 from bide.core.history import History, SampleLog, SavedEngine
 from bide.core.limits import EVENTS_PER_COMMIT, KEPT_DECISIONS
+from bide.core.notifications import AlarmReading
 from bide.records import ClosedWindow, Cursor, Result, Source
 from bide.service.store.changes import Changes
 from bide.service.store.checkpoints import Checkpoints
@@ -58,6 +59,8 @@ class Store(StoreReader, History):
         self._events: list[tuple[int, bytes]] = []
         self._results = Results(self.connection)
         self._control_states: dict[str, ControlState] = {}
+        # Kept only until the commit, in which the alarms take what they need.
+        self._evidence: dict[tuple[object, ...], AlarmReading] = {}
 
     def __exit__(self, *_: object) -> None:
         self._close()
@@ -86,6 +89,7 @@ class Store(StoreReader, History):
             self._execute("INSERT OR REPLACE INTO engagements VALUES (?, ?)", (query, _json(state)))
         self._control_states.clear()
         self.outbox.write()
+        self._evidence.clear()
         self._connection.commit()
 
     def roll_back(self) -> None:
@@ -154,6 +158,13 @@ class Store(StoreReader, History):
         texts = [_json(each) for each in results]
         self._results.add(_key(window), _json(window), results, texts)
         self.outbox.add_results(results, texts)
+
+    def save_evidence(self, result: Result, reading: AlarmReading) -> None:
+        self._evidence[_evidence_key(result)] = reading
+
+    def evidence_for(self, result: Result) -> AlarmReading | None:
+        """The reading behind a rule's result that is being committed."""
+        return self._evidence.get(_evidence_key(result))
 
     def save_pane(self, query: str, stream: str, time_ms: int, needed_ms: int, pane: bytes) -> None:
         self._panes.unwritten.append((query, time_ms, stream, needed_ms, pane))
@@ -230,6 +241,10 @@ class Store(StoreReader, History):
             (*_key(window), EARLIER),
         )
         return [decode_result(text) for (text,) in rows]
+
+
+def _evidence_key(result: Result) -> tuple[object, ...]:
+    return result.query, result.group, result.end, result.value
 
 
 def _key(window: ClosedWindow) -> tuple[str, str, int, int]:

@@ -18,6 +18,7 @@ from starlette.types import ASGIApp
 
 from bide.errors import BideError
 from bide.service.gateway import Gateway
+from bide.service.web.alarms import AlarmApi
 from bide.service.web.api import Api
 from bide.service.web.bodies import answer_error, refuse
 from bide.service.web.cameras import CameraApi
@@ -69,6 +70,7 @@ def _make_app(link: Link, feed: Feed) -> ASGIApp:
             Route("/healthz", health),
             Route("/metrics", metrics),
             *Api(link, feed).routes(),
+            *AlarmApi(link).routes(),
             *ControlApi(link).routes(),
             *CameraApi(link).routes(),
             Mount("/static", StaticFiles(directory=_STATIC)),

@@ -8,6 +8,8 @@ from prometheus_client.core import GaugeMetricFamily as Gauge
 from prometheus_client.core import Metric, UnknownMetricFamily
 from prometheus_client.registry import Collector
 
+from bide.alarms.alarm import Kind, State
+from bide.core.battery import battery_of
 from bide.core.life import Stage
 from bide.records import Result, Source
 from bide.service.cameras.shapes import CameraStatus
@@ -20,6 +22,7 @@ from bide.service.web.views import chosen_by, messages_saved
 _RESULTS_TO_SEARCH = 5000
 _STATES = ("online", "asleep", "lost")
 _DUTIES = ("awake", "paced", "standby")
+_ALARM_STATES = (State.OPEN, State.ACKNOWLEDGED, State.SNOOZED)
 _POLICY_STATES = ("waiting", "met", "unmet", "ended")
 
 _Kind = type[Counter | Gauge | UnknownMetricFamily]
@@ -88,10 +91,14 @@ _OF_A_RESULT: list[tuple[str, str, Callable[[Result], float | None]]] = [
 class Scrape(Collector):
     snapshot: Snapshot
     latest_results: list[Result]
+    # The kind, rule and state of each open alarm.
+    alarms: list[tuple[Kind, str, State]]
 
     def collect(self) -> Iterator[Metric]:
         yield from _gateway_metrics(self.snapshot)
         yield from _source_metrics(self.snapshot)
+        yield from _battery_metrics(self.snapshot)
+        yield from _alarm_metrics(self.snapshot, self.alarms)
         yield from _control_metrics(self.snapshot)
         yield from _camera_metrics(self.snapshot)
         for name, meaning, read in _OF_A_RESULT:
@@ -101,7 +108,11 @@ class Scrape(Collector):
 
 async def scrape(link: Link) -> Scrape:
     snapshot = await link.snapshot(with_control=True, spares=0)
-    return Scrape(snapshot, await link.read_store(lambda store: _latest_results(store, snapshot)))
+    alarms = await link.call(
+        lambda: [(each.kind, each.rule or "", each.state) for each in link.gateway.alarms.open()]
+    )
+    results = await link.read_store(lambda store: _latest_results(store, snapshot))
+    return Scrape(snapshot, results, alarms)
 
 
 def _latest_results(store: StoreReader, snapshot: Snapshot) -> list[Result]:
@@ -145,6 +156,24 @@ def _source_metrics(snapshot: Snapshot) -> Iterator[Metric]:
         for reason, count in source.rejections.items()
     )
     yield _family(Counter, "source_rejections", "Values rejected", ["source", "reason"], rejections)
+
+
+def _battery_metrics(snapshot: Snapshot) -> Iterator[Metric]:
+    batteries = [(each.name, found) for each in snapshot.sources if (found := battery_of(each))]
+    levels = (([name, each.unit], each.level) for name, each in batteries)
+    yield _family(Gauge, "source_battery", "Its battery's level", ["source", "unit"], levels)
+    lows = (([name], each.is_low) for name, each in batteries)
+    yield _family(Gauge, "source_battery_low", "1 while its battery is low", ["source"], lows)
+
+
+def _alarm_metrics(snapshot: Snapshot, alarms: list[tuple[Kind, str, State]]) -> Iterator[Metric]:
+    subjects = [(Kind.RULE, name) for name, plan in snapshot.plans.items() if plan.is_rule]
+    subjects += [(kind, "") for kind in snapshot.config.alarms.health_kinds]
+    counts = {(*subject, state): 0 for subject in subjects for state in _ALARM_STATES}
+    for labels in alarms:
+        counts[labels] = counts.get(labels, 0) + 1
+    rows = (([str(each) for each in labels], count) for labels, count in counts.items())
+    yield _family(Gauge, "alarms", "Alarms that have not closed", ["kind", "rule", "state"], rows)
 
 
 def _control_metrics(snapshot: Snapshot) -> Iterator[Metric]:

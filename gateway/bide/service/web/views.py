@@ -4,6 +4,7 @@ from collections import defaultdict
 from datetime import tzinfo
 
 from bide.control.views import QueryView as ControlView
+from bide.core.battery import battery_of
 from bide.core.control_records import Decision
 from bide.core.life import Stage
 from bide.core.times import format_time, parse_zone
@@ -16,9 +17,6 @@ from bide.records import Source
 from bide.replay import check_against
 from bide.service.web.shapes import OutputView, Problem, QueryKind, QueryView, SourceView, Status
 from bide.service.web.snapshot import Snapshot
-
-_BATTERY_FIELDS = ("battery", "battery_level", "battery_voltage")
-_LOW_BATTERY_PERCENT = 20
 
 
 def status_view(snapshot: Snapshot, decisions: list[Decision]) -> Status:
@@ -99,7 +97,7 @@ def _kind_of(plan: Plan) -> QueryKind:
 
 def _source_view(snapshot: Snapshot, source: Source, serves: list[str], zone: tzinfo) -> SourceView:
     node = source.node
-    battery, battery_low = _battery_of(source)
+    battery = battery_of(source)
     return SourceView(
         name=source.name,
         kind="forwarded" if source.site else "node" if node else "device",
@@ -108,8 +106,8 @@ def _source_view(snapshot: Snapshot, source: Source, serves: list[str], zone: tz
         every_ms=source.every_ms,
         on_change=source.on_change,
         beta=source.beta,
-        battery=battery,
-        battery_low=battery_low,
+        battery=str(battery) if battery else None,
+        battery_low=bool(battery and battery.is_low),
         latest=source.latest,
         units=source.units,
         tags=source.tags,
@@ -128,16 +126,3 @@ def _source_view(snapshot: Snapshot, source: Source, serves: list[str], zone: tz
         clock=device_clocks.describe(source.clock),
         clock_offset_ms=source.clock_offset_ms,
     )
-
-
-def _battery_of(source: Source) -> tuple[str | None, bool]:
-    """The level as text, and whether it is low. A voltage is never low: its cells are unknown."""
-    latest = source.latest
-    says_low = latest.get("battery_ok") == 0 or latest.get("battery_low") == 1
-    if field := next((each for each in _BATTERY_FIELDS if each in latest), None):
-        level, unit = latest[field], source.units.get(field, "")
-        is_low = says_low or (unit == "%" and level <= _LOW_BATTERY_PERCENT)
-        return f"{round(level, 2):g} {unit}".rstrip(), is_low
-    if latest.keys() & {"battery_ok", "battery_low"}:
-        return "low" if says_low else "ok", says_low
-    return None, False

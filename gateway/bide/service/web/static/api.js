@@ -64,6 +64,10 @@ export const accept = (name, text) => ask("POST", `${pathOf(name)}/accept`, { te
 export const preview = (name, text) => ask("POST", "control/preview", { name, text });
 export const pin = (source, pinned) => ask("POST", "control/pins", { source, pinned });
 export const decisions = (span) => ask("GET", `control/decisions?${new URLSearchParams(span)}`);
+export const alarms = () => ask("GET", "alarms");
+export const firings = (span) => ask("GET", `alarms/history?${new URLSearchParams(span)}`);
+export const acknowledge = (id) => ask("POST", `alarms/${id}/ack`);
+export const snooze = (id, duration) => ask("POST", `alarms/${id}/snooze`, { duration });
 export const picture = (name) => ask("GET", `${cameraPath(name)}/picture`);
 export const tiles = (name) => ask("GET", `${cameraPath(name)}/tiles`);
 export const snapshot = (name) => ask("POST", `${cameraPath(name)}/snapshot`);

@@ -1,5 +1,6 @@
 // Keeps the page in step with the gateway, and says so when it cannot.
 
+import { Alarms } from "./alarms.js";
 import * as api from "./api.js";
 import { CameraCard } from "./camera-card.js";
 import { KeyedList, byId, fill } from "./dom.js";
@@ -14,6 +15,7 @@ const PAUSE_MS = 1000;
 // A large fleet on a small machine is asked less often, so that watching does not slow ingest.
 const PAUSE_PER_WORK = 4;
 
+const alarms = new Alarms(refreshSoon);
 const fleet = new Fleet(refreshSoon);
 const timeline = new Timeline(refreshSoon);
 const editor = new Editor(refreshSoon);
@@ -54,6 +56,7 @@ async function refresh() {
     arranged.map((card, at) => card.show(status.queries[at], status, news, spanMs)),
   );
   cursor = news.cursor;
+  await alarms.show(status);
   await timeline.show(status);
 }
 

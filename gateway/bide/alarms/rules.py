@@ -1,0 +1,110 @@
+"""Opens and closes the alarms of rules, of which each group of each rule has one at most."""
+
+from collections.abc import Callable, Mapping
+
+from msgspec.structs import replace
+
+from bide.alarms import limits
+from bide.alarms.alarm import Alarm, Kind, Trigger, Trouble
+from bide.alarms.book import AlarmBook
+from bide.core.notifications import AlarmReading
+from bide.query.plan import Instant, Plan
+from bide.records import Result
+
+
+class RuleAlarms:
+    """Follows rules' results. Only a false result clears an alarm, and never an unknown one."""
+
+    def __init__(self, book: AlarmBook) -> None:
+        self._book = book
+        self._open = {alarm.subject: alarm for alarm in book.of_kind(Kind.RULE)}
+
+    def follow(self, result: Result, reading: AlarmReading | None, plan: Plan, now_ms: int) -> None:
+        """Take the newest result of one group. That of an older window must not be passed."""
+        alarm = self._open.get(subject_of(result))
+        if alarm is None:
+            if result.value is True:
+                self._raise(result, reading, plan, now_ms)
+            return
+        # One more late reading might turn a revised window true again. So it clears the alarm
+        # only when the next window has closed, and has nothing to say against it.
+        revised, is_false = alarm.revised, result.value is False
+        alarm.revised = result if result.revision and is_false else None
+        if alarm.revised is not revised:
+            self._book.note_change(alarm)
+        if result.value is True:
+            self._note_true(alarm, result, reading, plan, now_ms)
+        elif result.revision:
+            return
+        elif is_false or revised:
+            del self._open[alarm.subject]
+            self._book.apply(
+                alarm, Trigger.RECOVERED, now_ms, result if is_false else revised, reading
+            )
+        elif alarm.unknown_since_ms is None:
+            alarm.unknown_since_ms = result.start_ms
+            self._book.note_change(alarm)
+
+    def end_orphans(
+        self, plans: Mapping[str, Plan], is_gone: Callable[[str], bool], now_ms: int
+    ) -> None:
+        """End the alarms whose rule has been revised or removed, or whose own source is gone."""
+        for alarm in list(self._open.values()):
+            assert alarm.result
+            plan, source = plans.get(alarm.result.query), alarm.result.source
+            if plan is None or plan.text != alarm.rule_text or (source and is_gone(source)):
+                del self._open[alarm.subject]
+                self._book.apply(alarm, Trigger.WITHDRAWN, now_ms)
+
+    def follow_renames(self, now_ms: int) -> None:
+        """File the alarms under their present subjects. If two now have one, the older stays."""
+        self._open.clear()
+        for alarm in self._book.of_kind(Kind.RULE):
+            if self._open.setdefault(alarm.subject, alarm) is not alarm:
+                self._book.apply(alarm, Trigger.WITHDRAWN, now_ms)
+
+    def _raise(self, result: Result, reading: AlarmReading | None, plan: Plan, now_ms: int) -> None:
+        alarm = self._book.add(Kind.RULE, subject_of(result), min(result.end_ms, now_ms))
+        alarm.rule_text, alarm.result, alarm.rule_reading = plan.text, result, reading
+        if source := result.source or (reading and reading.source):
+            alarm.troubles[source] = Trouble(source)
+        self._book.apply(alarm, Trigger.CONFIRMED, now_ms, result, reading)
+        if is_pattern(plan):
+            # A match is an event. No later result could clear it.
+            self._book.apply(alarm, Trigger.WITHDRAWN, now_ms, result)
+        else:
+            self._open[alarm.subject] = alarm
+
+    def _note_true(
+        self, alarm: Alarm, result: Result, reading: AlarmReading | None, plan: Plan, now_ms: int
+    ) -> None:
+        if (since_ms := alarm.unknown_since_ms) is None:
+            return
+        alarm.unknown_since_ms = None
+        self._book.note_change(alarm)
+        # An empty window now and then is only loss.
+        if isinstance(plan.window, Instant) or result.start_ms - since_ms > limits.LONG_UNKNOWN_MS:
+            self._book.apply(alarm, Trigger.TRUE_AGAIN, now_ms, result, reading)
+
+
+def subject_of(result: Result) -> str:
+    return f"{result.query}/{result.group}"
+
+
+def is_pattern(plan: Plan) -> bool:
+    return isinstance(plan.window, Instant) and plan.window.followed_by is not None
+
+
+def rename_source(alarm: Alarm, old: str, new: str) -> None:
+    """Change an alarm of any kind, open or closed, to use a source's new name."""
+    if old not in alarm.sources:
+        return
+    trouble = alarm.troubles.pop(old)
+    if trouble.reading:
+        trouble.reading = replace(trouble.reading, source=new)
+    alarm.troubles[new] = replace(trouble, name=new)
+    if alarm.rule_reading:
+        alarm.rule_reading = replace(alarm.rule_reading, source=new)
+    if alarm.result and alarm.result.source == old:
+        alarm.result = replace(alarm.result, source=new)
+        alarm.subject = subject_of(alarm.result)
