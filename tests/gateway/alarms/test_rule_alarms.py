@@ -1,0 +1,208 @@
+import random
+
+import pytest
+
+from bide.alarms.alarm import FINAL_STATES, TRANSITIONS, State, Trigger
+from bide.core.times import HOUR_MS
+from bide.errors import UsageError
+from bide.events import Reading
+from bide.service.store import alarms as stored_alarms
+from bide.service.store.alarms import AlarmFilter
+from bide.service.store.pruning import prune_results
+from support.bench import START_MS
+
+FROST = "IF temperature < 1 THEN 'frost' GROUP BY source"
+COLD = "IF AVG(temperature) < 1 WITHIN 10 SECONDS THEN 'cold' GROUP BY source"
+
+
+def feed(bench, *temperatures, source="shed"):
+    """One for each window. None is a window with no reading."""
+    for temperature in temperatures:
+        if temperature is not None:
+            bench.read(source, temperature=temperature)
+        bench.wait(10, stride=5)
+
+
+def history(bench, **wanted):
+    return bench.store.alarms.history(AlarmFilter(**wanted))
+
+
+def test_every_alarm_can_clear_and_end_and_only_recovery_sends_an_all_clear():
+    assert {State.CLEARED, State.ENDED, State.DISMISSED} == FINAL_STATES
+    for state in set(State) - FINAL_STATES:
+        for trigger in (Trigger.RECOVERED, Trigger.WITHDRAWN):
+            assert TRANSITIONS[state, trigger][0] in FINAL_STATES
+    clearing = {trigger for (_, trigger), (_, sent) in TRANSITIONS.items() if sent == "cleared"}
+    assert clearing == {Trigger.RECOVERED}
+
+
+def test_an_alarm_opens_with_its_reading_reminds_and_clears(bench):
+    bench.begin("timezone = 'Europe/Berlin'", frost=FROST)
+    feed(bench, 5, -0.5, -2)
+    bench.wait(3600, stride=600)
+    feed(bench, 4)
+    opened, reminder, cleared = bench.news()
+    assert (opened["title"], opened["time"]) == ("frost: shed", "2026-01-05T09:00:10+01:00")
+    assert "shed: temperature was -0.5 °C at 09:00 on 5 Jan." in opened["text"]
+    assert (opened["sources"], opened["reading"]["value"]) == (["shed"], -0.5)
+    assert (reminder["title"], reminder["reading"]["unit"]) == ("Reminder: frost: shed", "°C")
+    assert (cleared["title"], cleared["reading"]["value"]) == ("Cleared: frost: shed", 4)
+    assert {each["alarm_id"] for each in (opened, reminder, cleared)} == {"1"}
+    assert [(each.state, each.reading.value) for each in history(bench)] == [("cleared", -0.5)]
+
+
+@pytest.mark.parametrize(
+    ("condition", "expected"),
+    [
+        ("temperature < 1", "b: temperature was -3 °C"),
+        ("humidity > 99 OR temperature < 1", "b: temperature was -3 °C"),
+        ("NOT temperature > 1 GROUP BY source", "b: temperature was -3 °C"),
+        (
+            "MAX(humidity) > 99 OR MIN(temperature) < 1 WITHIN 10 SECONDS",
+            "b: MIN(temperature) was -3",
+        ),
+        ("AVG(temperature) < 4 WITHIN 10 SECONDS", "\nAVG(temperature) was 3 °C"),
+        ("COUNT(*) > 2 WITHIN 10 SECONDS", "\nCOUNT(*) was 3 at"),
+    ],
+)
+def test_an_alarm_names_the_source_and_the_value_that_raised_it(bench, condition, expected):
+    bench.begin(q=f"IF {condition} THEN 'q'")
+    for source, temperature in {"a": 5, "b": -3, "c": 7}.items():
+        bench.read(source, temperature=temperature, humidity=50)
+    bench.wait(15, stride=5)
+    assert expected in bench.news()[0]["text"]
+
+
+def test_acknowledging_stops_reminders_and_a_snooze_ends_in_one_through_kills(bench):
+    bench.begin(frost=FROST)
+    feed(bench, -1)
+    feed(bench, -1, source="barn")
+    bench.alarms.acknowledge(1)
+    bench.alarms.snooze(2, 5 * HOUR_MS)
+    bench.crash(down_seconds=4 * 3600)
+    bench.wait(1800, stride=600)
+    assert (len(bench.news()), bench.states()) == (2, ["acknowledged", "snoozed"])
+    bench.crash(down_seconds=48 * 3600)
+    bench.wait(3)
+    assert bench.titles() == ["Reminder: frost: barn"]
+    feed(bench, 5)
+    assert bench.titles() == ["Cleared: frost: shed"]
+    with pytest.raises(UsageError, match="alarm 1 has already cleared"):
+        bench.alarms.snooze(1, 1000)
+
+
+def test_a_clock_that_is_set_back_does_not_silence_reminders(bench):
+    bench.begin(frost=FROST)
+    feed(bench, -1)
+    bench.alarms.on_second(bench.now_ms - 100 * HOUR_MS)
+    bench.alarms.on_second(bench.now_ms - 99 * HOUR_MS)
+    assert bench.titles() == ["frost: shed", "Reminder: frost: shed"]
+
+
+def test_a_rule_that_turns_unknown_is_no_all_clear(bench):
+    bench.begin(cold=COLD)
+    feed(bench, -1, None, None)
+    bench.wait(3600, stride=600)
+    _, reminder = bench.news()
+    assert "The rule has been unknown since 08:00" in reminder["text"]
+    assert bench.states() == ["open"]
+    feed(bench, 5, 5)
+    assert bench.titles() == ["Cleared: cold: shed"]
+
+
+def test_late_readings_that_turn_the_newest_window_back_and_forth_do_not_flap(bench):
+    bench.begin(cold=COLD)
+    feed(bench, -1)
+    bench.wait(2)
+    for ago, temperature in enumerate((20, -40, 60, -80), 5):
+        bench.read("shed", ago=ago, temperature=temperature)
+        bench.wait()
+    feed(bench, -1)
+    assert bench.titles() == ["cold: shed"]
+
+
+def test_a_sensor_whose_readings_all_come_late_still_opens_and_clears(bench):
+    bench.begin(cold=COLD)
+    feed(bench, 5)
+    bench.wait(15, stride=5)
+    for temperature in (-1, -1, 5, 5):
+        bench.read("shed", ago=8, temperature=temperature)
+        bench.wait(10, stride=2)
+    assert bench.titles() == ["cold: shed", "Cleared: cold: shed"]
+
+
+@pytest.mark.parametrize("text", [None, FROST.replace("< 1", "< -10")])
+def test_an_alarm_ends_with_no_all_clear_when_its_rule_goes(bench, text):
+    bench.begin(frost=FROST)
+    feed(bench, -1)
+    bench.set_queries(frost=text)
+    feed(bench, -1)
+    assert (bench.titles(), [each.state for each in history(bench)]) == (["frost: shed"], ["ended"])
+
+
+def test_a_patterns_match_is_a_firing_that_needs_no_answer(bench):
+    bench.begin(p="IF door > 0 FOLLOWED BY motion > 0 WITHIN 1 MINUTE THEN 'entry'")
+    for door, motion in [(1, 0), (1, 1), (0, 0)] * 2:
+        bench.read("hall", door=door, motion=motion)
+        bench.wait()
+    assert (bench.titles(), bench.states(), len(history(bench))) == (["entry"] * 2, [], 2)
+
+
+@pytest.mark.parametrize("rule", [FROST, COLD])
+def test_a_kill_before_or_after_any_commit_neither_loses_nor_repeats_a_message(bench, rule):
+    chance, temperatures = random.Random(1), [5, -1, -1, 5, -1, 5, 5]
+    bench.begin(q=rule)
+    for temperature in temperatures:
+        if chance.random() < 0.5:
+            # The reading is not acknowledged, so it comes again. All but the commit is done.
+            bench.settle()
+            bench.journalled.step(bench.now_ms, Reading("shed", bench.now_ms, {"temperature": -9}))
+            bench.store.outbox.write()
+            bench.kill()
+            bench.begin(q=rule)
+        bench.read("shed", temperature=temperature)
+        bench.crash()
+        bench.wait(10, stride=5)
+    bench.wait(60, stride=10)
+    told = [(each["alarm_id"], each["transition"]) for each in bench.news()]
+    assert told == [("1", "opened"), ("1", "cleared"), ("2", "opened"), ("2", "cleared")]
+
+
+@pytest.mark.parametrize("rule", [FROST, COLD])
+def test_a_rule_that_was_true_before_alarms_were_stored_is_adopted_in_silence(bench, rule):
+    bench.begin(q=rule)
+    feed(bench, -1, -1)
+    bench.news()
+    bench.store.connection.execute("DELETE FROM alarms")
+    bench.store.connection.execute("DELETE FROM notes WHERE key = 'alarms_adopted'")
+    bench.crash()
+    feed(bench, -1, -1)
+    assert (bench.news(), bench.states()) == ([], ["open"])
+
+
+def test_history_is_picked_by_span_source_and_rule_and_follows_a_rename(bench):
+    bench.begin(frost=FROST, hard=FROST.replace("< 1", "< -5"))
+    feed(bench, -1, 5, 5, -9)
+    feed(bench, -1, source="barn")
+
+    def ids(**wanted):
+        return [each.id for each in history(bench, **wanted)]
+
+    assert (ids(), ids(count=1, before_id=4)) == ([4, 3, 2, 1], [3])
+    assert (ids(source="barn"), len(ids(rule="frost", source="shed"))) == ([4], 2)
+    assert ids(from_ms=START_MS + 5000, to_ms=START_MS + 30_000) == [1]
+    assert ids(from_ms=START_MS + 10**9) == [4, 3, 2]
+    bench.alarms.rename("shed", "barn")
+    assert (ids(source="shed"), ids(source="barn"), len(bench.states())) == ([], [4, 3, 2, 1], 2)
+
+
+def test_closed_alarms_are_bounded_and_pruned_but_open_ones_and_ids_stay(bench, monkeypatch):
+    monkeypatch.setattr(stored_alarms, "KEPT_CLOSED_ALARMS", 2)
+    bench.begin(frost=FROST)
+    feed(bench, -1, source="barn")
+    feed(bench, *[-1, 5] * 4)
+    assert [each.id for each in history(bench)] == [5, 4, 1]
+    list(prune_results(bench.store, bench.now_ms, bench.now_ms))
+    bench.crash()
+    feed(bench, -1)
+    assert [each.id for each in history(bench)] == [6, 1]
