@@ -141,7 +141,7 @@ def test_all_is_sent_again_for_a_birth_message_and_after_an_outage(bench):
     bench.start(ON, rooms=ROOMS)
     bench.read("lab", temperature=20)
     bench.wait(12)
-    broker, home = bench.broker, list(bench.outputs)[-1]
+    broker, home = bench.broker, next(each for each in bench.outputs if each.subscriptions)
     retained, broker.retained = broker.retained, {}
     home.on_message("homeassistant/status", b"offline")
     bench.wait()
