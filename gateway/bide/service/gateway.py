@@ -49,6 +49,7 @@ class Gateway:
     """
 
     def __init__(self, config: Config, store: Store) -> None:
+        gc.set_threshold(_NEW_OBJECTS_A_COLLECTION)
         self.config = config
         # The texts of stored queries that do not parse, because their plug-in is gone.
         self.suspended: dict[str, str] = {}
@@ -110,7 +111,6 @@ class Gateway:
         open_session(broker, self._client_id, self._router.filters)
 
     def start(self) -> None:
-        gc.set_threshold(_NEW_OBJECTS_A_COLLECTION)
         if self.engine.upstream.site and not self.config.forward:
             self._loop.step(Upstream(""))
         self._set_first_queries()

@@ -161,7 +161,8 @@ class Thermometer:
         if chance.random() < 0.1:
             self._door = values["door"] = 1 - self._door
         self.sent += 1
-        reading = Reading(self.name, self._clock(world.now_ms), values, str(self.sent))
+        time_ms = self._clock(world.now_ms)
+        reading = Reading(self.name, time_ms, values, str(self.sent), is_numbered=True)
         world.carry(self.name, self._gateway.receive, reading)
         world.after(EVERY_MS, self._on_tick)
 

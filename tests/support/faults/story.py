@@ -217,6 +217,7 @@ def main(first, last):
         except Exception as error:
             failed += 1
             print(f"seed {seed}: {traceback.format_exception_only(error)[-1].strip()}", flush=True)
+    print(f"{failed} of the seeds {first} to {last} failed", flush=True)
     return failed
 
 

@@ -22,8 +22,10 @@ log = logging.getLogger(__name__)
 _EVERY_MS = HOUR_MS
 _EVERY_EVENTS = 100_000
 _EVERY_ANSWER_BYTES = 8 << 20
-# A large state is saved after more events: one more for this many bytes.
-_STATE_BYTES_AN_EVENT = 50
+# Saving a large state wears the disk and holds up the loop, so it is done less often: the first
+# two limits are multiplied by one more for each of these bytes, up to a point.
+_LARGE_STATE_BYTES = 4 << 20
+_MOST_STRETCH = 6
 
 _decode_answers = msgspec.msgpack.Decoder(list[Answer]).decode
 
@@ -81,11 +83,12 @@ class Checkpoints:
             self._answer_bytes += len(packed)
 
     def _is_due(self, engine: SavedEngine, is_wanted: bool) -> bool:
+        stretch = min(1 + self._state_bytes // _LARGE_STATE_BYTES, _MOST_STRETCH)
         return (
             self._saved_ms is None
             or (is_wanted and self._events > 0)
-            or abs(engine.now_ms - self._saved_ms) >= _EVERY_MS
-            or self._events >= _EVERY_EVENTS + self._state_bytes // _STATE_BYTES_AN_EVENT
+            or abs(engine.now_ms - self._saved_ms) >= stretch * _EVERY_MS
+            or self._events >= stretch * _EVERY_EVENTS
             or self._answer_bytes >= _EVERY_ANSWER_BYTES
         )
 
