@@ -43,11 +43,14 @@ def _rows(gateway: "_Gateway", hours: int, label: str) -> list[Row]:
     late = _cpu_ms(gateway.send_late_reading)
     if gateway.revisions != 60:
         raise BideError(f"the late reading revised {gateway.revisions} windows, not 60")
-    gateway.restart()
+    saving = _cpu_ms(gateway.checkpoint)
+    starting = _cpu_ms(gateway.restart)
     after = _cpu_ms(lambda: gateway.run_for(_MEASURED_MINUTES * MINUTE_MS))
     return [
         _row(f"{label}: a reading an hour late", late, before / _MEASURED_MINUTES / 2),
         _row(f"{label}: {_MEASURED_MINUTES} minutes after a restart", after, before),
+        _row(f"{label}: a checkpoint", saving, before),
+        _row(f"{label}: the start", starting, before),
     ]
 
 
@@ -61,8 +64,10 @@ class _Gateway:
         for name in self._names:
             self._step(Description(name, _EVERY_MS))
 
-    def restart(self) -> None:
+    def checkpoint(self) -> None:
         self._store.commit(checkpoint=True)
+
+    def restart(self) -> None:
         self._journalled = JournalledEngine(self._store, Config().settings(live=True), self._now_ms)
         self._step(SetQuery("mean", self._query))
         self._commit()

@@ -67,3 +67,36 @@ def test_a_result_that_a_crash_kept_from_the_broker_is_published_later(gateway, 
     running.stop()
     with Store(running.store) as store:
         assert store.outbox.texts("results") == []
+
+
+def test_a_latch_and_a_count_window_outlast_a_kill_and_a_stop(gateway, client):
+    running = gateway("""
+        sources = [{ topic = "sensors/+" }]
+        queries.hot = "IF x > 30 HYSTERESIS 2 THEN 'hot'"
+        queries.sum = "SELECT SUM(x) FROM * [LAST 10 READINGS SLIDE 10 READINGS]"
+    """)
+    readings = [31] + [29] * 38 + [31]
+
+    def stored(read):
+        with StoreReader.open(running.store) as store:
+            return list(read(store))
+
+    def send_until(count):
+        for seq in range(len(stored(StoreReader.all_samples)), count):
+            client.publish("sensors/a", {"x": readings[seq], "seq": seq})
+        eventually(lambda: len(stored(StoreReader.all_samples)) == count)
+
+    send_until(25)
+    running.process.kill()
+    running.process.wait()
+    running.start()
+    send_until(33)
+    assert running.stop() == 0
+    with Store(running.store) as store:
+        assert store.checkpoints.position() == store.journal_span()[1]
+    running.start()
+    send_until(40)
+    results = stored(StoreReader.all_results)
+    assert [each.value for each in results if each.query == "hot"] == [True]
+    assert [each.value for each in results if each.query == "sum"] == [292, 290, 290, 292]
+    assert "rebuilding" not in running.log
