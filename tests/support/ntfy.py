@@ -19,6 +19,8 @@ class Ntfy:
         self.messages = []
         self.is_down = False
         self.takes_attachments = True
+        # A message with this text in it is refused, as by a filter in front of the server.
+        self.forbidden = None
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.ntfy = self
         self.address = f"127.0.0.1:{self._server.server_port}"
@@ -43,6 +45,8 @@ class _Handler(BaseHTTPRequestHandler):
             self._answer(503, {"error": "service unavailable"})
         elif not re.fullmatch(r"[-_A-Za-z0-9]{1,64}", message.get("topic", "")):
             self._answer(400, {"error": "invalid request: topic invalid"})
+        elif ntfy.forbidden and ntfy.forbidden in repr(message):
+            self._answer(403, {"error": "forbidden"})
         elif "attachment" in message and not ntfy.takes_attachments:
             self._answer(400, {"error": "invalid request: attachments not allowed"})
         else:

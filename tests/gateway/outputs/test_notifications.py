@@ -67,6 +67,19 @@ def test_a_phone_gets_the_picture_or_at_least_the_alarm(bench, ntfy, takes_attac
     assert message.get("attachment") == (b"\xff\xd8" if takes_attachments else None)
 
 
+def test_a_message_that_the_service_always_refuses_holds_up_no_other(bench, ntfy, caplog):
+    ntfy.forbidden = "casino"
+    bench.start(phone(ntfy), q=HIGH)
+    feed(bench, 1, source="casino")
+    feed(bench, 1, source="freezer")
+    settle(bench, "apprise")
+    assert [each["title"] for each in ntfy.messages] == [
+        "Bide alarm 1 (q): opened",
+        "high: freezer",
+    ]
+    assert "ntfy took an alarm only without its text" in caplog.text
+
+
 def test_a_service_that_shows_html_gets_a_name_as_text(bench, sink):
     bench.start(
         f"[[outputs.apprise]]\nurl = 'json{sink.url[4:]}?format=html'\ntemplate = '$source'", q=HIGH

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from bide.service.broker.subscriptions import MARKER_TOPIC
 from support.processes import eventually
 
 FAN = "[[outputs.mqtt]]\nrule = 'q'\ntopic = 'fan'\non_true = 'ON'\non_false = 'OFF'\n"
@@ -16,10 +17,17 @@ def start(bench, keys="", rule=HIGH):
     connect(bench)
 
 
-def connect(bench):
+def connect(bench, has_backlog=False):
     bench.broker.is_connected = True
     for output in bench.outputs:
         output.on_connect()
+    if not has_backlog:
+        echo(bench, bench.broker.retained[MARKER_TOPIC])
+
+
+def echo(bench, marker):
+    for output in bench.outputs:
+        output.on_message(MARKER_TOPIC, marker)
     bench.wait(3)
 
 
@@ -65,6 +73,29 @@ def test_after_a_restart_or_an_outage_only_the_present_state_is_sent(bench):
     feed(bench, 0, 1, 0, 1, 0)
     connect(bench)
     assert commands(bench) == ["ON", "ON", "OFF"]
+
+
+def test_no_old_state_moves_the_relay_however_long_the_backlog_takes(bench):
+    bench.start(FAN, q=HIGH)
+    connect(bench, has_backlog=True)
+    earlier = bench.broker.retained[MARKER_TOPIC]
+    connect(bench, has_backlog=True)
+    echo(bench, earlier)
+    feed(bench, *[1, 0] * 10)
+    assert commands(bench) == []
+    echo(bench, bench.broker.retained[MARKER_TOPIC])
+    assert (commands(bench), bench.broker.retained) == (["OFF"], {})
+
+
+@pytest.mark.parametrize(("blocked", "seconds"), [({MARKER_TOPIC}, 20), (set(), 320)])
+def test_a_switch_works_on_a_broker_that_returns_no_marker(bench, caplog, blocked, seconds):
+    bench.start(FAN, q=HIGH)
+    bench.broker.blocked = blocked
+    connect(bench, has_backlog=True)
+    bench.wait(seconds, stride=20)
+    feed(bench, 1)
+    assert commands(bench) == ["ON"]
+    assert "let Bide read and write 'bide/marker'" in caplog.text
 
 
 def test_a_result_from_before_a_long_stop_is_no_present_state(bench):

@@ -19,6 +19,8 @@ from bide.service.quiet_log import QuietLog
 log = logging.getLogger(__name__)
 
 SESSION_SECONDS = 7 * 24 * 3600
+# The one topic on which the gateway hears its own messages.
+MARKER_TOPIC = "bide/marker"
 
 
 class Subscriptions:
@@ -56,7 +58,7 @@ class Subscriptions:
                 # Paho is slow to read an identifier, so ask for one only where copies can occur.
                 if has_ids and any(overlap(each, other) for other in filters if other != each):
                     properties.SubscriptionIdentifier = _subscription_id(each)
-                options = SubscribeOptions(qos=1, noLocal=True)
+                options = SubscribeOptions(qos=1, noLocal=each != MARKER_TOPIC)
                 _, packet_id = client.subscribe(each, options=options, properties=properties)
             else:
                 _, packet_id = client.subscribe(each, qos=1)

@@ -10,12 +10,14 @@ import apprise
 from apprise.attachment.memory import AttachMemory
 
 from bide.config.outputs import AppriseConfig
+from bide.core.notifications import Notification
 from bide.core.templates import fill_body, fill_line
 from bide.errors import UsageError
 from bide.service.outputs import limits
 from bide.service.outputs.destination import Answer, Outcome
 from bide.service.outputs.notifier import Message, Notifier
 
+log = logging.getLogger(__name__)
 # Apprise's warnings can quote a topic or a token. They are logged only with those taken out.
 logging.getLogger("apprise").propagate = False
 
@@ -30,7 +32,7 @@ class Phone(Notifier):
     """One Apprise URL. Each has its own cursor, so a retry never repeats another's message."""
 
     counter_prefix = "apprise"
-    # Apprise does not say whether a failure is final, and one message must not block all others.
+    # After a long outage of the service, day-old news would only bury the present.
     retried_for_seconds = limits.RETRIED_FOR_SECONDS
 
     def __init__(self, config: AppriseConfig, folder: Path) -> None:
@@ -52,19 +54,39 @@ class Phone(Notifier):
         self._secrets = sorted(re.findall(r"[^/:@?&=,]{4,}", unquote(rest)), key=len, reverse=True)
         self.name = f"apprise-{blake2b(config.url.encode(), digest_size=8).hexdigest()}"
         self.label = str(service.service_name)
+        # Tries that have failed in a row.
+        self._failures = 0
 
     def deliver(self, message: Message) -> Answer:
-        answer = self._notify(message, message.jpeg)
-        if message.jpeg and answer.outcome is not Outcome.DELIVERED:
-            # A server that takes no attachments must still get the alarm.
-            return self._notify(message, None)
-        return answer
+        """Apprise does not say whether the message or the service is at fault.
 
-    def _notify(self, message: Message, jpeg: bytes | None) -> Answer:
+        So a message that fails is tried with less and less in it. If the barest form fails too,
+        so would any other message, and nothing is lost by keeping the queue in order.
+        """
         notification, config = message.notification, self._config
+        title = fill_line(config.title, notification)
+        body = fill_body(config.template or "$text", notification).strip() or notification.title
+        answer = self._notify(notification, title, body, message.jpeg)
+        if message.jpeg and answer.outcome is not Outcome.DELIVERED:
+            answer = self._notify(notification, title, body)
+        if answer.outcome is not Outcome.DELIVERED:
+            self._failures += 1
+            if self._failures < limits.TRIES_BEFORE_BARE_MESSAGE:
+                return answer
+            if self._notify(notification, *_bare(notification)).outcome is not Outcome.DELIVERED:
+                return answer
+            log.warning(
+                "%s took an alarm only without its text: %s", self.label, answer.explanation
+            )
+        self._failures = 0
+        return Answer(Outcome.DELIVERED)
+
+    def _notify(
+        self, notification: Notification, title: str, body: str, jpeg: bytes | None = None
+    ) -> Answer:
         with self._apprise.notify(
-            title=fill_line(config.title, notification),
-            body=fill_body(config.template or "$text", notification).strip() or notification.title,
+            title=title,
+            body=body,
             notify_type=_TYPES[notification.transition],
             # Declared as text, it is escaped for services that show HTML or Markdown.
             body_format=apprise.NotifyFormat.TEXT,
@@ -76,6 +98,13 @@ class Phone(Notifier):
         for secret in self._secrets:
             cause = cause.replace(secret, "***")
         return Answer(Outcome.FAILED, cause[: limits.QUOTED_CHARACTERS].rstrip("."))
+
+
+def _bare(notification: Notification) -> tuple[str, str]:
+    """A title and a body that are short, and hold nothing that a device or a template chose."""
+    about = (notification.rule or notification.kind).encode("ascii", "replace").decode()
+    title = f"Bide alarm {notification.alarm_id} ({about}): {notification.transition}"
+    return title, "This service refused the full message. The dashboard has the details."
 
 
 def _attachment(jpeg: bytes) -> AttachMemory:

@@ -26,8 +26,12 @@ LONGEST_RETRY_AFTER_SECONDS = 900.0
 TRIES_AT_SERVER_ERROR = 10
 STOP_SECONDS = 1.5
 STOP_POLL_SECONDS = 0.01
-# How long a switch waits after the broker has been connected.
-SWITCH_SETTLING_MS = 2000
+# A switch waits this long at most for the end of the broker's backlog.
+LOST_MARKER_MS = 300_000
+REFUSED_MARKER_MS = 10_000
+RESEND_MARKER_MS = 5000
+# After this many failures, Apprise is also tried with a message that has none of the usual text.
+TRIES_BEFORE_BARE_MESSAGE = 3
 
 # How many of a query's stored results are read at the start, to find each group's newest.
 RESULTS_LOADED_AT_START = 10_000

@@ -5,13 +5,15 @@ from collections.abc import Sequence
 
 import msgspec
 
+from bide.alarms.rules import is_pattern
 from bide.config.outputs import SwitchConfig
 from bide.errors import suggest
 from bide.query.plan import Instant, Plan
 from bide.records import Result
-from bide.service.outputs import limits
+from bide.service.broker.subscriptions import MARKER_TOPIC
 from bide.service.outputs.base import Failure, Output, OutputHost
 from bide.service.outputs.latest import LatestResults
+from bide.service.outputs.marker import BacklogMarker
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +32,8 @@ class Switch(Output):
     command out from the rule's newest results.
     """
 
+    subscriptions = (MARKER_TOPIC,)
+
     def __init__(self, config: SwitchConfig, host: OutputHost) -> None:
         self._config = config
         self._host = host
@@ -38,8 +42,8 @@ class Switch(Output):
         self._latest.load(host.store, only=config.rule)
         self._note = f"switch {config.topic}"
         self._last = msgspec.json.decode(host.store.note(self._note) or "{}", type=_LastSwitch)
-        # Both are None until the broker has been connected, and a command sent on that connection.
-        self._connected_ms: int | None = None
+        self._marker = BacklogMarker(host.connection)
+        # None until a command has been sent on this connection to the broker.
         self._sent_ms: int | None = None
         self._failure: Failure | None = None
         self._commands = 0
@@ -52,7 +56,14 @@ class Switch(Output):
             self.on_second(self._host.time_ms())
 
     def on_connect(self) -> None:
-        self._connected_ms, self._sent_ms = self._host.time_ms(), None
+        self._sent_ms = None
+        self._marker.on_connect(self._host.time_ms())
+
+    def on_message(self, topic: str, payload: bytes) -> None:
+        self._marker.on_message(payload)
+
+    def on_turn(self) -> None:
+        self._marker.on_turn(self._host.time_ms())
 
     def on_queries_changed(self) -> None:
         config, plans = self._config, self._host.engine.plans
@@ -95,10 +106,8 @@ class Switch(Output):
             self._failure = None
         elif not self._failure:
             self._failure = Failure(f"the switch on {topic}", now_ms, "the broker refuses it", 1)
-        if self._failure or not connection.is_connected or self._connected_ms is None:
-            return False
         # The broker first delivers what it kept for the gateway, which replays old states.
-        return not 0 <= now_ms - self._connected_ms < limits.SWITCH_SETTLING_MS
+        return not self._failure and connection.is_connected and self._marker.is_caught_up
 
     def _publish(self, command: str, now_ms: int) -> bool:
         config = self._config
@@ -133,7 +142,7 @@ class Switch(Output):
 
 def _has_state(plan: Plan) -> bool:
     """A pattern gives only matches, and is never false."""
-    return plan.is_rule and not (isinstance(plan.window, Instant) and plan.window.followed_by)
+    return plan.is_rule and not is_pattern(plan)
 
 
 OUTPUT = Switch
