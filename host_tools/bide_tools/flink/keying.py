@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import msgspec
 
 from bide.errors import UsageError
-from bide.events import Clock, ClockStep, SourceEvent
+from bide.events import Clock, ClockStep, Reconnected, SourceEvent
 from bide.query.parser import parse
 from bide.query.plan import Enough
 from bide.service.journal import Start, decode_event
@@ -36,7 +36,7 @@ def split(file: JournalFile, shards: int) -> Iterator[tuple[str, JournalFile]]:
         event = decode_event(encoded)
         if isinstance(event, SourceEvent):
             parts[_shard_of(event.source, shards)].append((now_ms, encoded))
-        elif isinstance(event, Start | ClockStep):
+        elif isinstance(event, Start | ClockStep | Reconnected):
             for part in parts:
                 part += [] if before_ms is None else [(before_ms, _CLOCK)]
                 part.append((now_ms, encoded))

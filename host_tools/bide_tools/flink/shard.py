@@ -83,7 +83,10 @@ class Shard:
             traits={prefix + glob: each for glob, each in settings.traits.items()},
         )
         self._history.log.recent_ms = 2 * settings.grace_ms
-        self._history.state = self._engine.save() if self._engine and is_resumed else None
+        if self._engine and is_resumed:
+            # The gateway ran until then, though its last events may have gone to other shards.
+            self._step(self._now_ms, Clock())
+            self._history.state = self._engine.save()
         self._engine = Engine(settings, self._history, now_ms)
         self._history.state = None
         for name, text in self.queries.items():

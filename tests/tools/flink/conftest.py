@@ -2,6 +2,7 @@ import random
 
 import pytest
 
+from bide.events import Reconnected
 from bide.service.journal_files import export_journal
 from support.engines import Live
 
@@ -50,6 +51,7 @@ class Story:
             if number == 2:
                 self.seconds += 60
                 self.live.restart(self.seconds)
+                self.live.step(Reconnected())
             self.export()
         return self
 
