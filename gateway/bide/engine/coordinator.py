@@ -176,6 +176,8 @@ class Coordinator:
     def set_query(self, name: str, plan: Plan | None, now_ms: int) -> None:
         """Add, revise or restart a query. With no plan, remove it."""
         sources = self._registry.sources
+        if plan:
+            self._queries.catch_up(name)
         old_plan = self._queries.remove(name) or self._stored_plan(name, plan)
         old_cursors = self._history.cursors(name)
         self._history.forget_panes(name, NEVER)

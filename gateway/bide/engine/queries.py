@@ -239,6 +239,12 @@ class Queries:
         found = (query.group_of.get(source.name) for query in plain for source in sources)
         return list(dict.fromkeys(filter(None, found)))
 
+    def catch_up(self, name: str) -> None:
+        """Finish a query's revisions before it is restarted, since its new groups would not."""
+        for group in self.running[name].groups.values() if name in self.running else ():
+            if group.is_behind:
+                self._publish(group.catch_up())
+
     def remove(self, name: str) -> Plan | None:
         query = self.running.pop(name, None)
         if query is None:

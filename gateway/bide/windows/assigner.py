@@ -23,6 +23,9 @@ class Assigner(ABC):
     streams' panes.
     """
 
+    # Set if its windows' bounds do not depend on the readings.
+    has_fixed_bounds = False
+
     def __init__(self, context: Context, members: Members, progress: Progress) -> None:
         self.pane_start_ms = self.cut_ms = NEVER
         # The open window does not wait for a node beyond this time.

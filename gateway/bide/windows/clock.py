@@ -30,6 +30,8 @@ class ClockState(Struct, array_like=True, tag="clock"):
 class ClockAssigner(Assigner):
     """Cuts panes wherever a window starts or ends, so that each window is a run of whole panes."""
 
+    has_fixed_bounds = True
+
     def __init__(
         self, context: Context, members: Members, progress: Progress, window: Range | Since
     ) -> None:
@@ -76,7 +78,7 @@ class ClockAssigner(Assigner):
         stream.use_baseline(self._schedule.length_ms // stream.source.tick_ms)
 
     def reach_cut(self, quiet_until_ms: int, buffer: ReorderBuffer) -> ClosedWindow | None:
-        if any(stream.has_readings for stream in self._members.streams):
+        if any(stream.has_readings or stream.is_invalid for stream in self._members.streams):
             self._quiet_since_ms = self.cut_ms
         self.pane_start_ms = self.cut_ms
         window = self._close("clock") if self.cut_ms == self._next.end_ms else None

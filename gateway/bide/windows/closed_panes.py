@@ -104,6 +104,18 @@ class ClosedPanes:
                 self._start_rebuilding(keys[-1], time_ms, budget)
         return True
 
+    def totals(self, window: Span) -> dict[Stream, Pane]:
+        """Sum each stream over the window that has just ended, and move on to the next."""
+        assigner, totals = self._assigner, {}
+        is_shared = assigner.overlap_ms and len(self._members.sources) > 1
+        for stream in self._members.streams:
+            if total := stream.sliding.total(assigner.pivot(window, stream)):
+                totals[stream] = total
+                if is_shared:
+                    self.save_total(stream, total)
+            stream.sliding.start_at(assigner.window_start_ms)
+        return totals
+
     def stored(self, stream: Stream, start_ms: int) -> Pane | None:
         return self._decode(stream, self._context.history.pane(*self._place(stream), start_ms))
 

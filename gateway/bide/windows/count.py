@@ -121,4 +121,6 @@ class CountWindows(WindowGroup):
         start_ms = min(pane.first[0] for pane in panes.values() if pane.first)
         window = ClosedWindow(context.name, self.key, start_ms, self._end_ms, "enough")
         flags = ["short"] if any(pane.used < readings for pane in panes.values()) else []
+        if context.left_out:
+            flags.append("over_limit")
         self._publish(window, report(context, window, panes, flags), cause.time_ms, cause)

@@ -80,6 +80,10 @@ class WindowGroup(ABC):
     def advance(self, now_ms: int, budget: WorkBudget) -> list[Publication]:
         """Return the results that are ready, and set `due_ms` and `is_behind`."""
 
+    def catch_up(self) -> list[Publication]:
+        """Do all the work that it is behind with, because it is about to be replaced."""
+        return []
+
     def finish(self, now_ms: int) -> list[Publication]:
         """The input is over. Return all remaining results."""
         return self.advance(now_ms, WorkBudget())

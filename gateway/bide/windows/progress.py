@@ -52,6 +52,16 @@ class Progress:
         context.history.save_cursor(context.name, self._key, self.cursor)
         return self.cursor
 
+    def was_under_way(self, window: Span) -> bool:
+        """Whether this window had begun when the clock last stepped."""
+        stepped_ms = self.cursor.stepped_ms if self.cursor else None
+        return stepped_ms is not None and window.start_ms <= stepped_ms
+
+    def was_skipped(self, window: Span) -> bool:
+        """Whether the clock's last step took it past this window's end."""
+        stepped_ms = self.cursor.stepped_ms if self.cursor else None
+        return stepped_ms is not None and window.end_ms <= stepped_ms
+
     def may_repeat(self, time_ms: int) -> bool:
         """Whether the clock had passed this time before it was set back."""
         until_ms = self.cursor.repeats_until_ms if self.cursor else None

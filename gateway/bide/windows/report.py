@@ -1,6 +1,6 @@
 """A closed window's panes, turned into results."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -18,10 +18,10 @@ Panes = Mapping[Stream, Pane]
 
 
 def report(
-    context: Context, window: ClosedWindow, panes: Panes, flags: Iterable[str] = ()
+    context: Context, window: ClosedWindow, panes: Panes, flags: Sequence[str] = ()
 ) -> list[Result]:
     """The results of a window, given each stream's sum over it."""
-    if flags := [*flags, *(["over_limit"] if context.left_out else ())]:
+    if flags:
         window = replace(window, flags=(*window.flags, *flags))
     groups: dict[Group, dict[Stream, Pane]] = {}
     for stream, pane in panes.items():

@@ -178,8 +178,14 @@ class TimedWindows(WindowGroup):
         if cursor.is_open:
             self._open(cursor.time_ms)
         self._watermark.after_outage(now_ms)
+        from_ms = cursor.time_ms
+        if cursor.is_open and self._assigner.has_fixed_bounds and self._panes.can_rebuild:
+            # The open pane may be long. It is rebuilt in slices when it closes.
+            from_ms = self._assigner.cut_ms
+            for stream in self._members.streams:
+                stream.is_invalid = True
         for name in self.members:
-            stored = self.context.samples.between(name, cursor.time_ms, NEVER, cursor.after_id)
+            stored = self.context.samples.between(name, from_ms, NEVER, cursor.after_id)
             self._buffer.add([sample for sample in stored if not sample.is_too_late])
 
     def recheck(self, sample: Sample, now_ms: int) -> None:
@@ -190,13 +196,17 @@ class TimedWindows(WindowGroup):
     def after_outage(self, now_ms: int) -> None:
         self._watermark.after_outage(now_ms)
 
+    def catch_up(self) -> list[Publication]:
+        if self._closing:
+            self._close(self._closing, WorkBudget())
+        self._revise(NEVER, WorkBudget())
+        return self._hand_over()
+
     def step_clock(self, change: ClockChange) -> list[Publication]:
         """After a large step the engine makes a new group, which resumes from the cursor."""
         if self._progress.cursor is None:
             return []
-        if self._closing:
-            self._close(self._closing, WorkBudget())
-        self._revise(NEVER, WorkBudget())
+        self._ready = self.catch_up()
         self._progress.update(stepped_ms=change.now_ms)
         if (time_ms := self._progress.restart_time(change, self.members)) is not None:
             self._go_back(time_ms, change.now_ms, change.now_ms - change.by_ms, change.after_id)
@@ -226,7 +236,7 @@ class TimedWindows(WindowGroup):
         for stream in self._members.streams:
             self._prepare(stream)
             first_ms = stream.source.first_ms
-            if isinstance(assigner, ClockAssigner) and first_ms is not None and first_ms < time_ms:
+            if assigner.has_fixed_bounds and first_ms is not None and first_ms < time_ms:
                 stream.is_invalid = assigner.pane_start_ms < time_ms
                 start_ms = max(assigner.window_start_ms, first_ms)
                 self._panes.invalidate(stream, start_ms, assigner.pane_start_ms)
@@ -287,30 +297,24 @@ class TimedWindows(WindowGroup):
 
     def _close(self, window: ClosedWindow, budget: WorkBudget) -> bool:
         """Report a window that has ended. Returns False if its panes are not all valid yet."""
-        assigner, span = self._assigner, Span(window.start_ms, window.end_ms)
+        progress, span = self._progress, Span(window.start_ms, window.end_ms)
         if self._panes.needs_repair and not self._panes.repair(span, budget):
             return False
-        self._closing, totals = None, {}
-        for stream in self._members.streams:
-            if total := stream.sliding.total(assigner.pivot(span, stream)):
-                totals[stream] = total
-                if assigner.overlap_ms and len(self.members) > 1:
-                    self._panes.save_total(stream, total)
-            stream.sliding.start_at(assigner.window_start_ms)
-        cursor = self._progress.cursor
+        self._closing, totals = None, self._panes.totals(span)
         if self.context.history.remembers:
-            self._progress.update(time_ms=span.end_ms)
-        repeats = self._progress.repeats(span, self.members)
-        if cursor and cursor.stepped_ms is not None and span.start_ms <= cursor.stepped_ms:
-            is_empty = not any(pane.used or pane.rejected for pane in totals.values())
-            if is_empty and span.end_ms <= cursor.stepped_ms:
-                # The clock has skipped this time.
-                return True
+            progress.update(time_ms=span.end_ms)
+        if progress.was_skipped(span) and not any(p.used or p.rejected for p in totals.values()):
+            return True
+        repeats = progress.repeats(span, self.members)
+        if progress.was_under_way(span):
+            # A gap before it is the clock's doing, and not a silence.
             window = replace(window, flags=("clock_step",))
         elif repeats:
             window = replace(window, flags=(*window.flags, "clock_step"))
+        if self.context.left_out:
+            window = replace(window, flags=(*window.flags, "over_limit"))
         if not (repeats and self._holds_both_passes(span.start_ms)):
-            flags = assigner.flags_of(window.closed_by, totals)
+            flags = self._assigner.flags_of(window.closed_by, totals)
             self._publish(window, report(self.context, window, totals, flags), span.end_ms)
         elif self.context.history.can_revise(window):
             self._add_results(self._revisions.revise(window, totals), span.end_ms)
@@ -332,14 +336,14 @@ class TimedWindows(WindowGroup):
             self._ready.append(Publication(self, due_ms, None, results))
 
     def _holds_both_passes(self, time_ms: int) -> bool:
-        is_clock = isinstance(self._assigner, ClockAssigner)
-        return is_clock and self._panes.can_rebuild and self._progress.may_repeat(time_ms)
+        can_merge = self._assigner.has_fixed_bounds and self._panes.can_rebuild
+        return can_merge and self._progress.may_repeat(time_ms)
 
     def _go_back(self, time_ms: int, now_ms: int, reached_ms: int, after_id: int) -> Cursor:
         """The clock has been set back. First report the readings that it has left behind."""
         if owed := self._progress.unreported(self.members, after_id):
             reached_ms = max(reached_ms, owed.end_ms)
-            until_id = after_id if isinstance(self._assigner, EnoughAssigner) else None
+            until_id = None if self._assigner.has_fixed_bounds else after_id
             windows = self._assigner.windows_over(owed)
             for window in filter(self.context.history.can_revise, windows):
                 span, streams = Span(window.start_ms, window.end_ms), self._members.streams

@@ -7,7 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 from bide.engine import backlog
-from bide.events import Clock, Presence
+from bide.events import Clock, Description, Presence
 from bide.operators.pane import Pane
 from bide.service.store import samples
 from bide.windows import closed_panes
@@ -202,3 +202,29 @@ def test_panes_are_kept_only_as_far_back_as_lateness_and_older_ones_are_rebuilt(
     assert values(each for each in live.stored() if each.revision) == [12, 12]
     live.set_query("q1", None)
     assert live.store.connection.execute(count).fetchone() == (0,)
+
+
+def test_a_revised_query_does_not_read_its_open_window_in_one_step(work, small_slices):
+    live = Live("SELECT AVG(x) FROM * [RANGE 1 HOUR]")
+    for second in range(0, 3000, 10):
+        live.send(second, "a", 1)
+    live.wait_until(3010)
+    live.set_query("q1", "SELECT SUM(x) FROM * [RANGE 1 HOUR]")
+    assert work["samples"] < 10
+    live.wait_until(HOUR + 10)
+    assert values(live.stored()) == [300]
+
+
+def test_revisions_that_are_under_way_outlast_a_change_of_tags(small_slices):
+    live = Live("SELECT SUM(x) FROM * [RANGE 1 MINUTE] GROUP BY room", every=MINUTE)
+    for minute in range(20):
+        live.send(minute * MINUTE, "a", 1)
+        live.send(minute * MINUTE, "b", 0)
+    for minute in range(19):
+        live.send(minute * MINUTE + 1, "a", 1, arrives=19 * MINUTE + 10)
+    live.now_ms += 5000
+    live.step(reading(19 * MINUTE + 15, "b", 0))
+    assert live.engine.due_ms == live.now_ms + 1
+    live.step(Description("b", tags={"room": "hall"}))
+    live.wait_until(19 * MINUTE + 30)
+    assert values(live.stored()) == [2] * 19

@@ -80,6 +80,9 @@ def prune_readings(store: Store, before_ms: int, now_ms: int, needs: Needs) -> I
 def prune_results(store: Store, before_ms: int, now_ms: int) -> Iterator[None]:
     """Each group's last window stays, with its results: a rule's state is read from it."""
     store.alarms.forget_closed(before_ms)
+    for query in store.queries():
+        store.forget_panes(query, before_ms)
+        yield
     is_spare = {
         "windows": "EXISTS (SELECT 1 FROM windows AS later WHERE later.query = windows.query"
         " AND later.scope = windows.scope AND later.end_ms > windows.end_ms"
