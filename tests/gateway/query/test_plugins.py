@@ -61,6 +61,21 @@ def test_an_operator_slides_pools_sources_and_survives_a_restart(operator):
     assert values(live.stored()) == [25]
 
 
+def test_an_accumulator_that_cannot_be_pickled_is_null_only_across_a_restart(caplog):
+    class Local(SumOfSquares):
+        pass
+
+    register_operator("SQUARES", Local)
+    live = Live("SELECT SQUARES(x) FROM * [RANGE 1 MINUTE]")
+    live.send(0, "a", 3)
+    live.store.commit(checkpoint=True)
+    live.restart(10)
+    live.send(70, "a", 4)
+    live.wait_until(130)
+    assert values(live.results) == [None, 16]
+    assert "cannot be pickled" in caplog.text
+
+
 @pytest.mark.parametrize(
     ("function", "words"),
     [

@@ -79,7 +79,7 @@ def test_lost_ids_leave_room_for_a_sound_sensors_rule_when_the_queries_start_ane
         live.send(0, name, 20)
     live.send(10 * MINUTE, "sound", 20)
     # Another grace gives the saved state another meaning, so the start rebuilds the queries.
-    live._settings = replace(live._settings, grace_ms=2000)
+    live.settings = replace(live.settings, grace_ms=2000)
     live.restart()
     live.send(11 * MINUTE, "sound", 35)
     assert live.results[-1].value is True
