@@ -7,7 +7,9 @@ import pytest
 from PIL import Image
 
 from bide.errors import UsageError
+from bide.vision.analysis import Analysis
 from bide.vision.config import CamerasConfig
+from bide.vision.stages import load_stages
 from bide_tools.simulate.camera import simulate
 from bide_tools.simulate.pair import on_the_wire
 from bide_tools.simulate.scene import still
@@ -17,6 +19,10 @@ from support.processes import bide
 
 VGA = 640, 480
 NO_STAGES = CamerasConfig(stages=())
+# The frames of the room clip that have someone in them. Model-labelled: facebook/detr-resnet-50 ran
+# on every 16th frame at 320×240, and on those between wherever its answer changed. It lost the
+# fifth visitor early at that size, so that visit's end is from 640×480.
+ROOM_VISITS = [(60, 197), (231, 447), (503, 697), (747, 864), (925, 1198), (1235, 1358)]
 
 
 @pytest.fixture
@@ -100,6 +106,45 @@ def test_hog_finds_people_again_at_a_tenth_of_the_bytes(data, micropython, tmp_p
     assert tally.bytes_jpeg >= 10 * tally.bytes_sent
     assert confident.found_again >= 0.95 * confident.detections > 100
     assert likely.found_again >= 0.93 * likely.detections > 200
+
+
+def frames_with_persons(video, micropython, monkeypatch, folder):
+    """Plays a whole clip with the default settings. Gives its costs, and where `persons` was."""
+    found = []
+    with pair_on(micropython, "viper", {}) as joined:
+        stages = load_stages(CamerasConfig(), folder)
+        stages["note"] = lambda: lambda frame: found.append(frame.values["persons"] > 0)
+        joined.analysis = Analysis("camera", CamerasConfig(), stages, joined)
+        monkeypatch.setattr("bide_tools.simulate.camera.Pair", lambda *_: joined)
+        costs = simulate(read_video(video, VGA)[0], {}, NO_STAGES, folder)
+    assert len(found) == costs.frames
+    return costs, np.array(found)
+
+
+@pytest.mark.full
+@pytest.mark.timeout(900)
+def test_persons_on_the_busy_square(data, micropython, monkeypatch, tmp_path):
+    """Every frame of this clip shows people."""
+    video = data / "video" / "vtest.avi"
+    costs, found = frames_with_persons(video, micropython, monkeypatch, tmp_path)
+    print(f"\n{found.sum()} of {len(found)}; {costs}")
+    assert found.mean() >= 0.95
+    assert costs.bytes_jpeg >= 10 * costs.bytes_sent
+
+
+@pytest.mark.full
+@pytest.mark.timeout(900)
+def test_persons_in_the_room(data, micropython, monkeypatch, tmp_path):
+    video = data / "video" / "one-by-one-person-detection.mp4"
+    costs, found = frames_with_persons(video, micropython, monkeypatch, tmp_path)
+    is_empty = np.ones_like(found)
+    for first, end in ROOM_VISITS:
+        is_empty[first:end] = False
+    print(f"\nempty: {found[is_empty].sum()} of {is_empty.sum()}; {costs}")
+    print(f"visits: {found[~is_empty].sum()} of {(~is_empty).sum()}")
+    assert found[is_empty].mean() <= 0.02
+    assert all(found[first:end].any() for first, end in ROOM_VISITS)
+    assert costs.bytes_jpeg >= 10 * costs.bytes_sent
 
 
 @pytest.mark.full

@@ -22,9 +22,11 @@ _SMTP_PORTS = {"starttls": 587, "tls": 465, "none": 25}
 class HomeAssistantConfig(Struct, frozen=True):
     discovery_prefix: str = "homeassistant"
     status_topic: str = "homeassistant/status"
+    # Whether cameras' pictures are published too.
+    cameras: bool = False
 
     def __post_init__(self) -> None:
-        for key in self.__struct_fields__:
+        for key in ("discovery_prefix", "status_topic"):
             topic: str = getattr(self, key)
             if not (re.fullmatch(r"[^+#]{0,200}[^+#/]", topic) and topic.isprintable()):
                 raise ValueError(f"{key}: expected a topic with no + or #, and no / at its end")

@@ -72,6 +72,7 @@ class Gateway:
             Path(config.store.path),
             self.cameras.picture_of,
             loop.clock.time_ms,
+            self.cameras.views,
         )
         self.outputs = Outputs(config.outputs, output_host)
         self.alarms = Alarms(config.alarms, output_host, self.outputs)

@@ -36,6 +36,8 @@ class CamerasConfig(Struct, frozen=True):
     masks: dict[str, tuple[Area, ...]] = {}
     private: dict[str, tuple[Area, ...]] = {}
     faces: FacesConfig | None = None
+    # An ONNX detector for `persons`: a folder, or a repository on Hugging Face. By default, HOG.
+    person_model: str | None = None
 
     def __post_init__(self) -> None:
         for key, (least, most) in _RANGES.items():

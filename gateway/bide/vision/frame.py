@@ -12,6 +12,9 @@ from bide_node.camera.wire import FULL_DETAIL
 
 Stage = Callable[["Frame"], Mapping[str, float | None] | None]
 
+# A person fills about a third of a detector's box.
+_OCCUPIED_SHARE = 0.25
+
 
 class Frame:
     def __init__(self, camera: str, capture: Capture, canvas: Canvas, fetcher: Fetcher) -> None:
@@ -49,6 +52,11 @@ class Frame:
         return bool(
             width * height and self._canvas.watched[y + height // 2 >> 3, x + width // 2 >> 3]
         )
+
+    def is_occupied(self, box: Box) -> bool:
+        """Whether much of the box differs from the background that the gateway knows."""
+        tiles = self._canvas.foreground[self._inside(box).tiles]
+        return bool(tiles.size and tiles.mean() >= _OCCUPIED_SHARE)
 
     def keep(self, field: str, picture: Pixels) -> None:
         """Store this RGB or grey picture, and send it with the alarms of rules on that field."""

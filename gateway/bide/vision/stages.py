@@ -9,7 +9,9 @@ from bide.errors import UsageError, suggest
 from bide.vision.config import CamerasConfig
 from bide.vision.faces import FacesConfig, load_faces
 from bide.vision.frame import Stage
-from bide.vision.persons import Persons
+from bide.vision.persons.hog import Hog
+from bide.vision.persons.network import Network
+from bide.vision.persons.tracker import Persons
 from bide.vision.strangers import Strangers
 
 Maker = Callable[[], Stage]
@@ -28,7 +30,9 @@ def load_stages(config: CamerasConfig, folder: Path) -> dict[str, Maker]:
 
 def _load(name: str, config: CamerasConfig, folder: Path) -> Maker:
     if name == "persons":
-        return lambda: Persons(config.person_confidence)
+        model = config.person_model
+        detector = Network(model, folder) if model else Hog(config.person_confidence)
+        return lambda: Persons(detector)
     if name == "faces":
         faces = load_faces(config.faces or FacesConfig(), folder)
         return lambda: Strangers(faces, config.stranger_looks)

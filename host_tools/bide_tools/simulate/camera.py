@@ -11,7 +11,7 @@ from bide.errors import BideError, UsageError
 from bide.vision.analysis import View
 from bide.vision.arrays import Box, Pixels
 from bide.vision.config import CamerasConfig
-from bide.vision.persons import find_persons
+from bide.vision.persons.hog import find_persons
 from bide.vision.stages import load_stages
 from bide_tools.simulate.pair import Pair
 from bide_tools.simulate.video import as_sensor, luma_of

@@ -96,6 +96,46 @@ def test_motion_the_api_and_the_command(micropython, broker, gateway, client, tm
     assert ask(running.url, "GET", "/api/pictures?count=0").status == 400
 
 
+def test_a_player_reads_the_stream_and_home_assistant_gets_pictures(
+    micropython, broker, gateway, client, tmp_path
+):
+    write_frames([texture()] * 2 + [with_patch(texture())] * 2, tmp_path / "clip")
+    token = "a-token-that-is-long-enough"
+    running = gateway(f'web.token = "{token}"\noutputs.homeassistant.cameras = true\n{MOTION}')
+    path = "/api/cameras/yard/stream"
+
+    def discovered():
+        configs = [each for each in client.messages if each.topic.endswith("/config")]
+        parts = (
+            part for each in configs for part in json.loads(each.payload)["components"].values()
+        )
+        return next((part for part in parts if part["platform"] == "camera"), None)
+
+    with camera_node(
+        micropython, broker, "yard", files=str(tmp_path / "clip"), every_ms=50, ring=64
+    ):
+        topic = eventually(discovered)["topic"]
+        picture = eventually(lambda: [each for each in client.messages if each.topic == topic])[0]
+        # OpenCV reads it through FFmpeg, as Frigate does.
+        player = cv2.VideoCapture(
+            running.url.replace("//", f"//bide:{token}@") + path, cv2.CAP_FFMPEG
+        )
+        patches = set()
+        eventually(
+            lambda: patches.add(player.read()[1][20:36, 36:52].min() > 200) or len(patches) == 2
+        )
+        player.release()
+    assert luma_of(picture.payload).shape == (64, 96)
+
+    def status_with(password, path):
+        basic = base64.b64encode(f"bide:{password}".encode()).decode()
+        return ask(running.url, "GET", path, headers={"Authorization": f"Basic {basic}"}).status
+
+    assert status_with("wrong", path) == 401
+    assert status_with(token, "/api/cameras/shed/stream") == 404
+    assert status_with(token, "/api/cameras") == 401
+
+
 def test_a_resolution_policy_has_whole_frames_fetched(micropython, broker, gateway, tmp_path):
     write_frames([texture()], tmp_path / "clip")
     running = gateway(MOTION)

@@ -1,10 +1,13 @@
 """`bide run`, Mosquitto and Home Assistant together, on loopback."""
 
+import base64
 from itertools import product
 
 import pytest
 
 from bide.inputs.units import COMMON_UNITS
+from bide_tools.simulate.video import luma_of, write_frames
+from support.cameras import camera_node, texture
 from support.home_assistant import HomeAssistant, install
 from support.processes import eventually
 
@@ -138,3 +141,13 @@ def test_every_device_class_is_accepted_and_names_stay_text(home, gateway, clien
         assert attributes[f"all avg_{field}"]["margin_unit"] == unit
         assert "device_class" in attributes[f"all avg_{field}"]
     assert "device_class" not in attributes["all stddev_temperature"]
+
+
+def test_a_camera_shows_its_picture(home, gateway, broker, micropython, tmp_path):
+    write_frames([texture()], tmp_path / "clip")
+    gateway("outputs.homeassistant.cameras = true\ncameras.stages = []")
+    with camera_node(micropython, broker, "yard", files=str(tmp_path / "clip"), every_ms=200):
+        picture = eventually(
+            lambda: home.entities().get(("yard", "Picture"), {}).get("picture"), 60
+        )
+    assert luma_of(base64.b64decode(picture)).shape == (64, 96)

@@ -4,12 +4,17 @@ Each line on standard input is answered with a line of JSON that describes every
 """
 
 import asyncio
+import base64
 import json
 import logging
 import sys
+from contextlib import suppress
+from types import SimpleNamespace
 
 from homeassistant import bootstrap, config_entries, core, loader
+from homeassistant.components import camera
 from homeassistant.components.mqtt import const
+from homeassistant.exceptions import HomeAssistantError
 from homeassistant.helpers import device_registry, entity_registry
 from homeassistant.setup import async_setup_component
 
@@ -23,6 +28,7 @@ async def start(folder, port):
     # MQTT needs these only for its settings page. Taking them as loaded keeps every port closed.
     for domain in ("http", "file_upload"):
         hass.config.components.add(domain)
+    hass.http = SimpleNamespace(register_view=lambda view: None)
     assert await async_setup_component(hass, "mqtt", {})
     if not hass.config_entries.async_entries("mqtt"):
         entry = config_entries.ConfigEntry(
@@ -42,7 +48,17 @@ async def start(folder, port):
     return hass
 
 
-def describe(hass):
+async def picture(hass, entity_id):
+    """What the entity's card would show, if it is a camera that has a picture."""
+    if entity_id.startswith("camera."):
+        with suppress(HomeAssistantError):
+            return base64.b64encode(
+                (await camera.async_get_image(hass, entity_id)).content
+            ).decode()
+    return None
+
+
+async def describe(hass):
     devices = device_registry.async_get(hass)
     return {
         "devices": sorted(device.name for device in devices.devices),
@@ -53,6 +69,7 @@ def describe(hass):
                 "name": entry.original_name,
                 "state": state.state,
                 "attributes": dict(state.attributes),
+                "picture": await picture(hass, entry.entity_id),
             }
             for entry in entity_registry.async_get(hass).entities.values()
             if (state := hass.states.get(entry.entity_id))
@@ -63,7 +80,7 @@ def describe(hass):
 async def main(folder, port):
     hass = await start(folder, int(port))
     while await asyncio.to_thread(sys.stdin.readline):
-        print(json.dumps(describe(hass)), flush=True)
+        print(json.dumps(await describe(hass)), flush=True)
     await hass.async_stop()
 
 

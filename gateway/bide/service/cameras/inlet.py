@@ -3,6 +3,7 @@
 import logging
 import math
 import threading
+from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
@@ -63,7 +64,7 @@ class Cameras(Inlet):
     def start(self) -> None:
         """Load the configured stages now, so that a broken one stops the start, not an alarm."""
         config = self._host.config.cameras
-        if config.stages or config.faces:
+        if config.stages or config.faces or config.person_model:
             require_vision()
             self._workers.load_stages()
 
@@ -77,6 +78,15 @@ class Cameras(Inlet):
     def view(self, name: str) -> "View | None":
         """The picture as it is known, and the level that each tile of the last frame got to."""
         return self._find(name).view
+
+    def watch(self, name: str) -> "Callable[[], View | None]":
+        """A function that gives the camera's newest picture. Any thread may call it."""
+        camera = self._find(name)
+        return lambda: camera.view
+
+    def views(self) -> "dict[str, View]":
+        """The newest picture of each camera that has sent one."""
+        return {name: camera.view for name, camera in self._cameras.items() if camera.view}
 
     def request_snapshot(self, name: str) -> Future[Picture]:
         """A fresh frame in full, which is also stored. Never wait for it on the loop."""

@@ -16,3 +16,7 @@ RECENT_PICTURES = 32
 PICTURE_AGE_MS = 60_000
 PRUNE_EVERY_MS = 60_000
 CLOSE_SECONDS = 3
+# MJPEG streams that may be open at once, over all cameras.
+MAX_STREAMS = 16
+# A stream ends when its camera has sent nothing for this long, so that its reader notices.
+STREAM_SILENCE_MS = 60_000

@@ -1,15 +1,18 @@
 """The interface between the gateway and its outputs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from bide.engine.view import EngineView
 from bide.records import Result
 from bide.service.mqtt import Connection
 from bide.service.outputs.destination import Answer
 from bide.service.store.writer import Store
+
+if TYPE_CHECKING:
+    from bide.vision.analysis import View
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,8 @@ class OutputHost:
     # Returns the JPEG that belongs to a new result, if a camera took one.
     picture_of: Callable[[Result], bytes | None]
     time_ms: Callable[[], int]
+    # Returns the newest picture of each camera.
+    camera_views: "Callable[[], Mapping[str, View]]" = dict
 
 
 class Failure(NamedTuple):

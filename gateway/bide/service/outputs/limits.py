@@ -39,3 +39,6 @@ RESULTS_LOADED_AT_START = 10_000
 HOME_ASSISTANT_ENTITIES = 5000
 # The queue to the broker is shared with the nodes' acknowledgements, which must not be crowded out.
 HOME_ASSISTANT_MESSAGES_AT_ONCE = 1000
+# A camera's picture is sent no more often than the first of these, and no less than the second.
+HOME_ASSISTANT_PICTURE_GAP_MS = 2000
+HOME_ASSISTANT_PICTURE_REPEAT_MS = 15_000

@@ -3,6 +3,7 @@
 Requests from other sites' pages are always refused.
 """
 
+import base64
 import hmac
 
 from starlette.datastructures import Headers, MutableHeaders
@@ -41,20 +42,22 @@ class Guards:
                 headers["Cache-Control"] = "no-cache" if is_public else "no-store"
             await send(message)
 
-        responder = self._refusal(Headers(scope=scope), is_public) or self._app
+        responder = self._refusal(Headers(scope=scope), scope["path"]) or self._app
         await responder(scope, receive, send_protected)
 
-    def _refusal(self, headers: Headers, is_public: bool) -> Response | None:
+    def _refusal(self, headers: Headers, path: str) -> Response | None:
         # This stops DNS rebinding, where a site points its name at 127.0.0.1. So does a token.
         if not self._token and not _names_loopback(headers.get("host", "")):
             return refuse(403, "ask for localhost or 127.0.0.1; any other name needs a [web] token")
-        if is_public:
+        if _is_public(path):
             return None
         if _is_from_another_site(headers):
             return refuse(403, "pages of other sites may not use this gateway")
-        if self._token and not _has_token(headers, self._token):
+        # Video players know only Basic, so a camera's stream takes the token as a password too.
+        is_stream = path.startswith("/api/cameras/") and path.endswith("/stream")
+        if self._token and not _has_token(headers, self._token, takes_basic=is_stream):
             refusal = refuse(401, "the token is missing or wrong")
-            refusal.headers["WWW-Authenticate"] = "Bearer"
+            refusal.headers["WWW-Authenticate"] = 'Basic realm="Bide"' if is_stream else "Bearer"
             return refusal
         return None
 
@@ -80,6 +83,12 @@ def _is_from_another_site(headers: Headers) -> bool:
     return origin is not None and origin.partition("://")[2] != headers.get("host")
 
 
-def _has_token(headers: Headers, token: str) -> bool:
+def _has_token(headers: Headers, token: str, takes_basic: bool) -> bool:
     scheme, _, offered = headers.get("authorization", "").partition(" ")
+    if takes_basic and scheme.lower() == "basic":
+        try:
+            password = base64.b64decode(offered).partition(b":")[2]
+        except ValueError:
+            return False
+        return hmac.compare_digest(password, token.encode())
     return scheme.lower() == "bearer" and hmac.compare_digest(offered.encode(), token.encode())

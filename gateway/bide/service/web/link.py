@@ -29,6 +29,10 @@ class Link:
         self.gateway = gateway
         self._closed = threading.Event()
 
+    @property
+    def is_closed(self) -> bool:
+        return self._closed.is_set()
+
     def close(self) -> None:
         """Make waiting calls fail, because the loop has stopped."""
         self._closed.set()

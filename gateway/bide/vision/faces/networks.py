@@ -1,6 +1,5 @@
 """OpenCV's networks: YuNet finds faces, and SFace describes them."""
 
-import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,10 +8,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from bide.errors import BideError, UsageError
+from bide.errors import UsageError
 from bide.vision.faces.model import Face, Picture, Signature
-
-log = logging.getLogger(__name__)
+from bide.vision.hub import from_hub
 
 _MIN_SCORE = 0.8
 _TRIAL = np.zeros((112, 112, 3), np.uint8)
@@ -25,6 +23,10 @@ class Weights(NamedTuple):
 
 YUNET = Weights("opencv/face_detection_yunet", "face_detection_yunet_2023mar.onnx")
 SFACE = Weights("opencv/face_recognition_sface", "face_recognition_sface_2021dec.onnx")
+_WITHOUT_THE_HUB = (
+    f"Under [cameras.faces], set model_folder to a folder with {YUNET.file} and {SFACE.file}, "
+    "or model = 'classical', which needs no files and is far weaker"
+)
 
 
 class Networks:
@@ -67,7 +69,7 @@ def _as_bgr(picture: Picture) -> Picture:
 
 @contextmanager
 def _opening(weights: Weights, folder: Path | None) -> Iterator[str]:
-    path = folder / weights.file if folder else _from_hub(weights)
+    path = folder / weights.file if folder else from_hub(*weights, _WITHOUT_THE_HUB)
     source = f"get it from {weights.repository} on Hugging Face"
     if not path.is_file():
         raise UsageError(f"cameras.faces.model_folder: there is no {path}; {source}")
@@ -77,23 +79,4 @@ def _opening(weights: Weights, folder: Path | None) -> Iterator[str]:
         raise UsageError(
             f"OpenCV cannot run {path} ({path.stat().st_size} bytes): it is cut short, a Git LFS "
             f"pointer or another model; {source}"
-        ) from None
-
-
-def _from_hub(weights: Weights) -> Path:
-    """Once a file is in the hub's cache, a gateway starts without the internet."""
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
-    if isinstance(cached := try_to_load_from_cache(*weights), str):
-        return Path(cached)
-    log.info("fetching %s from %s on Hugging Face", weights.file, weights.repository)
-    try:
-        return Path(hf_hub_download(*weights))
-    except Exception as error:
-        # The hub's client raises its own errors and those of its HTTP library, which has changed.
-        reason = str(error.__cause__ or error).partition("\n")[0]
-        raise BideError(
-            f"cannot fetch {weights.repository} from Hugging Face ({reason}). Under "
-            f"[cameras.faces], set model_folder to a folder with {YUNET.file} and {SFACE.file}, "
-            "or model = 'classical', which needs no files and is far weaker"
         ) from None

@@ -1,7 +1,7 @@
 """Keeps Home Assistant's entities, and their states, in step with the queries and sources."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import msgspec
 
@@ -11,6 +11,7 @@ from bide.records import Result
 from bide.service.outputs.base import Output, OutputHost
 from bide.service.outputs.homeassistant.announcements import Announcements, RetainedTopics
 from bide.service.outputs.homeassistant.layout import Layout
+from bide.service.outputs.homeassistant.pictures import CameraPictures
 from bide.service.outputs.latest import LatestResults, Series
 from bide.service.quiet_log import QuietLog
 
@@ -35,6 +36,8 @@ class HomeAssistant(Output):
         self._engine = host.engine
         self._topics = RetainedTopics(host.connection)
         self._announcements = Announcements(host.store, self._topics)
+        self._camera_views = host.camera_views if config and config.cameras else dict
+        self._pictures = CameraPictures(host.connection)
         self._latest = LatestResults()
         self._latest.load(host.store)
         self._layout = Layout("", {}, ())
@@ -56,10 +59,11 @@ class HomeAssistant(Output):
 
     def on_connect(self) -> None:
         self._topics.put_all_again()
+        self._pictures.send_again()
 
     def on_message(self, topic: str, payload: bytes) -> None:
         if payload == b"online":
-            self._topics.put_all_again()
+            self.on_connect()
 
     def on_queries_changed(self) -> None:
         self._follow_queries()
@@ -68,14 +72,17 @@ class HomeAssistant(Output):
     def on_second(self, now_ms: int) -> None:
         sources = self._engine.sources
         facts = [(name, dict(each.units), dict(each.tags)) for name, each in sources.items()]
-        if self._announcements.finish_withdrawing() or facts != self._laid_out_for:
-            self._laid_out_for = facts
-            self._lay_out()
+        views = {name: view for name, view in self._camera_views().items() if name in sources}
+        if self._announcements.finish_withdrawing() or (facts, set(views)) != self._laid_out_for:
+            self._laid_out_for = facts, set(views)
+            self._lay_out(views)
         for name, topic in self._layout.status_topics.items():
             state = sources[name].state(now_ms, self._engine.settings.lost_after_ms)
             self._topics.put(topic, state.encode())
         self._age_matches()
         self._topics.send_some()
+        topics = self._layout.picture_topics
+        self._pictures.send({topic: views[name] for name, topic in topics.items()}, now_ms)
 
     def counters(self) -> dict[str, int]:
         return {
@@ -92,10 +99,10 @@ class HomeAssistant(Output):
             if isinstance(plan.window, Instant) and plan.window.followed_by
         }
 
-    def _lay_out(self) -> None:
+    def _lay_out(self, cameras: Collection[str]) -> None:
         if self._config:
-            sources = self._engine.sources.values()
-            self._layout = Layout(self._config.discovery_prefix, self._engine.plans, sources)
+            plans, sources = self._engine.plans, self._engine.sources.values()
+            self._layout = Layout(self._config.discovery_prefix, plans, sources, cameras)
         if left_out := self._layout.left_out:
             self._quiet.warn("full", f"too many entities; Home Assistant will lack {left_out:,}")
         for series, topic in self._layout.result_topics.items():

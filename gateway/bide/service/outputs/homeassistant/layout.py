@@ -40,9 +40,16 @@ class Device(Struct):
 class Layout:
     """All entities. They follow from queries and sources, so they exist before any result."""
 
-    def __init__(self, prefix: str, plans: Mapping[str, Plan], sources: Collection[Source]) -> None:
+    def __init__(
+        self,
+        prefix: str,
+        plans: Mapping[str, Plan],
+        sources: Collection[Source],
+        cameras: Collection[str] = (),
+    ) -> None:
         self.result_topics: dict[Series, str] = {}
         self.status_topics: dict[str, str] = {}
+        self.picture_topics: dict[str, str] = {}
         self.units: dict[Series, str] = {}
         self.left_out = 0
         self._prefix = prefix
@@ -53,6 +60,8 @@ class Layout:
                     self._add_status(source.name)
                 for output in plan.outputs:
                     self._add_result(Series(query, output.name, group), plan, output, members)
+        for camera in cameras:
+            self._add_camera(camera)
 
     @property
     def state_topics(self) -> set[str]:
@@ -91,6 +100,22 @@ class Layout:
             "options": ["online", "asleep", "lost"],
             "state_topic": topic,
             "availability": [{"topic": STATUS_TOPIC}],
+        }
+
+    def _add_camera(self, camera: str) -> None:
+        self._add_status(camera)
+        if camera not in self.status_topics:
+            return
+        entity_id = _identifier(camera, "camera", camera)
+        topic = self.picture_topics[camera] = _STATE_TOPICS + entity_id
+        unless_lost = {"topic": self.status_topics[camera], "value_template": _UNLESS_LOST}
+        self._components[Group(camera)][entity_id] = {
+            "platform": "camera",
+            "unique_id": entity_id,
+            "name": "Picture",
+            "topic": topic,
+            "availability": [{"topic": STATUS_TOPIC}, unless_lost],
+            "availability_mode": "all",
         }
 
     def _add_result(
