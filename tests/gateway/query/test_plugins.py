@@ -68,6 +68,7 @@ def test_an_accumulator_that_cannot_be_pickled_is_null_only_across_a_restart(cap
     register_operator("SQUARES", Local)
     live = Live("SELECT SQUARES(x) FROM * [RANGE 1 MINUTE]")
     live.send(0, "a", 3)
+    live.wait_until(5)
     live.store.commit(checkpoint=True)
     live.restart(10)
     live.send(70, "a", 4)
