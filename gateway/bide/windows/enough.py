@@ -45,8 +45,6 @@ class _Count(Struct, array_like=True):
     usable: dict[str, int] = {}
     # Set when a node's summary says that the node closed its own window.
     closed_by_node: ClosedBy | None = None
-    # The start of the window before it, which is not stored until its panes are valid.
-    previous_ms: int = NEVER
     is_first: bool = True
     is_empty: bool = True
     idle_ticks: int = 0
@@ -154,8 +152,10 @@ class EnoughAssigner(Assigner):
             time_ms = window.end_ms
 
     def pane_at(self, time_ms: int) -> Span | None:
-        if self._count.previous_ms <= time_ms < self.pane_start_ms:
-            return Span(self._count.previous_ms, self.pane_start_ms)
+        cursor = self._progress.cursor
+        if cursor and cursor.time_ms <= time_ms < self.pane_start_ms:
+            # This window has ended, but it is not stored until its panes are valid.
+            return Span(cursor.time_ms, self.pane_start_ms)
         window = next(self.windows_after(time_ms), None)
         return Span(window.start_ms, window.end_ms) if window else None
 
@@ -259,7 +259,7 @@ class EnoughAssigner(Assigner):
 
     def _close(self, closed_by: ClosedBy) -> ClosedWindow:
         window = self._window(Span(self.pane_start_ms, self.cut_ms), closed_by)
-        self._count.is_first, self._count.previous_ms = False, self.pane_start_ms
+        self._count.is_first = False
         self._open_window(self.cut_ms)
         return window
 

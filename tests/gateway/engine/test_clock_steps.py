@@ -91,3 +91,14 @@ def test_a_gateway_that_starts_in_the_past_answers_at_once(window):
     live.wait_until(-86_320)
     (result,) = live.results[before:]
     assert (result.value, bounds(result)[1] < 0) == (5, True)
+
+
+@pytest.mark.parametrize("window", TUMBLING)
+def test_a_late_reading_counts_in_an_empty_window_that_the_clock_skipped(window):
+    live = Live(f"SELECT COUNT(x) FROM * [{window}]")
+    live.send(0, "a", 1)
+    live.wait_until(100)
+    live.step_clock(40)
+    live.send(90, "a", 1, arrives=145)
+    live.wait_until(150)
+    assert total(live) == 2
