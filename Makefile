@@ -6,7 +6,7 @@ PINS ?= -c constraints.txt
 # The tests start hundreds of interpreters, and each would otherwise compile all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-full lint
+.PHONY: demo test test-full test-emulated lint
 
 demo: .venv/vision
 	$(BIN)/bide demo
@@ -17,6 +17,10 @@ test: .venv/test
 # Needs the programs that .ci/run installs, and fetches Home Assistant and others into the cache.
 test-full: .venv/dev
 	$(BIN)/pytest -n auto --dist loadfile -m full
+
+# Needs the Arm compiler and qemu that .ci/run installs, and builds MicroPython in the cache.
+test-emulated: .venv/test
+	$(BIN)/pytest -n auto -m emulated tests/emulated
 
 lint: .venv/dev .venv/micropython-stubs
 	$(BIN)/ruff check

@@ -4,13 +4,13 @@ import gc
 import sys
 
 
-def collect_early() -> None:
-    """Collect garbage long before the heap is full.
+def collect_early(parts: int) -> None:
+    """Collect garbage each time that one of so many parts of the free heap has been used.
 
-    Waiting scatters long-lived objects across the heap, until no free block can hold a frame.
+    Waiting for a full heap scatters long-lived objects, until no free block can hold a frame.
     """
-    gc.threshold(gc.mem_free() // 32)
+    gc.threshold(gc.mem_free() // parts)
 
 
 if sys.implementation.name == "micropython" and gc.threshold() < 0:
-    collect_early()
+    collect_early(32)

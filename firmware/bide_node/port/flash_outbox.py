@@ -110,7 +110,9 @@ class FlashOutbox(Outbox):
 
     def _layout(self) -> int:
         """A checksum of the period and the channels, without which frames cannot be read."""
-        return crc32(encode_announcement(0, 0, self._agent.every_ms, self._agent.channels, b""))
+        agent = self._agent
+        checksum: int = crc32(encode_announcement(0, 0, agent.every_ms, agent.channels, b""))
+        return checksum
 
     def _take(self, frame: "Frame") -> None:
         """Add a frame to memory, unless it is there: after a power cut a page may load twice."""

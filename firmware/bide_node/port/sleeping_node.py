@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 _RADIO_MS = const(10_000)
 _MAX_BACKOFF_MS = const(900_000)
+# A collection costs more than a reading, so a node on a battery makes fewer than others do.
+_HEAP_PARTS = const(4)
 
 
 class SleepingNode(BoardNode):
@@ -55,6 +57,8 @@ class SleepingNode(BoardNode):
         else:
             super().start()
             self._disconnect()
+        if not self._is_deep:
+            collect_early(_HEAP_PARTS)
 
     def _step(self, readings: "Sequence[int]") -> bool:
         # A resting tick is stepped early, to save a wake-up, but its frame waits for its time.
@@ -134,7 +138,7 @@ class SleepingNode(BoardNode):
         frames = [] if outbox.spilled else outbox.frames
         outbox.dump(state, frames, min(len(frames), outbox._numbered))
         if (most_readings := sleeper.spare_readings(state)) < 0:
-            collect_early()
+            collect_early(_HEAP_PARTS)
             return
         lookout, stride = agent.lookout(most_readings)
         stride_ms = stride * agent.every_ms
@@ -162,6 +166,4 @@ class SleepingNode(BoardNode):
                 self._step(self._no_readings)
             self._step(readings[at : at + channels])
         # A board that takes a whole period to boot would miss a reading with every deep sleep.
-        if self._clock.now_ms() >= self._tick_ms + agent.every_ms:
-            self._is_deep = False
-            collect_early()
+        self._is_deep = self._clock.now_ms() < self._tick_ms + agent.every_ms

@@ -119,6 +119,8 @@ def _describe_selection(selection: Selection, settings: Settings, has_nodes: boo
         if has_nodes
         else "It runs on the gateway, which cannot put these sources to sleep."
     )
+    if has_nodes and selection.policy("age"):
+        yield "One that sleeps sends only as often as the age asks, with several windows if it can."
     if selection.lifetime_ms:
         yield f"It ends {describe_duration(selection.lifetime_ms)} after it is added."
 

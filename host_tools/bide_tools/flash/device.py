@@ -24,6 +24,7 @@ _BAUD = 115_200
 _ATTEMPT_SECONDS = 0.5
 _ATTEMPTS_BEFORE_RESET = 4
 _REPLY_SECONDS = 10
+_IN_STEP = b"in step\x04\x04"
 _CHUNK_BYTES = 512
 _MAX_LINE_BYTES = 1024
 # What mpremote raises when an answer is cut short, or is not one.
@@ -155,8 +156,10 @@ class Device:
                 self._transport.serial.open()
             with redirect_stdout(io.StringIO()):
                 self._enter_repl(_ATTEMPT_SECONDS)
-                # A slow board may still be sending prompts for earlier attempts. This reads them.
-                self._transport.exec("pass")
+            # A slow board may still be answering earlier attempts. Read on to the answer to this.
+            self._transport.serial.write(b"print('in', 'step', end='')\x04")
+            if not self._transport.read_until(1, _IN_STEP).endswith(_IN_STEP):
+                return False
         except _GARBLED:
             return False
         except OSError:

@@ -23,6 +23,7 @@ class Life:
     def __init__(self, query, outage, command):
         self.gateway = Live(query, every=EVERY_SECONDS)
         self.frames = {}
+        self.configs, self.heard_ticks = [], []
         self.heard_at_seconds = []
         self._outage = outage
         self._command = command
@@ -42,6 +43,8 @@ class Life:
         boot, acknowledged, plan = decode_config(config)
         if command := self._command(acknowledged):
             config = encode_config(boot, acknowledged, append_command(plan, command)[1])
+        self.configs.append(config)
+        self.heard_ticks.append(int(seconds // EVERY_SECONDS))
         return serial.frame(serial.address(serial.DOWN, name, config))
 
     @property
@@ -72,6 +75,7 @@ def live(micropython):
             "blocks": 128,
             "pages": SPILL_PAGES,
             "cut_at_write": None,
+            "cut_at_ms": None,
             "dark_ms": 0,
             "boot_ms": 400,
             # What the board's clock says at first, and after a power cut.

@@ -58,6 +58,14 @@ def check_bme280():
     assert reader("bme280", **I2C)() == [FAILED] * 3
 
 
+def check_a_bme280_that_is_replaced_gets_its_own_calibration():
+    bme280 = reader("bme280", **I2C)
+    assert bme280()[0] == bme280()[0] == 2508
+    other = board.i2c[0x76] = rig.Bme280()
+    other.registers[0x89] -= 1
+    assert bme280()[0] > 2600
+
+
 def check_a_bme280_that_loses_power_while_it_converts():
     sensors = open_sensors([table("bme280", **I2C)])
     sensors[0].start()

@@ -50,7 +50,7 @@ sys.modules["time"] = BoardTime()
 import rig  # noqa: E402
 
 from bide_node.channel import Channel  # noqa: E402
-from bide_node.port import board, flash_outbox, node  # noqa: E402
+from bide_node.port import board, board_node, flash_outbox, node  # noqa: E402
 from bide_node.port.sensor import Sensor  # noqa: E402
 
 
@@ -128,7 +128,7 @@ class Life(rig.Rig):
         self.now_ms = self.booted_ms = 0
         self._set_clock(scenario["clocks"][0])
         self.report = {"boots": 0, "writes": 0, "erases": 0, "rtc_bytes": 0, "longest_wake_ms": 0}
-        self.report.update(read=[], radio=[], cut_ms=None)
+        self.report.update(read=[], loaded=[], radio=[], cut_ms=None)
         self.closings = {int(pin): spans for pin, spans in scenario["closings"].items()}
         for rom, celsius in scenario["probes"].items():
             self.probes[unhexlify(rom)] = rig.Ds18b20(celsius)
@@ -138,6 +138,9 @@ class Life(rig.Rig):
 
     def check(self):
         """Once power is cut, the node can touch nothing more."""
+        if self.now_ms >= (self.scenario["cut_at_ms"] or self.now_ms + 1):
+            self.now_ms, self.scenario["cut_at_ms"] = self.scenario["cut_at_ms"], None
+            self._torn = Flash(bytearray(self._flash.image))
         if self._torn:
             raise PowerCut
         if self.now_ms >= self.scenario["length_ms"]:
@@ -203,6 +206,13 @@ class Life(rig.Rig):
         vfs.mount(filesystem, "/flash")
 
 
+def run_node(*arguments, run=board_node.run):
+    """Notes each wake-up that loads the agent."""
+    life.report["loaded"].append(life.now_ms // life.scenario["settings"]["every_ms"])
+    run(*arguments)
+
+
+board_node.run = run_node
 sys.modules["tape"] = Tape()
 node.os = Dice()
 while request := sys.stdin.readline():

@@ -4,8 +4,13 @@ import random
 
 import pytest
 
+from bide_node.agent import Agent
+from bide_node.channel import MISSING, Channel
 from bide_node.duty import Serve, Standby
+from bide_node.gateway_side import encode_config
+from bide_node.plan import decode_config
 from bide_node.wire import unpack
+from bide_tools.emulator.wakes import Wakes
 from support.engines import bounds
 
 EACH = "SELECT AVG(x), TIME_AVG(y) FROM * [ENOUGH 10 READINGS EACH] GROUP BY source"
@@ -46,6 +51,54 @@ def test_a_node_that_reboots_between_readings_is_one_that_never_sleeps(live, que
         assert asleep.results == awake.results
     assert asleep.boots > len(asleep.read) == 99
     assert asleep.writes == awake.writes == 0
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        EACH,
+        "SELECT MAX(y) FROM * [RANGE 10 MINUTES]",
+        "SELECT MAX(y) FROM * [RANGE 20 MINUTES] QUALITY interval <= 2 MINUTES AND loss <= 0.9",
+    ],
+    ids=["summaries", "clock", "resting"],
+)
+def test_the_agent_is_loaded_only_for_a_frame(live, query):
+    life = live(query, walk(100, loss=0.3 * ("QUALITY" not in query)), channels="xy")
+    # Besides those, it starts once, and it steps early through a rest in which a frame ends.
+    assert len(life.frames) < len(life.loaded) <= 1 + len(life.frames) * (1 + ("QUALITY" in query))
+    assert life.boots > 3 * len(life.frames)
+
+
+def test_the_battery_model_names_the_wake_ups_that_the_firmware_makes(live):
+    tape = walk(200)
+    life = live("IF x > 20.1 THEN 'warm'", tape)
+    agent = Agent([Channel("x")], 30_000, 7, 30_000, {})
+    plan = decode_config(life.configs[-1])[2]
+    agent.configure(encode_config(7, 0, plan))
+    wakes = Wakes(agent, deep=True)
+    kinds = [wakes.step([MISSING if each is None else round(each * 100)]) for each in tape[1:]]
+    assert {"quick", "send"} <= set(kinds)
+    assert [tick for tick, kind in enumerate(kinds, 1) if kind != "quick"] == life.loaded[1:]
+
+
+def test_frames_that_may_be_late_share_a_radio_wake(live):
+    query = "SELECT AVG(x) FROM * [RANGE 10 MINUTES] GROUP BY source QUALITY age <= 30 MINUTES"
+    options = {"tape": walk(130, loss=0), "clocks": ["real", "real"]}
+    prompt = live(query, **options, settings=AWAKE).results
+    assert len(prompt) == 6
+    for sleep in ("light", "deep"):
+        late = live(query, **options, settings={"sleep": sleep})
+        assert [(each.start, each.value) for each in late.results] == [
+            (each.start, pytest.approx(each.value)) for each in prompt
+        ]
+        assert sorted(set(late.heard_ticks)) == [0, 1, 59, 119]
+
+
+def test_a_power_cut_loses_no_frame_that_is_held_back(live):
+    query = "SELECT COUNT(x) FROM * [RANGE 10 MINUTES] GROUP BY source QUALITY age <= 1 HOUR"
+    life = live(query, [1] * 130, clocks=["real", "real"], cut_at_ms=70 * 30_000 + 9000)
+    # The cut falls in the fourth window, which alone is short.
+    assert [each.used for each in life.results] == [19, 20, 20, 9, 20, 20]
 
 
 def test_commands_outlast_sleep_and_rests_are_slept_through(live):

@@ -294,3 +294,19 @@ def test_the_manuals_node_files(tmp_path):
 def test_a_camera_has_a_watchdog(tmp_path, line, timeout_ms):
     node = load_node(node_file(tmp_path, line + "[camera]"), load_profile("esp32-cam"))
     assert node.settings["watchdog_ms"] == timeout_ms
+
+
+@pytest.mark.parametrize(
+    ("board", "keys", "sleep"),
+    [
+        ("esp32", "every = '30s'", "light"),
+        ("esp32", "every = '1m'", "deep"),
+        ("esp32-c3", "every = '1m'", "light"),
+        ("esp32-c3", "every = '5m'", "deep"),
+        ("esp32-c3", "every = '1m'\nfrozen = true", "deep"),
+        ("pico-w", "every = '1h'", "light"),
+    ],
+)
+def test_auto_sleep_depends_on_the_board_and_the_period(tmp_path, board, keys, sleep):
+    file = node_file(tmp_path, f"sleep = 'auto'\n{keys}\n{PROBE}")
+    assert load_node(file, load_profile(board)).settings["sleep"] == sleep

@@ -37,15 +37,27 @@ def sensors(sda: int, scl: int, address: int = 0x76) -> "list[Sensor]":
     from machine import Pin, SoftI2C
 
     bus = SoftI2C(Pin(scl), Pin(sda), freq=100_000)
+    calibration = bytearray(33)
 
     def read(register: int, length: int) -> bytes:
         return bytes(bus.readfrom_mem(address, register, length))
+
+    def read_calibration() -> bytes:
+        return read(_CALIBRATION, 26) + read(_HUMIDITY_CALIBRATION, 7)
 
     def start() -> int:
         # A BMP280 is often sold as a BME280, and would give nonsense for humidity.
         if read(_ID, 1) != _BME280:
             raise OSError("no BME280")
-        bus.writeto_mem(address, _HUMIDITY_CONTROL, _ONCE)
+        # The calibration is most of what there is to read, so it is kept. A chip that has lost
+        # its setting has been without power, and may be another one.
+        if not any(calibration) or read(_HUMIDITY_CONTROL, 1) != _ONCE:
+            fresh = read_calibration()
+            # The bus has no checksum, and a wrong bit would spoil every later reading.
+            if fresh != read_calibration():
+                raise OSError("noise")
+            calibration[:] = fresh
+            bus.writeto_mem(address, _HUMIDITY_CONTROL, _ONCE)
         bus.writeto_mem(address, _CONTROL, _FORCED)
         return _MEASURE_MS
 
@@ -53,12 +65,14 @@ def sensors(sda: int, scl: int, address: int = 0x76) -> "list[Sensor]":
         data = read(_DATA, 8)
         if data[3:6] == _UNMEASURED:
             raise OSError("no power")
-        return _compensate(read(_CALIBRATION, 26) + read(_HUMIDITY_CALIBRATION, 7), data)
+        return _compensate(calibration, data)
 
-    return together(measure, *_channels(), start=start)
+    sensors = together(measure, *_channels(), start=start)
+    sensors[0].state = calibration
+    return sensors
 
 
-def _compensate(calibration: bytes, data: bytes) -> "tuple[float, float, float]":
+def _compensate(calibration: bytearray, data: bytes) -> "tuple[float, float, float]":
     t1, t2, t3, p1, p2, p3, p4, p5, p6, p7, p8, p9 = unpack("<HhhH8h", calibration[:24])
     h1, h2, h3, h4, nibbles, h5, h6 = unpack("<BhBbBbb", calibration[25:])
     h4, h5 = h4 << 4 | nibbles & 15, h5 << 4 | nibbles >> 4
