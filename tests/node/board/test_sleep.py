@@ -162,7 +162,7 @@ def test_a_silent_gateway_cannot_keep_the_node_awake(live):
 def test_the_radio_is_on_only_for_frames_and_ever_more_rarely_in_vain(live):
     settings = {"serial": None, "wifi": {"ssid": "home", "password": "wrong"}, "radio_ms": 5000}
     life = live(EACH, [1] * 600, settings=settings)
-    assert "cannot join Wi-Fi (status 202)" in life.console
+    assert "cannot join home (status 202)" in life.console
     assert "wrong" not in life.console
     times = [each for each in life.radio if each > 30_000]
     ons, offs = times[::2], times[1::2]
