@@ -7,7 +7,14 @@ from bide_node.batch import BatchWriter
 from bide_node.channel import EXPIRED, MISSING, OUT_OF_RANGE, Channel
 from bide_node.codec import WireError
 from bide_node.distribution import ONE
-from bide_node.limits import MAX_CHANNELS, MAX_EVERY_MS, MAX_VALUE, MAX_WINDOW_TICKS
+from bide_node.limits import (
+    EXTENDED_PLANS,
+    MAX_CHANNELS,
+    MAX_EVERY_MS,
+    MAX_TRAITS,
+    MAX_VALUE,
+    MAX_WINDOW_TICKS,
+)
 from bide_node.lookout import HIGHEST, LOWEST, NEEDED, NUMBERS_A_CHANNEL
 from bide_node.outbox import Outbox
 from bide_node.plan import Plan, decode_config, decode_plan
@@ -23,7 +30,7 @@ class Agent:
     """Cuts readings into windows by the gateway's plan, and keeps each frame until it is stored.
 
     `boot` is a random 32-bit number other than 0, and `start_ms` is the time of the first step.
-    If `traits` is given, even empty, the node announces that it takes the controller's commands.
+    If `traits` is given, even empty, the node announces that it takes commands and extended plans.
     """
 
     def __init__(
@@ -48,11 +55,16 @@ class Agent:
         self.refused_configs = 0
         # Whether the last step made a frame for which a sleeping node must turn its radio on.
         self.must_send = False
+        # Whether a trigger has made a frame since the outbox was last empty.
+        self.holds_alarm = False
         self._announce = True
-        self._traits = b"" if traits is None else b"\0"
-        if traits:
+        self._traits = b""
+        if traits is not None:
             from bide_node.traits import encode_traits
 
+            if len(traits) < MAX_TRAITS:
+                traits = traits.copy()
+                traits[EXTENDED_PLANS] = 1
             self._traits = encode_traits(traits)
         self._readings = array("i", [MISSING] * len(channels))
         self._batch = BatchWriter(len(channels))
@@ -110,6 +122,8 @@ class Agent:
             ticks = min(ticks, self._flush_at - self._frame_ticks)
         # That many steps from now, the last is sure to make a frame.
         ticks, stride = ticks - 1, 1
+        for trigger in plan.triggers:
+            ticks = trigger.steady_ticks(ticks)
         if duty:
             ticks, stride = duty.foresee(ticks, self.settled())
         if plan.watched:
@@ -139,6 +153,7 @@ class Agent:
         """Take the gateway's acknowledgement now, and its plan from the next window on.
 
         The open window ends at once if it counts no readings, or if either plan has a command.
+        An extended plan for batches does not wait either, since it may bring a rule.
         """
         try:
             boot, acknowledged, encoded_plan = decode_config(message)
@@ -155,9 +170,18 @@ class Agent:
             if old.duty and acknowledged > self.outbox.acknowledged:
                 old.duty.unanswered = 0
             self.outbox.acknowledge(acknowledged)
+            self.holds_alarm = self.holds_alarm and not self.settled()
         if new and (new.duty or old.duty or not (self._window_ticks and old.watched)):
             self.flush()
             self._open_window()
+        elif new and new.check_in_ticks and not new.summary_id:
+            self.flush()
+            ticks, stoppers = self._window_ticks, self._stoppers
+            self._open_window()
+            is_alike = new.watched == old.watched and new.policy.__dict__ == old.policy.__dict__
+            if is_alike and ticks < new.deadline_ticks:
+                # The window goes on, and so keeps in step with the gateway's.
+                self._window_ticks, self._stoppers = ticks, stoppers
 
     def next_message(self, now_ms: int) -> "bytes | None":
         """The next thing to send. `now_ms` is on the clock that gave `start_ms`."""
@@ -193,9 +217,8 @@ class Agent:
             return False
         urgent = self._batch.add(readings)
         for trigger in self._plan.triggers:
-            reading = readings[trigger.channel]
-            if reading < MISSING and trigger.update(reading):
-                urgent = True
+            if trigger.update(readings[trigger.channel]):
+                urgent = self.holds_alarm = True
         return urgent
 
     def _has_enough(self, readings: "Sequence[int]") -> bool:
@@ -220,6 +243,8 @@ class Agent:
         else:
             frame.payload = self._batch.take()
         self.outbox.add(frame)
+        for trigger in self._plan.triggers:
+            trigger.note_frame()
         self._frame_first_tick += self._frame_ticks
         self._frame_ticks = 0
         self._schedule_flush()
@@ -235,5 +260,7 @@ class Agent:
             stopper.reopen()
 
     def _schedule_flush(self) -> None:
-        period = self._plan.flush_ticks
-        self._flush_at = period - self._frame_first_tick % period if period else 0
+        period, longest = self._plan.flush_ticks, self._plan.check_in_ticks
+        self._flush_at = period - self._frame_first_tick % period if period else longest
+        if longest:
+            self._flush_at = min(self._flush_at, longest)

@@ -179,9 +179,8 @@ class ServeLate(Serve):
 COMMANDS = (Serve, Standby, ServeLate)
 
 
-def read_command(reader: "Reader", channels: int, window_ticks: int) -> Command:
+def read_command(reader: "Reader", duty_id: int, channels: int, window_ticks: int) -> Command:
     number = reader.number
-    duty_id = number(1, 0xFFFF)
     command = COMMANDS[number(0, len(COMMANDS) - 1)]()
     command.duty_id = duty_id
     for name, lowest, highest in command.FIELDS:

@@ -74,6 +74,8 @@ def encode_plan(plan: Plan) -> bytes:
     for trigger in plan.triggers:
         put(out, trigger.channel, int(trigger.sign < 0))
         put(out, zigzag(trigger.level), zigzag(trigger.release), trigger.latch.patience)
+    if plan.check_in_ticks:
+        put(out, 0, plan.check_in_ticks, *(trigger.hold_ticks for trigger in plan.triggers))
     return bytes(out)
 
 

@@ -44,6 +44,8 @@ RTC_BYTES = 2048
 
 # The trait by which a node says that it sleeps, and takes the command ServeLate.
 HOLDS_FRAMES = "holds_frames"
+# The trait by which a node says that it reads the extension of a plan.
+EXTENDED_PLANS = "extended_plans"
 
 CONNECT_MS = 10_000
 KEEPALIVE_MS = 60_000

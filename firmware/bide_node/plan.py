@@ -32,6 +32,8 @@ class Plan:
         # If this is not 0, a batch also ends at each multiple of this many ticks.
         self.flush_ticks = 0
         self.triggers: list[Trigger] = []
+        # If this is not 0, the plan has the extension, and no frame is longer than this.
+        self.check_in_ticks = 0
         self.duty: Command | None = None
         # The plan as the gateway sent it. It is empty for the default plan that a node starts with.
         self.encoded = b""
@@ -67,10 +69,25 @@ def decode_plan(encoded: bytes, channels: int) -> Plan:
         if max(abs(level), abs(release)) > MAX_VALUE + 1:
             raise malformed("a trigger's level is out of bounds")
         plan.triggers.append(Trigger(channel, sign, level, release, number(0, MAX_WINDOW_TICKS)))
-    if reader.more():
+    # The next number is a command's id, or a 0 that begins the extension.
+    duty_id = number(0, 0xFFFF) if reader.more() else None
+    if duty_id == 0:
+        _read_extension(reader, plan)
+        duty_id = number(1, 0xFFFF) if reader.more() else None
+    if duty_id:
         from bide_node import duty
 
-        plan.duty = duty.read_command(reader, channels, plan.flush_ticks)
+        plan.duty = duty.read_command(reader, duty_id, channels, plan.flush_ticks)
     reader.finish()
     plan.encoded = encoded
     return plan
+
+
+def _read_extension(reader: Reader, plan: Plan) -> None:
+    plan.check_in_ticks = reader.number(1, MAX_WINDOW_TICKS)
+    for at, trigger in enumerate(plan.triggers):
+        if hold_ticks := reader.number(0, MAX_WINDOW_TICKS):
+            from bide_node.sustain import SustainedTrigger
+
+            trigger = plan.triggers[at] = SustainedTrigger(trigger, hold_ticks)
+        trigger.start_unsure()

@@ -64,7 +64,7 @@ def _put_bytes(out: bytearray, data: bytes) -> None:
 def _attributes(agent: "Agent") -> "Iterator[tuple[object, tuple[str, ...]]]":
     """Each object that changes from tick to tick, with the names of the attributes that do."""
     plan = agent._plan
-    yield agent, ("known_to_gateway", "refused_configs", "_announce")
+    yield agent, ("known_to_gateway", "refused_configs", "holds_alarm", "_announce")
     yield agent, ("_flush_at", "_window_ticks", "_idle_ticks")
     yield agent._batch, ("_length", "_skipped")
     for summariser in _open_summarisers(agent):
@@ -75,6 +75,7 @@ def _attributes(agent: "Agent") -> "Iterator[tuple[object, tuple[str, ...]]]":
         yield stopper, ("usable", "_ticks", "_aged", "_rule_beta")
         yield stopper.estimate, ("beta", "_ticks")
     for trigger in plan.triggers:
+        yield trigger, trigger.STATE
         yield trigger.latch, ("on", "_misses")
     if plan.duty:
         yield plan.duty, plan.duty.STATE

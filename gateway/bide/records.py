@@ -21,6 +21,11 @@ Point = tuple[int, float]
 UNKNOWN_PERIOD_MS = MINUTE_MS
 
 
+def group_name(source: str | None, tags: dict[str, str | None] | None) -> str:
+    pairs = (f"{key}={value or ''}" for key, value in (tags or {}).items())
+    return ",".join(filter(None, (source, *pairs)))
+
+
 class Result(Struct, frozen=True, omit_defaults=True):
     """One expression over one window of one group. A rule's value is true, false or None."""
 
@@ -51,8 +56,7 @@ class Result(Struct, frozen=True, omit_defaults=True):
     @property
     def group(self) -> str:
         """Tells the groups of one query apart; empty when it has only one."""
-        tags = (f"{key}={value or ''}" for key, value in (self.tags or {}).items())
-        return ",".join(filter(None, (self.source, *tags)))
+        return group_name(self.source, self.tags)
 
 
 class Digest(Struct, frozen=True):
@@ -300,6 +304,9 @@ class NodeState(Struct):
     returned_ms: int | None = None
     # Whether it sleeps, and can keep frames back so as to turn its radio on less often.
     holds_frames: bool = False
+    takes_extended_plans: bool = False
+    # The frames in a row whose last reading the gateway's screening rejected a value of.
+    rejected_frames: int = 0
 
     @property
     def complete_ms(self) -> int:

@@ -64,6 +64,8 @@ class Settings(Struct, frozen=True, omit_defaults=True):
     clock_tolerance_ms: int = 30 * SECOND_MS
     # By source glob, and then by field.
     calibration: dict[str, dict[str, Calibration]] = {}
+    # The longest that a node may go without a frame. None is an hour, or what QUALITY age allows.
+    check_in_ms: int | None = None
 
     def traits_of(self, source: str, own: Traits) -> Traits:
         found = (traits for glob, traits in self.traits.items() if matches(source, glob))

@@ -13,6 +13,7 @@ from bide_node.gateway_side import append_command, encode_config, encode_plan
 from bide_node.lookout import can_wait
 from bide_node.plan import Plan
 from bide_node.stopping import Policy
+from bide_node.sustain import SustainedTrigger
 from bide_node.trigger import Trigger
 from bide_tools.emulator.wakes import Wakes
 
@@ -37,6 +38,10 @@ def any_plan(dice):
     for _ in range(dice.choice([0, 0, 1, 3])):
         level, sign = dice.randint(-60, 60), dice.choice([1, -1])
         plan.triggers.append(Trigger(0, sign, level, level - 30, dice.choice([0, 3])))
+    if dice.random() < 0.5:
+        plan.check_in_ticks = dice.choice([11, 900])
+        holds = (dice.choice([0, 1, 6]) for _ in plan.triggers)
+        plan.triggers = [SustainedTrigger(t, n) if n else t for t, n in zip(plan.triggers, holds)]
     if dice.random() < 0.5:
         return encode_plan(plan)
     command = dice.choice([Serve, Serve, Serve, Standby])(dice.randint(1, 60), dice.randint(0, 3))

@@ -14,6 +14,7 @@ from bide_node.duty import COMMANDS
 from bide_node.gateway_side import append_command, encode_config, encode_plan
 from bide_node.plan import Plan
 from bide_node.stopping import Policy
+from bide_node.sustain import SustainedTrigger
 from bide_node.trigger import Trigger
 
 # The outbox saves itself, and each step overwrites the other two.
@@ -27,6 +28,9 @@ def plans():
     batches.flush_ticks, batches.triggers = 40, [Trigger(0, 1, 10, -40, 3)]
     yield pytest.param(encode_plan(summaries), id="summaries")
     yield pytest.param(encode_plan(batches), id="batches")
+    batches.check_in_ticks = 25
+    batches.triggers.append(SustainedTrigger(Trigger(1, 1, -30, -40, 3), 4))
+    yield pytest.param(encode_plan(batches), id="extended")
     for kind in COMMANDS:
         command = kind(patience=50, safe_rest=1)
         command.rest, command.probes, command.bounds = 6, 3, {0: 400, 1: 0}

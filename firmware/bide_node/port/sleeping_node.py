@@ -65,7 +65,11 @@ class SleepingNode(BoardNode):
         time_ms = self._tick_ms
         if not self.agent.rest_ticks():
             time_ms = min(time_ms, self._clock.now_ms())
+        held_alarm = self.agent.holds_alarm
         made_frame = super()._step(readings)
+        if self.agent.holds_alarm and not held_alarm:
+            # A first alarm does not wait for the back-off that routine frames have built up.
+            self._backoff_ms = self._retry_at_ms = 0
         if made_frame and not self._radio_off_ms:
             if self.agent.must_send and self._tick_ms - self.agent.every_ms >= self._retry_at_ms:
                 self._send_at_ms = time_ms
@@ -77,14 +81,14 @@ class SleepingNode(BoardNode):
         """Send what is due, and sleep until the next reading."""
         now_ms = self._clock.now_ms
         self._feed()
-        if 0 < self._send_at_ms < self._tick_ms:
-            self._sleep(self._send_at_ms, False)
-            self._send_at_ms = 0
-            self._settled_ms = now_ms()
-            self._acknowledged = self._outbox.acknowledged
-            self._radio_off_ms = now_ms() + self._radio_ms
-            self.link.reset_backoff()
-        if self._radio_off_ms:
+        while self._radio_off_ms or 0 < self._send_at_ms < self._tick_ms:
+            if not self._radio_off_ms:
+                self._sleep(self._send_at_ms, False)
+                self._send_at_ms = 0
+                self._settled_ms = now_ms()
+                self._acknowledged = self._outbox.acknowledged
+                self._radio_off_ms = now_ms() + self._radio_ms
+                self.link.reset_backoff()
             self._serve(min(self._radio_off_ms, self._tick_ms), True)
             if not self.agent.settled() and now_ms() < self._radio_off_ms:
                 return
@@ -100,7 +104,11 @@ class SleepingNode(BoardNode):
         self._sleeper.is_prompted = False
 
     def _disconnect(self) -> None:
-        """Turn the radio off. If nothing was delivered, back off to spare the battery."""
+        """Turn the radio off. If nothing was delivered, back off to spare the battery.
+
+        An alarm is tried again after each back-off. Any other frame is tried once more, so that a
+        brief outage does not make the node look lost, and then waits for the next frame.
+        """
         self.link.close()
         if hasattr(self._route, "off"):
             self._route.off()
@@ -112,6 +120,9 @@ class SleepingNode(BoardNode):
             backoff_ms = self._backoff_ms = min(2 * self._backoff_ms + _RADIO_MS, _MAX_BACKOFF_MS)
             jitter_ms = self.agent.boot % backoff_ms // 2
             self._retry_at_ms = self._clock.now_ms() + backoff_ms + jitter_ms
+        is_first_failure = self._backoff_ms == _RADIO_MS and self.agent.known_to_gateway
+        if self.agent.holds_alarm or is_first_failure:
+            self._send_at_ms = self._retry_at_ms or self._clock.now_ms()
 
     def _sleep(self, until_ms: int, to_read: bool) -> None:
         """Sleep until then. A sensor's prompt brings a reading forward, by up to a period."""

@@ -66,6 +66,16 @@ class WindowsConfig(Struct, frozen=True):
         return {glob: _duration_or_never("windows.silence", text) for glob, text in by_glob.items()}
 
 
+class NodesConfig(Struct, frozen=True):
+    """The [nodes] table: what is asked of all of Bide's own nodes."""
+
+    check_in: str | None = None
+
+    @property
+    def check_in_ms(self) -> int | None:
+        return None if self.check_in is None else _duration("nodes.check_in", self.check_in)
+
+
 class Config(Struct, frozen=True):
     """A whole configuration file, with a field for each top-level key or table."""
 
@@ -92,6 +102,7 @@ class Config(Struct, frozen=True):
     # By source glob, and then by field.
     calibration: dict[str, dict[str, Calibration]] = {}
     alarms: AlarmsConfig = AlarmsConfig()
+    nodes: NodesConfig = NodesConfig()
 
     def settings(self, live: bool, sensors: Mapping[str, str | Preset] | None = None) -> Settings:
         """The engine's part of the configuration. `sensors` overrides the presets of its fields."""
@@ -126,6 +137,7 @@ class Config(Struct, frozen=True):
             },
             traits=self.traits,
             control=self.control,
+            check_in_ms=self.nodes.check_in_ms,
         )
 
 

@@ -36,6 +36,8 @@ class StoredNode(Struct):
     may_rest: bool = False
     silence_ticks: int = 0
     holds_frames: bool = False
+    takes_extended_plans: bool = False
+    rejected_frames: int = 0
     returned_ms: int | None = None
 
 

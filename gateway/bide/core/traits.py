@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from bide_node.limits import HOLDS_FRAMES
+from bide_node.limits import EXTENDED_PLANS, HOLDS_FRAMES
 
 
 class Traits(Struct, frozen=True, omit_defaults=True):
@@ -55,8 +55,8 @@ def read_traits(texts: Mapping[str, str]) -> tuple[Traits, dict[str, str], list[
     for name, text in texts.items():
         if not (name + text).isprintable():
             problems.append("a trait has a control character")
-        elif name == HOLDS_FRAMES:
-            # The firmware adds this one. It belongs to the session, and describes no source.
+        elif name in (HOLDS_FRAMES, EXTENDED_PLANS):
+            # The firmware adds these. They belong to the session, and describe no source.
             continue
         elif name not in Traits.__struct_fields__:
             tags[name.lower()] = text

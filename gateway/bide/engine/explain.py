@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
 
 from bide.control import wording
@@ -15,13 +15,15 @@ from bide.core.times import (
     parse_duration,
     parse_zone,
 )
-from bide.engine.nodes.plans import plan_for_node, silence_ticks
+from bide.engine.nodes.plans import ask_to_check_in, check_in_ticks, plan_for_node, silence_ticks
+from bide.engine.nodes.triggers import NodeTraits
 from bide.query.plan import Enough, Instant, Last, Length, Plan, Range, Since
 from bide.query.quality import Policy as QualityPolicy
 from bide.query.quality import Selection
+from bide.query.trends import DIRECTIONS
 from bide.records import Source
 from bide.settings import Settings
-from bide.windows.watch import DIRECTIONS, band_and_patience, comparisons_of
+from bide.windows.watch import band_and_patience, comparisons_of
 from bide_node.plan import Plan as NodePlan
 from bide_node.stopping import Policy, Stopper
 
@@ -242,6 +244,7 @@ def _describe_nodes(
             first.policy, len(first.watched), 1, situation.beta, first.deadline_ticks
         )
         ticks = max(1, 1 / (1 / ticks + 1 / first.flush_ticks)) if first.flush_ticks else ticks
+        ticks = min(ticks, silence_ticks(first))
     yield (
         f"A Bide node sends about {_hourly(ticks, situation)} messages an hour, where one that sent"
         f" every reading would send {_hourly(1 / situation.beta, situation)}."
@@ -256,25 +259,15 @@ def _plan_of(
     situation: _Situation,
 ) -> NodePlan:
     if node and node.node:
-        name, channels = node.name, node.node.channels
+        traits = replace(NodeTraits.of(node, settings), every_ms=situation.every_ms)
         queries = [*(other for other in others if other.reads(node)), plan]
     else:
-        # An imagined node, which has every field and whose name every glob matches.
-        name = next((field.sources for field in plan.fields), "*")
-        channels = [(field, 2) for field in dict.fromkeys(field.name for field in plan.fields)]
-        queries = [plan]
-    filtered = any(channel in settings.presets_of(name) for channel, _ in channels)
+        traits, queries = NodeTraits.imagined(plan, settings, situation.every_ms), [plan]
     zone = parse_zone(settings.zone)
     now_ms = node.heard_ms or 0 if node else 20_000 * DAY_MS
-    return plan_for_node(
-        name,
-        channels or [("any", 0)],
-        situation.every_ms,
-        queries,
-        filtered=filtered,
-        zone=zone,
-        now_ms=now_ms,
-    )
+    made = plan_for_node(traits, queries, filtered=bool(traits.screened), zone=zone, now_ms=now_ms)
+    ask_to_check_in(made, traits, check_in_ticks(settings, traits))
+    return made
 
 
 def _mean_ticks(policy: Policy, lanes: int, streams: int, beta: float, deadline: float) -> float:

@@ -23,7 +23,7 @@ _ERROR_VALUE_TOLERANCE = 0.005
 # Readings this close together may differ by noise alone.
 _LEAST_RATE_INTERVAL_MS = 10 * SECOND_MS
 # A jump that lasts longer than this is a real change of level.
-_LONGEST_SPIKE_READINGS = 2
+LONGEST_SPIKE_READINGS = 2
 
 
 class NeighbourhoodState(Struct):
@@ -85,7 +85,7 @@ class _FieldScreen:
         if self.last and preset.max_change_per_minute:
             minutes = max(abs(time_ms - self.last[0]), _LEAST_RATE_INTERVAL_MS) / MINUTE_MS
             is_spike = jump > preset.max_change_per_minute * minutes
-            if is_spike and self._spike_readings < _LONGEST_SPIKE_READINGS:
+            if is_spike and self._spike_readings < LONGEST_SPIKE_READINGS:
                 self._spike_readings += 1
                 return "too_fast"
         return None

@@ -6,6 +6,7 @@ reads an operator's traits from its row, and never tests its name.
 """
 
 import math
+import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -58,6 +59,16 @@ _FRACTION = Parameter("a number from 0 to 1", allows=lambda share: 0 <= share <=
 _WRAP = Parameter("WRAP 1000", "WRAP", allows=lambda limit: limit > 0)
 
 
+class Running(NamedTuple):
+    """How to follow an operator that moves only one way as a window takes more readings."""
+
+    # 1 if it can only rise, and -1 if it can only fall.
+    trend: int
+    # Its value for one reading, and for two stretches of readings together.
+    of_reading: Callable[[float], float]
+    merge: Callable[[float, float], float]
+
+
 @dataclass(frozen=True)
 class Operator:
     """One row of the table: how to compute an operator, and its traits."""
@@ -84,6 +95,10 @@ class Operator:
     weighs_by_time: bool = False
     # It follows a meter's count, so another source cannot take over in the middle of a window.
     follows_a_meter: bool = False
+    # Set if a reading can settle a rule on it before the window ends.
+    running: Running | None = None
+    # What a rule takes it to be for a window without readings.
+    of_nothing: float | None = None
 
     @property
     def holds(self) -> bool:
@@ -236,15 +251,21 @@ def _increase(panes: Panes, span: Span, wrap: float | None) -> Answer:
 
 
 OPERATORS = {
-    "COUNT": _of_moments(lambda moments: moments.count, unit="", takes_star=True),
+    "COUNT": _of_moments(
+        lambda moments: moments.count,
+        unit="",
+        takes_star=True,
+        running=Running(1, lambda _: 1, operator.add),
+        of_nothing=0,
+    ),
     "SUM": _of_moments(lambda moments: moments.total),
     "MIN": _holdable(
-        _of_moments(lambda moments: moments.low, is_level=True),
+        _of_moments(lambda moments: moments.low, is_level=True, running=Running(-1, float, min)),
         partial(_held_extreme, min),
         Moments,
     ),
     "MAX": _holdable(
-        _of_moments(lambda moments: moments.high, is_level=True),
+        _of_moments(lambda moments: moments.high, is_level=True, running=Running(1, float, max)),
         partial(_held_extreme, max),
         Moments,
     ),

@@ -21,6 +21,7 @@ from bide.query.expressions import (
     looks_for_null,
     operands_of,
     replace_fields,
+    rewrite,
     walk,
 )
 from bide.query.literals import check_fixed
@@ -126,7 +127,6 @@ def _check_rule(statement: Statement) -> tuple[Window, tuple[Output, ...]]:
         check_fixed(sustained.value, sustained.at)
     if statement.followed_by:
         _forbid(statement, "SUSTAINED", "cannot stand in a pattern")
-    _forbid(statement, "SUSTAINED", "is not supported yet")  # Remove once the windows apply it.
     # A value can be missing only from some stretch of time, so a test for null needs a window.
     needs_window = aggregates_in(condition) or looks_for_null(condition)
     if "a window" not in clauses and (statement.followed_by or not needs_window):
@@ -143,7 +143,15 @@ def _check_rule(statement: Statement) -> tuple[Window, tuple[Output, ...]]:
     condition = replace_fields(condition, lambda field: Aggregate("LAST", field, at=field.at))
     _check_window_level(condition, condition=True)
     window = Range(within, within) if within else clauses["a window"].value
-    return window, (Output(name, condition),)
+    return window, (Output(name, rewrite(condition, _null_as_nothing)),)
+
+
+def _null_as_nothing(part: Expression) -> Expression | None:
+    """In a rule a count of nothing is 0, so that is what COUNT(x) IS NULL asks about."""
+    operand = part.operand if isinstance(part, IsNull) else None
+    if isinstance(operand, Aggregate) and (nothing := operand.definition.of_nothing) is not None:
+        return Binary("=", operand, Number(nothing), at=part.at)
+    return None
 
 
 def _check_instant(statement: Statement, within: Length | None) -> Instant:

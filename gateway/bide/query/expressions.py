@@ -135,20 +135,23 @@ def walk(expression: Expression) -> Iterator[Expression]:
 
 def replace_fields(expression: Expression, by: Callable[[Field], Expression]) -> Expression:
     """A copy in which each field outside an aggregate is replaced."""
+    return rewrite(expression, lambda part: by(part) if isinstance(part, Field) else None)
+
+
+def rewrite(expression: Expression, by: Callable[[Expression], Expression | None]) -> Expression:
+    """A copy in which each part is replaced for which `by` gives a replacement."""
+    if replacement := by(expression):
+        return replacement
     match expression:
-        case Field():
-            return by(expression)
         case Not(operand) | IsNull(operand):
-            return replace(expression, operand=replace_fields(operand, by))
+            return replace(expression, operand=rewrite(operand, by))
         case Binary(_, left, right):
-            left, right = replace_fields(left, by), replace_fields(right, by)
-            return replace(expression, left=left, right=right)
+            return replace(expression, left=rewrite(left, by), right=rewrite(right, by))
         case Call(_, arguments):
-            replaced = tuple(replace_fields(each, by) for each in arguments)
-            return replace(expression, arguments=replaced)
+            return replace(expression, arguments=tuple(rewrite(each, by) for each in arguments))
         case Case(conditions, values):
-            conditions = tuple(replace_fields(each, by) for each in conditions)
-            values = tuple(replace_fields(each, by) for each in values)
+            conditions = tuple(rewrite(each, by) for each in conditions)
+            values = tuple(rewrite(each, by) for each in values)
             return replace(expression, conditions=conditions, values=values)
     return expression
 

@@ -33,6 +33,10 @@ class Function:
     takes_nulls: bool = False
     # Whether a result's default name includes the arguments, as in abs_x.
     names_arguments: bool = True
+    # Whether it never falls as its first argument rises, so that a node can watch it.
+    keeps_order: bool = False
+    # Whether it is the distance from zero, which a node watches as two thresholds.
+    is_size: bool = False
 
     def __call__(self, arguments: Sequence[float | None]) -> float | None:
         """The function's value, or None if the arguments are outside its domain."""
@@ -112,10 +116,12 @@ def _vapour_pressure_deficit(temperature: float, humidity: float) -> float:
 
 
 FUNCTIONS = {
-    "ABS": Function(abs, "The value without its sign.", "{}"),
-    "ROUND": Function(_round, "The value, rounded to so many decimal places.", "{}"),
-    "FLOOR": Function(math.floor, "The value, rounded down.", "{}"),
-    "CEIL": Function(math.ceil, "The value, rounded up.", "{}"),
+    "ABS": Function(abs, "The value without its sign.", "{}", is_size=True),
+    "ROUND": Function(
+        _round, "The value, rounded to so many decimal places.", "{}", keeps_order=True
+    ),
+    "FLOOR": Function(math.floor, "The value, rounded down.", "{}", keeps_order=True),
+    "CEIL": Function(math.ceil, "The value, rounded up.", "{}", keeps_order=True),
     "SQRT": Function(math.sqrt, "The square root."),
     "EXP": Function(math.exp, "The exponential, e to the power x."),
     "LN": Function(lambda x: math.log(x), "The natural logarithm."),

@@ -21,6 +21,7 @@ from bide.query.expressions import (
     required_fields,
 )
 from bide.query.quality import Selection
+from bide.query.trends import may_settle_early
 from bide.records import Source
 from bide_node.distribution import ONE
 from bide_node.plan import DEADLINE_TICKS_PER_READING
@@ -227,6 +228,14 @@ class Plan:
     @cached_property
     def holds(self) -> bool:
         return any(each.holds for each in self.aggregates)
+
+    @cached_property
+    def settles_early(self) -> bool:
+        """Whether it is a rule that a reading can make true before its window has ended."""
+        is_timed = isinstance(self.window, Range | Since | Enough)
+        needs_the_end = self.require_all or self.baseline or self.sustained
+        condition = self.outputs[0].expression
+        return self.is_rule and is_timed and not needs_the_end and may_settle_early(condition)
 
     @cached_property
     def summary_id(self) -> int:

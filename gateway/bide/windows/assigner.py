@@ -94,6 +94,13 @@ class Assigner(ABC):
     def windows_after(self, time_ms: int) -> Iterator[ClosedWindow]:
         """The closed windows that end after this time and may be revised, in order."""
 
+    def open_window_at(self, time_ms: int) -> tuple[Span, int]:
+        """The first window that ends after this time, and the end of the pane that holds it.
+
+        Both ends are NEVER if they are not known in advance.
+        """
+        return Span(min(self.window_start_ms, time_ms), NEVER), NEVER
+
     @abstractmethod
     def pane_at(self, time_ms: int) -> Span | None:
         """The closed pane that holds this time, or None if no window can use it."""

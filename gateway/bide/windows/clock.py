@@ -105,6 +105,11 @@ class ClockAssigner(Assigner):
                 return
             yield self._stored(span) or self._window(span, "clock")
 
+    def open_window_at(self, time_ms: int) -> tuple[Span, int]:
+        if self.pane_start_ms <= time_ms < self.cut_ms:
+            return self._next, self.cut_ms
+        return self._schedule.window_after(time_ms), self._schedule.cut_after(time_ms)
+
     def pane_at(self, time_ms: int) -> Span:
         return Span(self._schedule.cut_before(time_ms), self._schedule.cut_after(time_ms))
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from bide.core.history import History, SampleLog
 from bide.query.plan import Plan
-from bide.records import Source
+from bide.records import Source, group_name
 from bide.settings import Settings
 
 Group = tuple[str | None, ...]
@@ -43,6 +43,10 @@ class Context:
     def labels(self, group: Group) -> Labels:
         tags = dict(zip(self.plan.group_by, group, strict=True))
         return tags.pop("source", None), tags or None
+
+    def name_of(self, group: Group) -> str:
+        """What its results have as their `group`."""
+        return group_name(*self.labels(group))
 
     def expiry_ms(self, source: Source, field: str | None) -> int | None:
         preset = self.settings.presets_of(source.name).get(field or "")

@@ -15,6 +15,7 @@ from bide.windows.group import ClockChange, Publication, WindowGroup
 from bide.windows.members import Members, MembersState
 from bide.windows.report import report
 from bide.windows.stream import Stream
+from bide.windows.verdicts import Verdicts, VerdictsState
 from bide.windows.work import WorkBudget
 
 # A rebuild looks at this many stored samples for each reading of the window.
@@ -26,6 +27,7 @@ class CountState(Struct, array_like=True):
     taken: dict[str, int]
     unreported: int
     end_ms: int
+    verdicts: VerdictsState
 
 
 class CountWindows(WindowGroup):
@@ -35,6 +37,7 @@ class CountWindows(WindowGroup):
         super().__init__(context, key)
         self._clause = window
         self._members = Members(context)
+        self._verdicts = Verdicts(context, self._members)
         # How many readings each stream has taken, which is the position of its next pane.
         self._taken: dict[str, int] = {}
         # The number of samples that were taken since the last result.
@@ -46,10 +49,13 @@ class CountWindows(WindowGroup):
         return self._members.sources
 
     def save(self) -> CountState:
-        return CountState(self._members.save(), self._taken, self._unreported, self._end_ms)
+        return CountState(
+            self._members.save(), self._taken, self._unreported, self._end_ms, self._verdicts.state
+        )
 
     def load(self, state: CountState, sources: Mapping[str, Source]) -> None:
         self._members.load(state.members, sources)
+        self._verdicts.state = state.verdicts
         self._taken, self._unreported, self._end_ms = state.taken, state.unreported, state.end_ms
 
     def join(self, source: Source) -> None:
@@ -78,6 +84,7 @@ class CountWindows(WindowGroup):
     def resume(self, now_ms: int, cursor: Cursor | None) -> None:
         """Readings that came after the last result still count towards the next."""
         context = self.context
+        self._verdicts.resume(self.key)
         last = context.history.last_window(context.name, self.key)
         for name, source in self.members.items():
             earlier = context.samples.before(name, now_ms + 1)
@@ -123,4 +130,5 @@ class CountWindows(WindowGroup):
         flags = ["short"] if any(pane.used < readings for pane in panes.values()) else []
         if context.left_out:
             flags.append("over_limit")
-        self._publish(window, report(context, window, panes, flags), cause.time_ms, cause)
+        results = self._verdicts.apply(window, report(context, window, panes, flags))
+        self._publish(window, results, cause.time_ms, cause)

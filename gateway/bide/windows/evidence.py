@@ -29,7 +29,7 @@ def window_evidence(
     span: Span,
 ) -> AlarmReading | None:
     """`answers` and `panes` are those of one group."""
-    aggregate = _deciding_aggregate(plan.outputs[0].expression, truth, answers)
+    aggregate = deciding_aggregate(plan.outputs[0].expression, truth, answers)
     if aggregate is None or (value := answers[aggregate].value) is None:
         return None
     input = plan.aggregates[aggregate]
@@ -50,7 +50,7 @@ def real_name(source: Source) -> str | None:
     return None if isinstance(source, VirtualSource) else source.name
 
 
-def _deciding_aggregate(
+def deciding_aggregate(
     condition: Expression, truth: bool, answers: Mapping[Leaf, Answer]
 ) -> Aggregate | None:
     """The first in a comparison that agrees with the rule, or else the first of all."""

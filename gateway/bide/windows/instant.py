@@ -6,7 +6,7 @@ from itertools import islice
 from msgspec import Struct
 
 from bide.core.life import Stage
-from bide.core.limits import LARGE_CLOCK_STEP_MS
+from bide.core.limits import LARGE_CLOCK_STEP_MS, NODE_GRACE_MS, NODE_RETURN_MS
 from bide.core.notifications import AlarmReading
 from bide.core.times import NEVER, format_time
 from bide.query.expressions import Field
@@ -16,6 +16,7 @@ from bide.windows.context import Context
 from bide.windows.evidence import real_name
 from bide.windows.group import ClockChange, Publication, WindowGroup
 from bide.windows.stream import value_in
+from bide.windows.sustain import Run, length_ms
 from bide.windows.watch import Watch, WatchState
 from bide.windows.work import WorkBudget
 
@@ -34,6 +35,9 @@ class RuleState(Struct):
     expires_ms: int
     is_stale: bool
     delays_ms: dict[str, int]
+    run: Run
+    run_due_ms: int
+    reported_ms: int
 
 
 class InstantRule(WindowGroup):
@@ -54,6 +58,12 @@ class InstantRule(WindowGroup):
         self._is_stale = True
         # By device: how late its newest reading was. It counts for that much longer.
         self._delays_ms: dict[str, int] = {}
+        self._sustained = context.plan.sustained
+        self._run = Run()
+        # When a waiting run counts as sustained if nothing more arrives.
+        self._run_due_ms = NEVER
+        # The time of the last result.
+        self._reported_ms = -NEVER
         self._grace_ms = context.settings.grace_ms if context.settings.live else 0
 
     @property
@@ -62,10 +72,20 @@ class InstantRule(WindowGroup):
 
     def save(self) -> RuleState:
         return RuleState(
-            *(self.due_ms, list(self._sources), self._watch.save(), self._state),
-            *(self._first_step_ms, self._second_step_holds, self._tick_ms),
-            *(self._least_good_ms, self._expires_ms, self._is_stale),
-            self._delays_ms,
+            due_ms=self.due_ms,
+            sources=list(self._sources),
+            watch=self._watch.save(),
+            state=self._state,
+            first_step_ms=self._first_step_ms,
+            second_step_holds=self._second_step_holds,
+            tick_ms=self._tick_ms,
+            least_good_ms=self._least_good_ms,
+            expires_ms=self._expires_ms,
+            is_stale=self._is_stale,
+            delays_ms=self._delays_ms,
+            run=self._run,
+            run_due_ms=self._run_due_ms,
+            reported_ms=self._reported_ms,
         )
 
     def load(self, state: RuleState, sources: Mapping[str, Source]) -> None:
@@ -75,6 +95,8 @@ class InstantRule(WindowGroup):
         self._first_step_ms, self._second_step_holds = state.first_step_ms, state.second_step_holds
         self._tick_ms, self._least_good_ms = state.tick_ms, state.least_good_ms
         self._expires_ms, self._delays_ms = state.expires_ms, state.delays_ms
+        self._run, self._run_due_ms = state.run, state.run_due_ms
+        self._reported_ms = state.reported_ms
 
     def join(self, source: Source) -> None:
         self._sources[source.name] = source
@@ -86,44 +108,71 @@ class InstantRule(WindowGroup):
         self._expires_ms = -NEVER if self._least_good_ms < NEVER else NEVER
 
     def on_stage_change(self, source: Source, now_ms: int) -> None:
-        if source.life.stage is Stage.DORMANT:
+        if source.life.stage is Stage.LOST:
+            self._lose(source.name, min(source.life.lost_ms or now_ms, now_ms))
+        elif source.life.stage is Stage.DORMANT:
             self._watch.drop(source.name)
+            if len(self._sources) > 1 and not self._rule.followed_by:
+                self._report_change(now_ms)
             self._delays_ms.pop(source.name, None)
             del self._sources[source.name]
 
     def resume(self, now_ms: int, cursor: Cursor | None) -> None:
         """Go over the latest readings again without reporting, so that no alarm is raised twice."""
-        history = self.context.history
+        history, is_pattern = self.context.history, self._rule.followed_by
         last = history.last_window(self.context.name, self.key)
-        if last is None and not self._rule.followed_by:
+        if last is None and not is_pattern:
             return
-        since_ms = now_ms - self._within_ms()
+        value = next((result.value for result in history.results(last)), None) if last else None
+        since_ms = now_ms - self._within_ms() - self._sustained_ms()
         samples: list[Sample] = []
         for name in self._sources:
             samples += islice(self.context.samples.before(name, since_ms), _SAMPLES_TO_RESUME)
             samples += self.context.samples.between(name, since_ms, now_ms + LARGE_CLOCK_STEP_MS)
         for sample in sorted(samples, key=lambda each: each.time_ms):
+            self._run.is_sustained = bool(value)
             self._take(sample)
-        if last and not self._rule.followed_by:
+        if last and not is_pattern:
             self._forget_until(min(last.start_ms, now_ms))
-            value = next((result.value for result in history.results(last)), None)
+            for name in (name for name, source in self._sources.items() if source.is_lost):
+                self._watch.lose(name)
             self._state = None if value is None else bool(value)
-            self._is_stale = True
+            self._is_stale, self._reported_ms = True, min(last.end_ms - 1, now_ms)
+            self._run.is_sustained = bool(value)
+            self._time_run(0)
 
     def offer(self, samples: Sequence[Sample], now_ms: int) -> bool:
-        is_live = self.context.settings.live
+        is_live, sustained = self.context.settings.live, self._sustained
         for sample in samples:
             if not is_live and self._expires_ms <= sample.time_ms <= now_ms:
                 # In a recording, each sample arrives at its own time.
                 self._expire(sample.time_ms)
+            if sustained:
+                self._reach(sample.time_ms - 1)
             if (start_ms := self._take(sample, now_ms if is_live else None)) is not None:
                 self._emit(start_ms, sample.time_ms, sample)
-        return bool(self._ready) or self._expires_ms + self._grace_ms < self.due_ms
+            if sustained:
+                self._reach(sample.time_ms, sample)
+        if is_live and samples:
+            self._follow_arrival(samples[-1], now_ms)
+        elif sustained:
+            self._time_run(0)
+        return bool(self._ready) or self._next_due_ms() < self.due_ms
 
     def advance(self, now_ms: int, budget: WorkBudget) -> list[Publication]:
+        slots_due_ms = self._lose_overdue_slots(now_ms)
         self._expire(now_ms - self._grace_ms)
-        self.due_ms = min(self._expires_ms + self._grace_ms, NEVER)
+        if self._run_due_ms <= now_ms:
+            self._run_due_ms = NEVER
+            self._reach(NEVER)
+        self.due_ms = min(self._next_due_ms(), slots_due_ms)
         return self._hand_over()
+
+    def after_outage(self, now_ms: int) -> None:
+        """The reading that ended a run may be in the backlog."""
+        has_nodes = any(source.watermark for source in self._sources.values())
+        wait_ms = NODE_RETURN_MS if has_nodes else NODE_GRACE_MS
+        self._run_due_ms = max(self._run_due_ms, now_ms + wait_ms)
 
     def step_clock(self, change: ClockChange) -> list[Publication]:
         for by_source in self._watch.latest.values():
@@ -131,26 +180,85 @@ class InstantRule(WindowGroup):
                 by_source[name] = min(time_ms + change.by_ms, change.now_ms), value
         if self._first_step_ms is not None:
             self._first_step_ms += change.by_ms
+        if self._run.since_ms is not None:
+            self._run.since_ms += change.by_ms
+        if self._run_due_ms < NEVER:
+            self._run_due_ms += change.by_ms
+        self._reported_ms = min(self._reported_ms, change.now_ms)
         self._expires_ms = -NEVER
         return []
+
+    def _next_due_ms(self) -> int:
+        return min(self._expires_ms + self._grace_ms, self._run_due_ms)
 
     def _expire(self, until_ms: int) -> None:
         while self._expires_ms <= until_ms:
             first_ms = min((expiry_ms for expiry_ms, _, _ in self._expiries()), default=NEVER)
             self._expires_ms = first_ms
             if first_ms <= until_ms:
+                self._reach(first_ms - 1)
                 self._forget_until(first_ms)
-                if self._judge(first_ms) is not None:
-                    self._emit(first_ms, first_ms, None)
+                self._report_change(first_ms)
+
+    def _lose(self, name: str, time_ms: int) -> None:
+        """A pattern has no state that could be unknown."""
+        if not self._rule.followed_by:
+            self._watch.lose(name)
+            self._report_change(time_ms)
+
+    def _lose_overdue_slots(self, now_ms: int) -> int:
+        """A slot has no life cycle, but is lost with its source. Returns when the next may be."""
+        settings, next_ms = self.context.settings, NEVER
+        for name, slot in self._sources.items() if self.context.plan.selection else ():
+            if settings.live and (lost_ms := slot.lost_from_ms(settings.lost_after_ms)) > now_ms:
+                next_ms = min(next_ms, lost_ms)
+            elif settings.live:
+                self._lose(name, now_ms)
+        return next_ms
+
+    def _report_change(self, time_ms: int) -> None:
+        if self._judge(time_ms) is not None:
+            self._emit(time_ms, time_ms, None)
+
+    def _sustained_ms(self) -> int:
+        return length_ms(self._sustained, self._sources.values()) if self._sustained else 0
+
+    def _reach(self, time_ms: int, cause: Sample | None = None) -> None:
+        """The condition has stayed as it is up to this time."""
+        if self._run.is_waiting:
+            turned_ms = self._run.reach(time_ms, self._sustained_ms())
+            if turned_ms is not None:
+                self._state = True
+                self._emit(turned_ms, turned_ms, cause)
+
+    def _time_run(self, lag_ms: int) -> None:
+        """`lag_ms` is how long after their time the readings arrive."""
+        since_ms = self._run.since_ms
+        if since_ms is None or self._run.is_sustained:
+            self._run_due_ms = NEVER
+        else:
+            self._run_due_ms = since_ms + self._sustained_ms() + lag_ms + self._grace_ms + 1
+
+    def _follow_arrival(self, last: Sample, now_ms: int) -> None:
+        watermark = self._sources[last.source].watermark
+        if watermark and self._least_good_ms < NEVER:
+            self._expires_ms = -NEVER
+        if self._sustained:
+            # In a backlog, the reading that ends the run may come next.
+            lag_ms = max(0, now_ms - (watermark.complete_ms if watermark else last.time_ms))
+            self._time_run(lag_ms + (NODE_GRACE_MS if watermark else 0))
 
     def _take(self, sample: Sample, arrival_ms: int | None = None) -> int | None:
         where = self.context.plan.where
-        if (where is None or value_in(sample, where) is True) and self._watch.note(sample):
-            self._expires_ms = min(self._expires_ms, sample.time_ms + self._least_good_ms + 1)
-            if arrival_ms is not None and self._least_good_ms < NEVER:
-                self._note_delay(sample, arrival_ms - sample.time_ms)
-            return self._judge(sample.time_ms)
-        return None
+        if where and value_in(sample, where) is not True:
+            return None
+        # Hysteresis keeps a rule true. It does not help a run to last.
+        if not self._watch.note(sample, self._sustained is not None and not self._run.is_sustained):
+            return None
+        self._expires_ms = min(self._expires_ms, sample.time_ms + self._least_good_ms + 1)
+        if arrival_ms is not None and self._least_good_ms < NEVER:
+            self._note_delay(sample, arrival_ms - sample.time_ms)
+        return self._judge(sample.time_ms)
 
     def _note_delay(self, sample: Sample, delay_ms: int) -> None:
         """A slow clock's readings would expire as they arrive, and the rule would flap."""
@@ -175,10 +283,17 @@ class InstantRule(WindowGroup):
 
     def _expiries(self) -> list[tuple[int, Field, str]]:
         return [
-            (time_ms + self._delays_ms.get(name, 0) + good_ms + 1, field, name)
+            (self._expiry_ms(name, time_ms + good_ms + 1), field, name)
             for field, name, time_ms in self._watch.readings()
             if (good_ms := self._good_ms(name, field))
         ]
+
+    def _expiry_ms(self, name: str, nominal_ms: int) -> int:
+        """A node that is quiet has not crossed a threshold, and may have newer readings."""
+        mark = self._sources[name].watermark
+        if mark and not self._rule.within and mark.complete_ms < nominal_ms:
+            return max(nominal_ms, mark.due_ms + NODE_GRACE_MS)
+        return nominal_ms + self._delays_ms.get(name, 0)
 
     def _forget_until(self, time_ms: int) -> None:
         for expiry_ms, field, name in self._expiries():
@@ -192,6 +307,8 @@ class InstantRule(WindowGroup):
         self._is_stale = False
         truth = self._watch.truth(self.context.plan.outputs[0].expression)
         was, self._state = self._state, None if truth is None else bool(truth)
+        if self._sustained:
+            self._state = self._run.follow(self._state, time_ms)
         if not self._rule.followed_by:
             return time_ms if self._state is not was else None
         held = self._second_step_holds
@@ -205,7 +322,11 @@ class InstantRule(WindowGroup):
         return match_ms
 
     def _emit(self, start_ms: int, time_ms: int, cause: Sample | None) -> None:
-        """Without a cause, a reading has expired."""
+        """Without a cause, time has changed the rule: a reading has expired, for example."""
+        if time_ms < self._reported_ms and not self._rule.followed_by:
+            # The result that ends last is the rule's present state, even if its reading is old.
+            time_ms = self._reported_ms + 1
+        self._reported_ms = time_ms
         context, latest = self.context, self._watch.latest
         closed_by: ClosedBy = "enough" if cause else "deadline"
         flags = {flag for field in latest if cause for flag in cause.flags.get(field.name, ())}

@@ -115,6 +115,8 @@ class _GroupReport:
     def _answer(self, aggregate: Aggregate, coverage: _Coverage) -> Answer:
         operator, plan = aggregate.definition, self._context.plan
         answer = operator.answer(coverage.panes, self._span, aggregate.parameter)
+        if answer.value is None and plan.is_rule and operator.of_nothing is not None:
+            return Answer(operator.of_nothing)
         holds = "held" in answer.flags
         if answer.value is not None and any(
             not holds or p.carry.held is None for p in coverage.silent

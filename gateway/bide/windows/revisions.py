@@ -131,6 +131,9 @@ class Revisions:
         flags, changed = self._assigner.flags_of(window.closed_by, panes), []
         for result in report(context, window, panes, flags):
             before = earlier.pop((result.group, result.name), None)
+            if context.plan.sustained and result.value:
+                # One window cannot show that the condition has held for long enough.
+                result = replace(result, value=bool(before and before.value))
             if before is None:
                 changed.append(result)
             elif not _is_same(before, result):

@@ -125,7 +125,7 @@ class Stream:
         pane, field, filler = self.pane, self._field, self._filler
         times_ms, values, used = self._times_ms, self._values, pane.used
         for sample in samples:
-            value = sample.values.get(field) if field else self._value(sample)
+            value = sample.values.get(field) if field else self.value_of(sample)
             pane.skipped += sample.skipped
             if value is None:
                 if sample.block:
@@ -235,7 +235,7 @@ class Stream:
         self.pane.add((self._last_ms,), (value,))
         self.pane.last = newest or self.pane.last
 
-    def _value(self, sample: Sample) -> float | None:
+    def value_of(self, sample: Sample) -> float | None:
         if sample.block or (self._where and value_in(sample, self._where) is not True):
             return None
         if self.input.field == "*":
@@ -253,7 +253,7 @@ class Stream:
         if sample.block:
             digest = sample.block.digests.get(self.input.field or "")
             return digest.last if digest and not self._where else None
-        value = self._value(sample)
+        value = self.value_of(sample)
         return None if value is None else (sample.time_ms, value)
 
     def _add_block(self, sample: Sample, block: Block) -> None:

@@ -17,6 +17,7 @@ from bide.windows.assigner import Assigner
 from bide.windows.clock import ClockAssigner, ClockState
 from bide.windows.closed_panes import ClosedPanes, Repairs
 from bide.windows.context import Context
+from bide.windows.early import EarlyResults, EarlyState
 from bide.windows.enough import EnoughAssigner, EnoughState
 from bide.windows.group import ClockChange, Publication, WindowGroup
 from bide.windows.members import Members, MembersState
@@ -25,10 +26,13 @@ from bide.windows.reorder import ReorderBuffer
 from bide.windows.report import report
 from bide.windows.revisions import Revisions, RevisionsState
 from bide.windows.stream import Stream
+from bide.windows.verdicts import Verdicts, VerdictsState
 from bide.windows.watermark import Watermark, WatermarkState
 from bide.windows.work import WorkBudget
 
 _ALL_TIME = Span(-NEVER, NEVER)
+# An early result waits this long for the window before it, so that results come in order.
+_EARLY_WAIT_MS = 2000
 
 
 class TimedState(Struct, array_like=True):
@@ -44,6 +48,8 @@ class TimedState(Struct, array_like=True):
     assigner: ClockState | EnoughState
     repairs: Repairs
     revisions: RevisionsState
+    verdicts: VerdictsState
+    early: EarlyState | None
 
 
 class TimedWindows(WindowGroup):
@@ -70,6 +76,12 @@ class TimedWindows(WindowGroup):
         )
         self._panes = ClosedPanes(*parts, self._assigner)
         self._revisions = Revisions(*parts, self._assigner, self._panes)
+        self._verdicts = Verdicts(context, self._members)
+        # In a recording nobody waits for a result, so each window has just one.
+        is_early = context.settings.live and context.plan.settles_early
+        self._early = (
+            EarlyResults(context, key, self._members, self._assigner) if is_early else None
+        )
         # The first window opens by this time, even if no source's period is known.
         self._open_by_ms = NEVER
         # A window that has ended, and waits for its panes to be rebuilt.
@@ -91,6 +103,7 @@ class TimedWindows(WindowGroup):
             *(self._progress.cursor, self._members.save(), self._watermark.save()),
             *(self._buffer.waiting(), self._assigner.save()),
             *(self._panes.repairs, self._revisions.save()),
+            *(self._verdicts.state, self._early.state if self._early else None),
         )
 
     def load(self, state: TimedState, sources: Mapping[str, Source]) -> None:
@@ -103,6 +116,9 @@ class TimedWindows(WindowGroup):
         self._assigner.load(state.assigner)
         self._panes.repairs = state.repairs
         self._revisions.load(state.revisions)
+        self._verdicts.state = state.verdicts
+        if self._early and state.early:
+            self._early.state = state.early
         # The partial sums are made now, so that the next window costs what it would have.
         so_far = Span(self._assigner.window_start_ms, self._assigner.pane_start_ms)
         for stream in self._members.streams if self._assigner.overlap_ms else ():
@@ -126,6 +142,7 @@ class TimedWindows(WindowGroup):
             self._watermark.add(self.members[source.name])
 
     def offer(self, samples: Sequence[Sample], now_ms: int) -> bool:
+        is_settled = self._early is not None and self._early.take(samples)
         if now_ms < self._watermark.held_until_ms:
             self._watermark.note_arrivals(samples, now_ms)
         if (cut_ms := self._assigner.cut_ms) == NEVER:
@@ -139,7 +156,7 @@ class TimedWindows(WindowGroup):
             self._buffer.add([sample for sample in samples if sample.time_ms >= cut_ms])
         if current:
             self._take(current, now_ms)
-        return self.due_ms <= now_ms or self._revisions.due_ms < self.due_ms
+        return is_settled or self.due_ms <= now_ms or self._revisions.due_ms < self.due_ms
 
     def advance(self, now_ms: int, budget: WorkBudget) -> list[Publication]:
         assigner, revisions, panes = self._assigner, self._revisions, self._panes
@@ -149,6 +166,10 @@ class TimedWindows(WindowGroup):
                 self.due_ms = self._watermark.when_reached_ms(assigner.cut_ms, assigner.deadline_ms)
                 if revisions.is_running or revisions.due_ms < NEVER or panes.needs_repair:
                     self._revise(now_ms, budget)
+        if self._early:
+            is_closing = now_ms < self.due_ms <= now_ms + _EARLY_WAIT_MS
+            for window, result in self._early.give_out(assigner.cut_ms if is_closing else NEVER):
+                self._publish(window, [result], window.end_ms)
         if self._dormant:
             self._release_dormant()
         return self._hand_over()
@@ -171,6 +192,7 @@ class TimedWindows(WindowGroup):
         if cursor is None:
             return
         self._progress.cursor = cursor
+        self._verdicts.resume(self._progress.series)
         if cursor.time_ms > now_ms + LARGE_CLOCK_STEP_MS:
             # The clock was set back while the gateway was stopped.
             last_id = self.context.history.last_sample_id()
@@ -195,6 +217,8 @@ class TimedWindows(WindowGroup):
 
     def after_outage(self, now_ms: int) -> None:
         self._watermark.after_outage(now_ms)
+        if self._assigner.cut_ms + LARGE_CLOCK_STEP_MS < now_ms:
+            self._verdicts.state.deaf_until_ms = now_ms
 
     def catch_up(self) -> list[Publication]:
         if self._closing:
@@ -315,7 +339,11 @@ class TimedWindows(WindowGroup):
             window = replace(window, flags=(*window.flags, "over_limit"))
         if not (repeats and self._holds_both_passes(span.start_ms)):
             flags = self._assigner.flags_of(window.closed_by, totals)
-            self._publish(window, report(self.context, window, totals, flags), span.end_ms)
+            results = report(self.context, window, totals, flags)
+            results = self._verdicts.apply(window, results)
+            self._publish(window, results, span.end_ms)
+            if self._early:
+                self._early.follow(window, results)
         elif self.context.history.can_revise(window):
             self._add_results(self._revisions.revise(window, totals), span.end_ms)
         return True

@@ -18,16 +18,16 @@ from bide.query.expressions import (
     walk,
 )
 from bide.query.plan import Instant, Plan
+from bide.query.trends import DIRECTIONS
 from bide.records import Point, Sample
 from bide_node.trigger import NO_PATIENCE, Latch
-
-DIRECTIONS = {">": 1, ">=": 1, "<": -1, "<=": -1}
 
 # Without HYSTERESIS, a threshold clears this share of its level away, or after so many misses.
 _DEFAULT_BAND = 0.02
 _DEFAULT_PATIENCE = 10
+_SLACK = 1 + 1e-9
 _ACROSS_SOURCES = ""
-_SWITCH = (0, 0.5, 1)
+SWITCH_VALUES = (0, 0.5, 1)
 
 
 class _ComparisonState(Struct, array_like=True):
@@ -36,6 +36,7 @@ class _ComparisonState(Struct, array_like=True):
     whole: list[str]
     judged: list[str]
     on: list[str]
+    lost: list[str]
 
 
 class WatchState(Struct, array_like=True):
@@ -62,6 +63,24 @@ def comparisons_of(plan: Plan, rule: Instant) -> list[Binary]:
     return list(dict.fromkeys(found))
 
 
+class Hysteresis:
+    """Says when one comparison of a rule is far enough from true for its latch to clear."""
+
+    def __init__(self, comparison: Binary, rule: Instant) -> None:
+        self._rule = rule
+        self._direction = DIRECTIONS.get(comparison.sign)
+        self._level_is_right = bool(fields_in(comparison.left))
+
+    def is_switch(self, left: float | None, right: float | None) -> bool:
+        """A switch has no noise to ride out."""
+        return left in SWITCH_VALUES and right in SWITCH_VALUES and self._rule.hysteresis is None
+
+    def is_past_band(self, left: float, right: float) -> bool:
+        band, _ = band_and_patience(self._rule, right if self._level_is_right else left)
+        # A value at the band's very edge is inside it, however the subtraction rounds.
+        return not (self._direction and band) or self._direction * (right - left) > band * _SLACK
+
+
 class _Comparison:
     """One comparison of a rule, with a latch for each subject.
 
@@ -71,22 +90,26 @@ class _Comparison:
 
     def __init__(self, node: Binary, rule: Instant, latest: dict[Field, dict[str, Point]]) -> None:
         self._node = node
-        self._rule = rule
         self._latest = latest
         fields = fields_in(node)
         self.names = {field.name for field in fields}
         self._holders = [latest.setdefault(field, {}) for field in fields]
         self._may_be_whole = len({field.sources for field in fields}) == 1
-        self._level_is_right = bool(fields_in(node.left))
+        self._hysteresis = Hysteresis(node, rule)
+        self._patience = band_and_patience(rule, 0)[1]
         self._level = node.right.value if isinstance(node.right, Number) else None
         self._whole: set[str] = set()
         self._latches: dict[str, Latch] = {}
         # The whole sources for which it is known, and those for which it holds.
         self._judged: set[str] = set()
         self._on: set[str] = set()
+        # The sources for which it held when they were lost. No other source can say that it ended.
+        self._lost: set[str] = set()
 
     @property
     def holds(self) -> bool | None:
+        if self._lost and not self._on:
+            return None
         if self._whole:
             return bool(self._on) if self._judged else None
         latch = self._latches.get(_ACROSS_SOURCES)
@@ -101,15 +124,18 @@ class _Comparison:
 
     def save(self) -> _ComparisonState:
         latches = {subject: (latch.on, latch._misses) for subject, latch in self._latches.items()}
-        return _ComparisonState(latches, *map(sorted, (self._whole, self._judged, self._on)))
+        return _ComparisonState(
+            latches, *map(sorted, (self._whole, self._judged, self._on, self._lost))
+        )
 
     def load(self, state: _ComparisonState) -> None:
         for subject, saved in state.latches.items():
-            latch = self._latches[subject] = Latch(band_and_patience(self._rule, 0)[1])
+            latch = self._latches[subject] = Latch(self._patience)
             latch.on, latch._misses = saved
         self._whole, self._judged, self._on = set(state.whole), set(state.judged), set(state.on)
+        self._lost = set(state.lost)
 
-    def note(self, source: str, time_ms: int) -> None:
+    def note(self, source: str, time_ms: int, is_exact: bool) -> None:
         """Update the latch that this source takes part in, if it has just given a field."""
         is_whole, is_fresh = self._may_be_whole, False
         for holder in self._holders:
@@ -121,32 +147,38 @@ class _Comparison:
             return
         if is_whole:
             self._whole.add(source)
-            latch = self._move_latch(source)
+            self._lost.discard(source)
+            latch = self._move_latch(source, is_exact)
             (self._judged.add if latch else self._judged.discard)(source)
             (self._on.add if latch and latch.on else self._on.discard)(source)
         elif not self._whole and all(self._holders):
-            self._move_latch(_ACROSS_SOURCES)
+            self._move_latch(_ACROSS_SOURCES, is_exact)
 
     def forget(self, source: str) -> None:
         if not all(source in each for each in self._holders):
             for names in (self._whole, self._judged, self._on):
                 names.discard(source)
 
+    def lose(self, source: str) -> None:
+        if source in self._on:
+            self._lost.add(source)
+
     def drop(self, source: str) -> None:
         self._latches.pop(source, None)
+        self._lost.discard(source)
 
-    def _move_latch(self, subject: str) -> Latch | None:
+    def _move_latch(self, subject: str, is_exact: bool) -> Latch | None:
         node, (left, right) = self._node, self._sides(subject)
         if left is None or right is None:
             self._latches.pop(subject, None)
             return None
-        band, patience = band_and_patience(self._rule, right if self._level_is_right else left)
-        direction = DIRECTIONS.get(node.sign)
-        # A switch has no noise to ride out.
-        is_switch = left in _SWITCH and right in _SWITCH and self._rule.hysteresis is None
-        well_away = direction is None or is_switch or not band or direction * (right - left) > band
-        latch = self._latches.get(subject) or self._latches.setdefault(subject, Latch(patience))
-        latch.update(COMPARISONS[node.sign](left, right), well_away)
+        latch = self._latches.get(subject)
+        if latch is None:
+            latch = self._latches[subject] = Latch(self._patience)
+        is_met, hysteresis = COMPARISONS[node.sign](left, right), self._hysteresis
+        if is_met or latch.on:
+            is_away = hysteresis.is_switch(left, right) or hysteresis.is_past_band(left, right)
+            latch.update(is_met, is_away or is_exact)
         return latch
 
     def _sides(self, subject: str) -> tuple[float | None, float | None]:
@@ -182,8 +214,11 @@ class Watch:
             comparison.load(each)
         self._states = state.states
 
-    def note(self, sample: Sample) -> bool:
-        """Keep the sample's values and update the latches. Returns whether any value was new."""
+    def note(self, sample: Sample, is_exact: bool = False) -> bool:
+        """Keep the sample's values and update the latches. Returns whether any value was new.
+
+        `is_exact` leaves out the hysteresis.
+        """
         source, time_ms, values = sample.source, sample.time_ms, sample.values
         if sample.block:
             values = {name: digest.last[1] for name, digest in sample.block.digests.items()}
@@ -196,7 +231,7 @@ class Watch:
                     fresh.add(field.name)
         for comparison in self._comparisons.values():
             if not fresh.isdisjoint(comparison.names):
-                comparison.note(source, time_ms)
+                comparison.note(source, time_ms, is_exact)
         return bool(fresh)
 
     def has_changed(self) -> bool:
@@ -221,11 +256,17 @@ class Watch:
         for comparison in self._comparisons.values():
             comparison.forget(source)
 
-    def drop(self, source: str) -> None:
-        """Forget all about a source."""
+    def lose(self, source: str) -> None:
+        """Forget a source's readings. Its latches stay, for when it is heard again."""
+        for comparison in self._comparisons.values():
+            comparison.lose(source)
         for field, by_source in self.latest.items():
             if source in by_source:
                 self.forget(field, source)
+
+    def drop(self, source: str) -> None:
+        """Forget all about a source."""
+        self.lose(source)
         for comparison in self._comparisons.values():
             comparison.drop(source)
 

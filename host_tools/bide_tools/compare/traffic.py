@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bide.engine.nodes.plans import plan_for_node
+from bide.engine.nodes.triggers import NodeTraits
 from bide.query.parser import parse
 from bide_node.agent import Agent
 from bide_node.channel import MISSING, Channel
@@ -31,7 +32,9 @@ class Traffic(NamedTuple):
 def plan_of(query: str) -> Plan:
     """Give the plan that a node would get if this query, over the field x, were the only one."""
     queries = [parse(query, "trial")]
-    return plan_for_node("node", [("x", 0)], 1, queries, filtered=False, zone=UTC, now_ms=0)
+    return plan_for_node(
+        NodeTraits("node", [("x", 0)], 1), queries, filtered=False, zone=UTC, now_ms=0
+    )
 
 
 def plan_for_each_reading() -> Plan:

@@ -52,7 +52,7 @@ def _unused(settings: Mapping[str, Any]) -> set[str]:
     sleeps = settings.get("sleep", "none") != "none"
     needed = {
         "camera": is_camera,
-        "traits": "traits" in settings or sleeps,
+        "traits": "traits" in settings or not is_camera,
         "port.camera_node": is_camera,
         "port.board_node": not is_camera,
         "port.mqtt": "broker" in settings,

@@ -21,15 +21,17 @@ class Life:
     """What became of a node, which spoke over its UART to the real engine."""
 
     def __init__(self, query, outage, command):
-        self.gateway = Live(query, every=EVERY_SECONDS)
+        self.gateway = Live(*query.split("; "), every=EVERY_SECONDS)
         self.frames = {}
         self.configs, self.heard_ticks = [], []
         self.heard_at_seconds = []
+        self.unheard_at_seconds = []
         self._outage = outage
         self._command = command
 
     def answer(self, seconds, data):
         if seconds // EVERY_SECONDS in self._outage:
+            self.unheard_at_seconds.append(seconds)
             return b""
         (packet,) = serial.Splitter(MAX_FRAME_BYTES).feed(data)
         _, name, message = serial.read_address(packet)

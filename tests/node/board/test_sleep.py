@@ -35,9 +35,10 @@ def frames(life):
         EACH,
         "SELECT MEDIAN(x) FROM * [ENOUGH 7 READINGS AGING 0.95 COST 0.1] GROUP BY source",
         "SELECT MAX(y) FROM * [RANGE 10 MINUTES]",
-        "IF x > 20.1 THEN 'warm'",
+        "IF x > 20.1 THEN 'r'; SELECT MAX(y) FROM * [RANGE 9 MINUTES]",
+        "IF x > 20 SUSTAINED 2 MINUTES FROM 'n' THEN 'r'; SELECT MAX(y) FROM * [RANGE 9 MINUTES]",
     ],
-    ids=["summaries", "daqm", "clock", "trigger"],
+    ids=["summaries", "daqm", "clock", "trigger", "sustained"],
 )
 def test_a_node_that_reboots_between_readings_is_one_that_never_sleeps(live, query):
     tape = walk(100)

@@ -39,29 +39,35 @@ def limit_silence(
     groups: Sequence[SelectionGroup],
     config: ControlConfig,
     may_wait: bool,
+    check_in_ms: int | None,
 ) -> int:
     """Have the node send as often as its groups need. Returns the command's `send_ticks`.
 
     `may_wait` says that nothing else reads the node, and that it can hold frames back.
     """
-    ages_ms = [round(group.requirement.limits.get("age", 0)) for group in groups]
+    waits_ms = [min(age_ms, check_in_ms or age_ms) for age_ms in ages_ms(groups)]
     fields = (field for group in groups for field in group.selection.context_fields)
     if any(field.sources == "*" and field.name in source.units for field in fields):
         # The next choice depends on this very reading.
         plan.flush_ticks = 1
-    elif may_wait and all(ages_ms):
+    elif may_wait and all(waits_ms):
         queries = [group.context.plan for group in groups]
-        if (send_ticks := gather_frames(plan, queries, _ticks(source, min(ages_ms)))) > 1:
+        if (send_ticks := gather_frames(plan, queries, _ticks(source, min(waits_ms)))) > 1:
             return send_ticks
     silences_ms = (
         _silence_ms(group, age_ms, config, may_wait)
-        for group, age_ms in zip(groups, ages_ms, strict=True)
+        for group, age_ms in zip(groups, waits_ms, strict=True)
     )
     most_ticks = _ticks(source, min(silences_ms))
     # A deadline that the flushes make needless would still end frames between them.
     if not (may_wait and 0 < plan.flush_ticks <= most_ticks):
         plan.deadline_ticks = min(plan.deadline_ticks, most_ticks)
     return 1
+
+
+def ages_ms(groups: Sequence[SelectionGroup]) -> list[int]:
+    """How late each group's results may be, or 0 if its QUALITY does not say."""
+    return [round(group.requirement.limits.get("age", 0)) for group in groups]
 
 
 def _silence_ms(group: SelectionGroup, age_ms: int, config: ControlConfig, may_wait: bool) -> int:

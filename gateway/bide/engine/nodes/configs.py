@@ -6,13 +6,16 @@ from bide.control.controller import Controller
 from bide.core.times import parse_zone
 from bide.engine.effects import Configure
 from bide.engine.nodes import commands
-from bide.engine.nodes.plans import plan_for_node, silence_ticks
+from bide.engine.nodes.plans import ask_to_check_in, check_in_ticks, plan_for_node, silence_ticks
+from bide.engine.nodes.triggers import NodeTraits
 from bide.engine.queries import Queries
+from bide.engine.screening import LONGEST_SPIKE_READINGS
 from bide.engine.sources import SourceRegistry
-from bide.records import NodeState, Source
+from bide.records import NodeState, Sample, Source
 from bide.settings import Settings
 from bide_node.duty import Command, Standby
 from bide_node.gateway_side import UNKNOWN_BOOT, append_command, encode_config, encode_plan
+from bide_node.plan import DEFAULT_READINGS
 from bide_node.plan import Plan as NodePlan
 
 
@@ -30,6 +33,7 @@ class NodeConfigs:
     def __init__(
         self, settings: Settings, registry: SourceRegistry, queries: Queries, controller: Controller
     ) -> None:
+        self._settings = settings
         self._config = settings.control
         self._zone = parse_zone(settings.zone)
         self._registry = registry
@@ -56,6 +60,17 @@ class NodeConfigs:
         if source.name not in self._plans:
             self.replan(source, now_ms)
         return self._plans[source.name]
+
+    def follow_screening(self, source: Source, last: Sample, now_ms: int) -> None:
+        """Take note of whether the last reading of a node's new frame was rejected."""
+        node = source.node
+        assert node
+        before = node.rejected_frames
+        node.rejected_frames = (
+            min(before, LONGEST_SPIKE_READINGS) + 1 if last.rejected_values else 0
+        )
+        if node.rejected_frames != before:
+            self.replan(source, now_ms)
 
     def forget(self, name: str) -> None:
         self._plans.pop(name, None)
@@ -100,26 +115,28 @@ class NodeConfigs:
         may_rest = not (plain or informs or source.pinned)
         if node.takes_commands and candidacies and may_rest and not groups:
             return commands.standby(source, config, controller.strategy.probes)
-        calibration = self._registry.screens[source.name].calibration
+        traits = NodeTraits.of(source, self._settings)
         plan = plan_for_node(
-            source.name,
-            node.channels,
-            source.tick_ms,
+            traits,
             [*plain, *(group.context.plan for group in groups)],
-            filtered=informs or self._registry.screens[source.name].filters,
+            filtered=informs or bool(traits.screened),
             zone=self._zone,
             now_ms=now_ms,
-            calibration=calibration,
         )
         if informs:
             plan.flush_ticks = 1
-        if not groups:
-            return plan, None
-        send_ticks = commands.limit_silence(
-            plan, source, groups, config, may_wait=may_rest and node.holds_frames
-        )
-        if not node.takes_commands:
+        if plan.triggers and node.rejected_frames:
+            # The node may have latched on the rejected value, and would not report a true one.
+            may_be_a_step = node.rejected_frames <= LONGEST_SPIKE_READINGS
+            ask_to_check_in(plan, traits, 1 if may_be_a_step else DEFAULT_READINGS)
+        check_in_ms, send_ticks = self._settings.check_in_ms, 1
+        may_wait = bool(groups) and may_rest and node.holds_frames
+        if groups:
+            send_ticks = commands.limit_silence(plan, source, groups, config, may_wait, check_in_ms)
+        if check_in_ms or not (may_wait and all(commands.ages_ms(groups))):
+            ask_to_check_in(plan, traits, check_in_ticks(self._settings, traits))
+        if not (groups and node.takes_commands):
             return plan, None
         return plan, commands.serving(
-            plan, source, groups, config, may_rest, send_ticks, calibration
+            plan, source, groups, config, may_rest, send_ticks, traits.calibration
         )

@@ -1,44 +1,49 @@
 """Works out what to ask of a node, from the queries that read it."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import tzinfo
 
-from bide.core.calibration import Calibration
 from bide.core.globs import matches
 from bide.core.times import DAY_MS, HOUR_MS, to_datetime
-from bide.query.expressions import COMPARISONS, Binary, Field, Number, fields_in
+from bide.engine.nodes.triggers import NodeTraits, TriggerSpec, watching
 from bide.query.plan import Enough, Instant, Last, Plan, Range, Since
-from bide.windows.watch import DIRECTIONS, band_and_patience, comparisons_of
-from bide_node.limits import MAX_TRIGGERS, MAX_VALUE, MAX_WINDOW_TICKS
+from bide.settings import Settings
+from bide_node.limits import MAX_TRIGGERS, MAX_WINDOW_TICKS
 from bide_node.plan import Plan as NodePlan
 from bide_node.stopping import Policy
-from bide_node.trigger import NO_PATIENCE, Trigger
+from bide_node.sustain import SustainedTrigger
+from bide_node.trigger import Trigger
 
-Channels = Sequence[tuple[str, int]]
+# A sleeping node's radio takes most of its charge if it comes on much more often than this.
+DEFAULT_CHECK_IN_MS = HOUR_MS
 
 
 def plan_for_node(
-    name: str,
-    channels: Channels,
-    every_ms: int,
-    queries: Sequence[Plan],
-    *,
-    filtered: bool,
-    zone: tzinfo,
-    now_ms: int,
-    calibration: Mapping[str, Calibration] | None = None,
+    node: NodeTraits, queries: Sequence[Plan], *, filtered: bool, zone: tzinfo, now_ms: int
 ) -> NodePlan:
     """`filtered` says that a preset must see each reading, which rules out summaries."""
-    plan = _stopping_plan(name, channels, every_ms, queries)
+    plan, every_ms = _stopping_plan(node, queries), node.every_ms
+    specs: dict[TriggerSpec, None] = {}
     for query in queries:
-        window = query.window
-        if isinstance(window, Range | Since):
+        window, (added, is_watched) = query.window, watching(query, node)
+        if len(specs.keys() | added) <= MAX_TRIGGERS:
+            specs |= dict.fromkeys(added)
+        else:
+            is_watched = False
+        if isinstance(window, Range | Since) and not is_watched:
             period = _flush_ticks(window, every_ms, zone, now_ms)
             plan.flush_ticks = math.gcd(plan.flush_ticks, period)
         elif isinstance(window, Instant):
-            _add_rule(plan, name, channels, every_ms, query, window, calibration or {})
-    if not filtered and len({query.summary_id for query in queries}) == 1:
+            plan.flush_ticks = plan.flush_ticks if is_watched else 1
+            if window.within and not window.followed_by:
+                fresh_ticks = within_bounds(window.within.ms(every_ms) // every_ms - 1)
+                plan.deadline_ticks = min(plan.deadline_ticks, fresh_ticks)
+    plan.triggers = list(map(_trigger, specs))
+    if node.takes_extended_plans and any(query.is_rule for query in queries):
+        # The node takes a plan with the extension at once.
+        plan.check_in_ticks = MAX_WINDOW_TICKS
+    if not (filtered or plan.triggers) and len({query.summary_id for query in queries}) == 1:
         window = queries[0].window
         if isinstance(window, Enough) and window.readings <= MAX_WINDOW_TICKS:
             exact = plan.deadline_ticks * every_ms == window.deadline_ms(every_ms)
@@ -48,7 +53,25 @@ def plan_for_node(
 
 def silence_ticks(plan: NodePlan, send_ticks: int = 1) -> int:
     """The longest that a node on this plan goes without sending. See `gather_frames`."""
-    return max(send_ticks, min(plan.deadline_ticks, plan.flush_ticks or plan.deadline_ticks))
+    bounds = plan.deadline_ticks, plan.flush_ticks, plan.check_in_ticks
+    return max(send_ticks, min(filter(None, bounds)))
+
+
+def check_in_ticks(settings: Settings, node: NodeTraits) -> int:
+    return within_bounds((settings.check_in_ms or DEFAULT_CHECK_IN_MS) // node.every_ms)
+
+
+def ask_to_check_in(plan: NodePlan, node: NodeTraits, ticks: int) -> None:
+    """Have the node send at least every so many ticks, whatever its windows are."""
+    if silence_ticks(plan) <= ticks:
+        return
+    if node.takes_extended_plans:
+        plan.check_in_ticks = ticks
+    elif not plan.watched:
+        plan.deadline_ticks = ticks
+    elif plan.policy.readings > ticks:
+        # These flushes would also split windows that are short, so only long ones get them.
+        plan.flush_ticks = next(n for n in range(ticks, 0, -1) if plan.flush_ticks % n == 0)
 
 
 def gather_frames(plan: NodePlan, queries: Sequence[Plan], age_ticks: int) -> int:
@@ -57,7 +80,7 @@ def gather_frames(plan: NodePlan, queries: Sequence[Plan], age_ticks: int) -> in
     It sends with a frame that ends on a multiple of that, so the plan is made to end one there.
     The answer is 1, and the plan is unchanged, if every frame has to go at once.
     """
-    if any(isinstance(query.window, Instant) for query in queries):
+    if any(query.is_rule for query in queries):
         return 1
     if plan.watched:
         # A window that counts readings is closed at its deadline, without any frames that wait.
@@ -68,16 +91,19 @@ def gather_frames(plan: NodePlan, queries: Sequence[Plan], age_ticks: int) -> in
     return age_ticks - age_ticks % plan.flush_ticks
 
 
-def _stopping_plan(
-    name: str, channels: Channels, every_ms: int, queries: Sequence[Plan]
-) -> NodePlan:
-    """Follow the query that closes soonest. With clock windows alone, no count ends a batch."""
+def _stopping_plan(node: NodeTraits, queries: Sequence[Plan]) -> NodePlan:
+    """Follow the query that counts readings and closes soonest. Without one, no count ends a batch.
+
+    The default plan is kept for a node that no query reads, and for one that is awake anyway and
+    serves only rules on single readings. That keeps its readings fresh.
+    """
+    name, channels, every_ms = node.name, node.channels, node.every_ms
     counted = [
         (query, query.window) for query in queries if isinstance(query.window, Enough | Last)
     ]
     if not counted:
         plan = NodePlan(list(range(len(channels))))
-        if queries and all(isinstance(query.window, Range | Since) for query in queries):
+        if any(node.sleeps or isinstance(query.window, Range | Since) for query in queries):
             plan.watched, plan.deadline_ticks = [], MAX_WINDOW_TICKS
         return plan
     query, window = min(counted, key=lambda pair: _readings(pair[1]))
@@ -114,57 +140,6 @@ def _flush_ticks(window: Range | Since, every_ms: int, zone: tzinfo, now_ms: int
     return within_bounds(period_ms // every_ms)
 
 
-def _add_rule(
-    plan: NodePlan,
-    name: str,
-    channels: Channels,
-    every_ms: int,
-    query: Plan,
-    rule: Instant,
-    calibration: Mapping[str, Calibration],
-) -> None:
-    names = [channel for channel, _ in channels]
-    for comparison in comparisons_of(query, rule):
-        fields = fields_in(comparison)
-        if not any(field.name in names and matches(name, field.sources) for field in fields):
-            continue
-        # A node compares its raw readings.
-        is_raw = not any(field.name in calibration for field in fields)
-        triggers = [] if query.where or not is_raw else _triggers(comparison, channels, rule)
-        if triggers and len(plan.triggers) + len(triggers) <= MAX_TRIGGERS:
-            plan.triggers += triggers
-        else:
-            plan.flush_ticks = 1
-    if rule.within and not rule.followed_by:
-        fresh_ticks = within_bounds(rule.within.ms(every_ms) // every_ms - 1)
-        plan.deadline_ticks = min(plan.deadline_ticks, fresh_ticks)
-
-
-def _triggers(comparison: Binary, channels: Channels, rule: Instant) -> list[Trigger]:
-    """None, unless the comparison is of a field with a number."""
-    match comparison.left, comparison.right:
-        case Field(name), Number(level):
-            flip = 1
-        case Number(level), Field(name):
-            flip = -1
-        case _:
-            return []
-    at, scale = next(
-        (at, 10**decimals) for at, (each, decimals) in enumerate(channels) if each == name
-    )
-    if comparison.sign not in DIRECTIONS:
-        steps = [(sign, _least(sign * level, scale, ">=")) for sign in (1, -1)]
-        return [Trigger(at, sign, step, step, NO_PATIENCE) for sign, step in steps]
-    sign = DIRECTIONS[comparison.sign] * flip
-    band, patience = band_and_patience(rule, level)
-    step = _least(sign * level, scale, ">=" if "=" in comparison.sign else ">")
-    is_switch = level in (0, 0.5, 1) and scale == 1 and rule.hysteresis is None
-    release = step if is_switch or not band else _least(sign * level - band, scale, ">=")
-    return [Trigger(at, sign, step, release, patience)]
-
-
-def _least(level: float, scale: int, sign: str) -> int:
-    """The least scaled reading that passes, found with the gateway's own arithmetic."""
-    near = round(max(-MAX_VALUE, min(level * scale, MAX_VALUE)))
-    passing = (step for step in (near - 1, near) if COMPARISONS[sign](step / scale, level))
-    return next(passing, near + 1)
+def _trigger(spec: TriggerSpec) -> Trigger:
+    plain = Trigger(spec.channel, spec.sign, spec.level, spec.release, spec.patience)
+    return SustainedTrigger(plain, spec.hold_ticks) if spec.hold_ticks else plain

@@ -81,6 +81,7 @@ class NodeSessions:
         if not is_duplicate:
             samples = frames.unpack(source, node, registry.screens[name], delivery, now_ms)
             beta = frames.estimate_beta(beta, delivery)
+            self._configs.follow_screening(source, samples[-1], now_ms)
         silence_ticks = self._configs.current(source, now_ms).silence_ticks
         if samples and node.confirmed_id == node.duty_id:
             node.silence_ticks = silence_ticks
