@@ -19,8 +19,11 @@ from bide.records import Source
 
 
 class Moment(NamedTuple):
+    """What a check knows besides its subject."""
+
     now_ms: int
     zone: tzinfo
+    has_broker: bool = True
 
 
 def _silence(source: Source, is_raised: bool, moment: Moment) -> Trouble | None:
@@ -29,7 +32,9 @@ def _silence(source: Source, is_raised: bool, moment: Moment) -> Trouble | None:
     lost_ms = source.life.lost_ms or moment.now_ms
     heard_ms = source.heard_ms or lost_ms
     detail = f"last heard at {clock_time(heard_ms, moment.zone)}"
-    if (battery := battery_of(source)) and battery.is_low:
+    if not moment.has_broker:
+        detail += "; the gateway cannot reach its broker"
+    elif (battery := battery_of(source)) and battery.is_low:
         detail += f", with a low battery ({battery})"
     return Trouble(source.name, detail, silence_ms=(heard_ms, lost_ms))
 
@@ -80,7 +85,8 @@ def is_established(source: Source) -> bool:
     if not source.online:
         return True
     span_ms = limits.ESTABLISHED_MS
-    if source.every_ms:
+    # rtl_433 and Theengs tag what they overhear with its model. A car may wait for a few periods.
+    if source.every_ms and "model" not in source.own_tags:
         span_ms = min(span_ms, 2 * source.every_ms)
     is_often = source.messages - source.duplicates >= limits.ESTABLISHED_MESSAGES
     return is_often and source.heard_ms - source.first_ms >= span_ms

@@ -4,6 +4,7 @@ import logging
 import shutil
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 
 from bide.alarms import limits
 from bide.alarms.alarm import HEALTH_KINDS, Alarm, Kind, State, Trigger, Trouble
@@ -13,12 +14,11 @@ from bide.alarms.health import HealthAlarms
 from bide.alarms.rules import RuleAlarms, is_pattern, rename_source, subject_of
 from bide.config.alarms import AlarmsConfig
 from bide.core.globs import matches
-from bide.core.life import Stage
 from bide.core.notifications import Notification
 from bide.errors import UsageError
-from bide.records import Result
+from bide.records import Result, Source
 from bide.service.outputs.base import Output, OutputHost
-from bide.service.outputs.latest import LatestResults
+from bide.service.outputs.latest import LatestResults, has_sources_left, is_in_service
 from bide.service.outputs.registry import Outputs
 from bide.service.store.alarms import AlarmFilter
 
@@ -27,7 +27,6 @@ log = logging.getLogger(__name__)
 # A larger fleet is surveyed less often, so that this takes a small share of the loop's time.
 _SURVEY_MS_A_SOURCE = 2
 _ADOPTED_NOTE = "alarms_adopted"
-_WATCHED_STAGES = (Stage.HEARD, Stage.LOST, Stage.DORMANT)
 
 
 class NoSuchAlarmError(UsageError):
@@ -91,7 +90,7 @@ class Alarms(Output):
             return
         plans, now_ms = self._engine.plans, self._host.time_ms()
         if self._latest.follow(plans):
-            self._rules.end_orphans(plans, self._is_gone, now_ms)
+            self._end_orphans()
         of_rules = (each for each in results if each.query in plans and plans[each.query].is_rule)
         for result in self._latest.update(of_rules):
             reading = self._host.store.evidence_for(result)
@@ -100,24 +99,21 @@ class Alarms(Output):
 
     def on_queries_changed(self) -> None:
         self._latest.follow(self._engine.plans)
-        self._rules.end_orphans(self._engine.plans, self._is_gone, self._host.time_ms())
+        self._end_orphans()
         self._write()
 
     def on_second(self, now_ms: int) -> None:
         if abs(now_ms - self._surveyed_ms) >= _SURVEY_MS_A_SOURCE * len(self._engine.sources):
             self._surveyed_ms = now_ms
-            self._rules.end_orphans(self._engine.plans, self._is_gone, now_ms)
-            self._survey(Moment(now_ms, self._engine.zone))
+            self._end_orphans()
+            self._survey(Moment(now_ms, self._engine.zone, self._host.connection.is_connected))
         self._book.advance(now_ms)
         self._write()
 
     def _survey(self, moment: Moment) -> None:
         kinds, health = self._config.health_kinds, self._health
-        watched = {
-            name: each
-            for name, each in self._engine.sources.items()
-            if kinds and self._watches(name)
-        }
+        sources = self._engine.sources.values() if kinds else ()
+        watched = {each.name: each for each in sources if self._watches(each)}
         for kind in HEALTH_KINDS:
             if kind not in kinds:
                 health.withdraw(kind, lambda name: True, moment.now_ms)
@@ -145,12 +141,13 @@ class Alarms(Output):
         trouble = check_disk(folder, usage.total, usage.free, is_raised)
         return [trouble] if trouble else []
 
-    def _is_gone(self, name: str) -> bool:
-        source = self._engine.sources.get(name)
-        return source is None or source.life.stage not in _WATCHED_STAGES
+    def _end_orphans(self) -> None:
+        has_sources = partial(has_sources_left, self._engine)
+        self._rules.end_orphans(self._engine.plans, has_sources, self._host.time_ms())
 
-    def _watches(self, name: str) -> bool:
-        return not (self._is_gone(name) or any(matches(name, g) for g in self._config.ignore))
+    def _watches(self, source: Source) -> bool:
+        is_ignored = any(matches(source.name, glob) for glob in self._config.ignore)
+        return is_in_service(source) and not is_ignored
 
     def _find(self, alarm_id: int) -> Alarm:
         alarm = self._book.alarms.get(alarm_id) or self._stored.get(alarm_id)

@@ -359,4 +359,6 @@ class InstantRule(WindowGroup):
             value, field, name = found
             source = self._sources[name]
             unit = source.units.get(field.name, "")
-            history.save_evidence(result, AlarmReading(field.name, value, unit, real_name(source)))
+            history.save_evidence(
+                result, AlarmReading(field.name, value, unit, real_name(self.context.plan, source))
+            )

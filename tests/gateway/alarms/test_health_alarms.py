@@ -59,6 +59,14 @@ def test_a_health_alarm_is_off_until_asked_for(bench, toml):
     assert (bench.news(), bench.states()) == ([], [])
 
 
+def test_an_alarm_says_when_the_broker_is_the_cause(bench):
+    bench.begin(ON)
+    run(bench, {"freezer": 10}, 40)
+    bench.broker.is_connected = False
+    bench.wait(300, stride=60)
+    assert "the gateway cannot reach its broker" in bench.news()[0]["text"]
+
+
 def test_a_source_that_is_back_at_once_leaves_no_trace(bench):
     bench.begin(ON)
     run(bench, {"freezer": 10}, 40)
@@ -108,6 +116,8 @@ def test_radio_ids_that_pass_by_raise_nothing(bench):
         bench.step(Description(f"car{number}", 60_000 if number % 2 else None))
         bench.step(*[Reading(f"car{number}", bench.now_ms, {"battery_ok": 0})] * 3)
         bench.wait(20, stride=20)
+    bench.step(Description("tyre", 15_000, tags={"model": "Toyota"}))
+    run(bench, {"tyre": 20}, 120, stride=20)
     bench.step(Presence("gone-long-ago", online=False))
     bench.wait(7200, stride=600)
     assert all(each.is_lost for each in bench.engine.sources.values())

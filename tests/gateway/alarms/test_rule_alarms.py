@@ -140,6 +140,28 @@ def test_an_alarm_ends_with_no_all_clear_when_its_rule_goes(bench, text):
     assert (bench.titles(), [each.state for each in history(bench)]) == (["frost: shed"], ["ended"])
 
 
+def test_an_alarm_ends_when_its_group_has_no_source_left(bench):
+    rule = FROST.replace("BY source", "BY room")
+    bench.begin("tags.shed.room = 'north'", frost=rule)
+    feed(bench, -1)
+    assert bench.states() == ["open"]
+    bench.settle()
+    bench.begin("tags.shed.room = 'south'", frost=rule)
+    bench.wait()
+    assert history(bench)[-1].state == "ended"
+
+
+@pytest.mark.parametrize(
+    ("sources", "named"),
+    [("*", ("shed",)), ("ANY 1 OF * GROUP BY source", ("shed",)), ("ANY 1 OF *", ())],
+)
+def test_a_rule_with_a_policy_names_the_real_source_or_none(bench, sources, named):
+    bench.begin(q=f"IF temperature < 1 FROM {sources} QUALITY loss <= 0.5 THEN 'q'")
+    feed(bench, 5, 5, 5, -1, -1, -1)
+    ((alarm,), (message,)) = bench.alarms.open(), bench.news()
+    assert (alarm.sources, message["reading"]["value"]) == (named, -1)
+
+
 def test_a_patterns_match_is_a_firing_that_needs_no_answer(bench):
     bench.begin(p="IF door > 0 FOLLOWED BY motion > 0 WITHIN 1 MINUTE THEN 'entry'")
     for door, motion in [(1, 0), (1, 1), (0, 0)] * 2:

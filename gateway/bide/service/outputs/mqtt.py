@@ -12,7 +12,7 @@ from bide.query.plan import Instant, Plan
 from bide.records import Result
 from bide.service.broker.subscriptions import MARKER_TOPIC
 from bide.service.outputs.base import Failure, Output, OutputHost
-from bide.service.outputs.latest import LatestResults
+from bide.service.outputs.latest import LatestResults, has_sources_left
 from bide.service.outputs.marker import BacklogMarker
 
 log = logging.getLogger(__name__)
@@ -133,7 +133,9 @@ class Switch(Output):
         return config.on_false if False in values else config.on_unknown
 
     def _is_outdated(self, result: Result, plan: Plan) -> bool:
-        """Whether it is for a window that ended long before this start."""
+        """Whether its sources are gone, or its window ended long before this start."""
+        if not has_sources_left(self._host.engine, result):
+            return True
         if isinstance(plan.window, Instant):
             return False
         good_for_ms = result.end_ms - result.start_ms + self._host.engine.settings.lost_after_ms

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from datetime import tzinfo
 
+import msgspec
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
@@ -32,10 +33,10 @@ class AlarmApi:
         ]
 
     async def _open(self, request: Request) -> Response:
-        views = await self._link.call(
-            lambda: [alarm_view(each, self._zone) for each in reversed(self._alarms.open())]
-        )
-        return answer(views)
+        # The page polls this, so the loop only makes a copy.
+        encoded = await self._link.call(lambda: msgspec.msgpack.encode(self._alarms.open()))
+        alarms = msgspec.msgpack.decode(encoded, type=list[Alarm])
+        return answer([alarm_view(each, self._zone) for each in reversed(alarms)])
 
     async def _history(self, request: Request) -> Response:
         span = read_parameters(request, AlarmSpan)
