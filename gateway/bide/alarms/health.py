@@ -39,8 +39,9 @@ class HealthAlarms:
                 found.append(trouble)
         self.withdraw(kind, lambda name: name not in sources, moment.now_ms)
         is_gathering = any(each.state is State.PENDING for each in self._book.of_kind(kind))
-        is_lost = kind is Kind.LOST and is_gathering
-        late_ms = _earliest_heard_ms(sources.values(), moment.now_ms) if is_lost else NEVER
+        late_ms = NEVER
+        if kind is Kind.LOST and is_gathering:
+            late_ms = _earliest_heard_ms(sources.values(), moment.now_ms)
         self.follow(kind, found, moment.now_ms, late_ms)
 
     def follow(
@@ -55,17 +56,7 @@ class HealthAlarms:
             self._note_recoveries(alarm, new, now_ms)
         for name in self.raised(kind):
             del new[name]
-        alarms = self._book.of_kind(kind)
-        outages = [each for each in alarms if each.state is State.OPEN and is_outage(each)]
-        pending = next((each for each in alarms if each.state is State.PENDING), None)
-        for trouble in new.values():
-            alarm = _outage_of(trouble, outages)
-            if alarm is None:
-                alarm = pending = pending or self._book.add(kind, f"{kind}/{trouble.name}", now_ms)
-                alarm.set_timer(now_ms, self._gather_ms)
-            alarm.troubles[trouble.name] = trouble
-            alarm.announced += 1
-            self._book.note_change(alarm)
+        pending = self._place(kind, new.values(), now_ms)
         if pending and self._has_gathered(pending, now_ms, late_since_ms):
             self._book.apply(pending, Trigger.CONFIRMED, now_ms)
 
@@ -82,6 +73,21 @@ class HealthAlarms:
                 del alarm.troubles[name]
             alarm.announced -= len(gone)
             self._book.note_change(alarm)
+
+    def _place(self, kind: Kind, troubles: Iterable[Trouble], now_ms: int) -> Alarm | None:
+        """Put each new trouble into an alarm. Returns the alarm that is pending, if one is."""
+        alarms = self._book.of_kind(kind)
+        outages = [each for each in alarms if each.state is State.OPEN and is_outage(each)]
+        pending = next((each for each in alarms if each.state is State.PENDING), None)
+        for trouble in troubles:
+            alarm = _outage_of(trouble, outages)
+            if alarm is None:
+                alarm = pending = pending or self._book.add(kind, f"{kind}/{trouble.name}", now_ms)
+                alarm.set_timer(now_ms, self._gather_ms)
+            alarm.troubles[trouble.name] = trouble
+            alarm.announced += 1
+            self._book.note_change(alarm)
+        return pending
 
     def _note_recoveries(self, alarm: Alarm, found: Mapping[str, Trouble], now_ms: int) -> None:
         for trouble in alarm.present:

@@ -40,6 +40,7 @@ def test_a_lost_source_raises_one_alarm_which_outlasts_kills_and_dormancy(bench,
     (lost,) = bench.news()
     assert (lost["title"], lost["kind"], lost["sources"]) == ("Lost: freezer", "lost", ["freezer"])
     assert "alarm 1: Lost: freezer. freezer: last heard at 08:00 on 5 Jan." in caplog.text
+    bench.crash(down_seconds=86_400)
     bench.wait(7200, stride=1200)
     bench.crash()
     assert (bench.engine.sources["freezer"].life.stage, bench.states()) == (Stage.DORMANT, ["open"])

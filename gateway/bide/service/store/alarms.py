@@ -2,7 +2,6 @@
 
 import sqlite3
 from collections.abc import Iterable
-from typing import NamedTuple
 
 import msgspec
 
@@ -16,7 +15,7 @@ _decode = checked(msgspec.json.Decoder(Alarm).decode)
 _LAST_ID = "last alarm"
 
 
-class AlarmFilter(NamedTuple):
+class AlarmFilter(msgspec.Struct, frozen=True):
     """Picks the alarms that were open at some time in [from_ms, to_ms)."""
 
     from_ms: int = 0
@@ -58,7 +57,7 @@ class StoredAlarms:
                 AND (:source IS NULL OR EXISTS (
                     SELECT 1 FROM json_each(alarm, '$.troubles') WHERE key = :source))
             ORDER BY id DESC LIMIT :count""",
-            wanted._asdict(),
+            msgspec.structs.asdict(wanted),
         )
         return [_decode(text) for (text,) in rows]
 
