@@ -1,6 +1,6 @@
 """Every source that the engine knows, and the count of what each has sent."""
 
-from collections import Counter, OrderedDict
+from collections import Counter
 from collections.abc import Iterable
 from hashlib import blake2b
 
@@ -18,6 +18,7 @@ from bide.core.stored_source import StoredSource, from_stored, to_stored
 from bide.core.traits import Traits
 from bide.engine import device_clocks
 from bide.engine.effects import Effects, Warn
+from bide.engine.identities import Identities
 from bide.engine.screening import FieldState, Neighbourhood, NeighbourhoodState, Screen
 from bide.events import Description, Reading
 from bide.forwarding.messages import State
@@ -33,8 +34,7 @@ class RegistryState(Struct):
     # By source, for those that have a preset.
     screens: dict[str, dict[str, FieldState]]
     neighbourhood: NeighbourhoodState
-    # The oldest first.
-    identities: list[tuple[int, int]]
+    identities: dict[int, bytearray]
 
 
 class SourceRegistry:
@@ -48,15 +48,14 @@ class SourceRegistry:
         self._effects = effects
         self._samples = history.samples()
         self._neighbourhood = Neighbourhood()
-        # When each first came, the least recently seen first. That order is part of the state.
-        self._identities: OrderedDict[int, int] = OrderedDict()
+        self._identities = Identities()
 
     def save(self) -> RegistryState:
         return RegistryState(
             [to_stored(source) for source in self.sources.values()],
             {name: state for name, screen in self.screens.items() if (state := screen.save())},
             self._neighbourhood.save(),
-            list(self._identities.items()),
+            self._identities.save(),
         )
 
     def load(self, state: RegistryState) -> None:
@@ -65,11 +64,11 @@ class SourceRegistry:
         for name, fields in state.screens.items():
             self.screens[name].load(fields)
         self._neighbourhood.load(state.neighbourhood)
-        self._identities.update(state.identities)
+        self._identities.load(state.identities)
 
     def rebuild(self, now_ms: int) -> None:
         """Take the sources from the history, where there is no saved state."""
-        self._identities.update(self._history.identities(REMEMBERED_IDENTITIES))
+        self._identities.rebuild(self._history.identities(REMEMBERED_IDENTITIES))
         for source in map(from_stored, self._history.sources()):
             self._add(source)
             if (source.heard_ms or 0) > now_ms + LARGE_CLOCK_STEP_MS:
@@ -302,22 +301,12 @@ class SourceRegistry:
         source.silence_ms = self._settings.silence_ms_of(source.name)
 
     def _is_copy(self, source: Source, reading: Reading, identity: int, now_ms: int) -> bool:
-        if not self._is_repeat(identity, now_ms, reading.repeat_ms):
+        if not self._identities.is_repeat(identity, now_ms, reading.repeat_ms):
             return False
         clock, tick_ms = source.clock, source.tick_ms
         return not (
             clock and device_clocks.is_new_despite_identity(clock, reading, now_ms, tick_ms)
         )
-
-    def _is_repeat(self, identity: int, now_ms: int, within_ms: int | None) -> bool:
-        first_ms = self._identities.get(identity)
-        repeat = first_ms is not None and (within_ms is None or now_ms - first_ms <= within_ms)
-        if not repeat:
-            self._identities[identity] = now_ms
-        self._identities.move_to_end(identity)
-        if len(self._identities) > REMEMBERED_IDENTITIES:
-            self._identities.popitem(last=False)
-        return repeat
 
 
 def _count_block(counters: SourceCounters, block: Block) -> dict[str, float]:

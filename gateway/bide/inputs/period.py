@@ -1,6 +1,7 @@
 """How often a source reports, and whether it does so only on change, from when it was heard."""
 
-from collections import Counter, deque
+from array import array
+from collections import Counter
 from collections.abc import Iterable
 from math import cos, sqrt, tau
 from statistics import median_low
@@ -39,10 +40,10 @@ def infer_period(gaps_ms: Iterable[int]) -> Period:
     gaps = _without_bursts(sorted(gaps_ms))
     counts = Counter(gaps)
     seeds = {gaps[int(quantile * len(gaps))] for quantile in _QUANTILES}
-    fits = {period: _fit(counts, period) for period in {_refine(counts, seed) for seed in seeds}}
+    fits = {period: _fit(counts, period) for period in _refine(counts, seeds)}
     if len(gaps) < _FEW_GAPS:
         # No two readings in a row may have come yet. Only a near-perfect fit proves that.
-        for period in (_refine(counts, gaps[0] / parts) for parts in (2, 3)):
+        for period in _refine(counts, (gaps[0] / 2, gaps[0] / 3)):
             if (fit := _fit(counts, period)) > _PERFECT_FIT:
                 fits[period] = fit
     best = max(fits.values())
@@ -77,17 +78,25 @@ def _fit(counts: Counter[int], period: float) -> float:
     return in_phase / counts.total()
 
 
-def _refine(counts: Counter[int], period: float) -> float:
+def _refine(counts: Counter[int], periods: Iterable[float]) -> Iterable[float]:
+    """Make rough periods exact. Most of them soon become the same one."""
     # Short gaps first: a rough period would assign the wrong multiple to long ones.
     for reach in (1, 1, 3, _MAX_MULTIPLE):
-        near = [
-            (gap * count, multiple * count)
-            for gap, multiple, count in _multiples(counts, period)
-            if multiple <= reach and abs(gap / period - multiple) < 0.4
-        ]
-        if near:
-            period = sum(span for span, _ in near) / sum(periods for _, periods in near)
-    return period
+        periods = {_mean_period(counts, period, reach) for period in periods}
+    return periods
+
+
+def _mean_period(counts: Counter[int], period: float, reach: int) -> float:
+    """The mean over the gaps that are near a multiple of this period. `counts` must be sorted."""
+    span_ms = periods = 0
+    for gap, count in counts.items():
+        multiple = round(gap / period)
+        if multiple > reach:
+            break
+        if multiple and abs(gap / period - multiple) < 0.4:
+            span_ms += gap * count
+            periods += multiple * count
+    return span_ms / periods if periods else period
 
 
 def _round(counts: Counter[int], period: float) -> int:
@@ -101,13 +110,24 @@ def _round(counts: Counter[int], period: float) -> int:
 
 
 class _Series:
+    __slots__ = (
+        "_memory",
+        "arrival_ms",
+        "gaps_ms",
+        "last",
+        "same_time_since_ms",
+        "seen",
+        "unchanged",
+    )
+
     def __init__(self, first: Reading, arrival_ms: int, memory: int) -> None:
         self.last = first
         # When the last reading arrived, and the first one that stated the same time.
         self.arrival_ms = self.same_time_since_ms = arrival_ms
         self.seen = 0
-        self.gaps_ms: deque[int] = deque(maxlen=memory)
-        self.unchanged: deque[bool] = deque(maxlen=memory)
+        # The latest gaps, and whether the values were the same after each. Deques take 4 KB.
+        self.gaps_ms, self.unchanged = array("q"), bytearray()
+        self._memory = memory
 
     def add(self, reading: Reading, arrival_ms: int) -> None:
         gap_ms = reading.time_ms - self.last.time_ms
@@ -126,6 +146,8 @@ class _Series:
             self.seen += 1
             self.gaps_ms.append(gap_ms)
             self.unchanged.append(reading.values == self.last.values)
+            if self.seen > self._memory:
+                del self.gaps_ms[0], self.unchanged[0]
         self.last = reading
 
 
@@ -137,20 +159,18 @@ class PeriodEstimator:
     """
 
     def __init__(self, memory: int) -> None:
+        # How many gaps the busiest series has had.
+        self.gaps_seen = 0
         self._memory = memory
         self._series: dict[str, _Series] = {}
         self._busiest: _Series | None = None
-
-    @property
-    def gaps_seen(self) -> int:
-        return self._busiest.seen if self._busiest else 0
 
     def add(self, reading: Reading, arrival_ms: int = 0) -> None:
         key = min(reading.values, default="")
         if series := self._series.get(key):
             series.add(reading, arrival_ms)
-            if series is not self._busiest and series.seen > self.gaps_seen:
-                self._busiest = series
+            if series.seen > self.gaps_seen:
+                self._busiest, self.gaps_seen = series, series.seen
             return
         if len(self._series) == _MAX_SERIES:
             del self._series[min(self._series, key=lambda known: self._series[known].seen)]

@@ -1,10 +1,14 @@
 """MQTT topic filters."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Generic, TypeVar
 
 from paho.mqtt.client import topic_matches_sub
 from paho.mqtt.matcher import MQTTMatcher
+
+from bide.core.limits import MAX_SOURCES
+from bide.inputs.limits import MAX_NAME_LENGTH
 
 _T = TypeVar("_T")
 
@@ -64,12 +68,16 @@ class FilterTable(Generic[_T]):
         self._matcher = MQTTMatcher()  # type: ignore[no-untyped-call]
         for topic_filter, found in positions.items():
             self._matcher[topic_filter] = found
+        self._remembered = lru_cache(MAX_SOURCES)(self._match)
 
-    def matching(self, topic: str) -> list[_T]:
+    def matching(self, topic: str) -> tuple[_T, ...]:
         """The values of all matching filters, in the order in which they were given."""
-        matches = self._matcher.iter_match(topic)  # type: ignore[no-untyped-call]
-        positions = [position for found in matches for position in found]
-        return [self._values[position] for position in sorted(positions)] if positions else []
+        return self._remembered(topic) if len(topic) <= MAX_NAME_LENGTH else self._match(topic)
 
     def first(self, topic: str) -> _T | None:
         return next(iter(self.matching(topic)), None)
+
+    def _match(self, topic: str) -> tuple[_T, ...]:
+        matches = self._matcher.iter_match(topic)  # type: ignore[no-untyped-call]
+        positions = sorted(position for found in matches for position in found)
+        return tuple(self._values[position] for position in positions)

@@ -74,6 +74,8 @@ class ClosedPanes:
 
     def cut(self, stream: Stream, end_ms: int, next_start_ms: int) -> None:
         """Close a stream's open pane, and keep it."""
+        if self.can_rebuild:
+            stream.follow_period()
         is_invalid = stream.is_invalid or stream.pane.tick_ms != stream.source.tick_ms
         pane = stream.cut(end_ms, next_start_ms)
         self._keep(stream, pane)

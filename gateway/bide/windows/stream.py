@@ -163,6 +163,12 @@ class Stream:
         self.open(next_start_ms, carry_after(pane))
         return pane
 
+    def follow_period(self) -> None:
+        """Give the open pane the source's present period, unless its tallies are under way."""
+        pane, tick_ms = self.pane, self.source.tick_ms
+        if pane.tick_ms != tick_ms and pane.first is None and not self._holds:
+            pane.tick_ms, pane.tallies = tick_ms, Pane(self.input.tallies, tick_ms).tallies
+
     def status(self, time_ms: int, is_silent: bool) -> SourceStatus:
         """Whether a source is lost only matters, and is only looked up, if it is silent."""
         source, settings = self.source, self._context.settings

@@ -132,7 +132,8 @@ class TimedWindows(WindowGroup):
             if stream in added:
                 self._prepare(stream)
             elif stream.pane.tick_ms != source.tick_ms:
-                self._panes.invalidate(stream, assigner.window_start_ms, assigner.pane_start_ms)
+                start_ms = max(assigner.window_start_ms, source.first_ms or -NEVER)
+                self._panes.invalidate(stream, start_ms, assigner.pane_start_ms)
 
     def on_stage_change(self, source: Source, now_ms: int) -> None:
         self._note_stage(source)

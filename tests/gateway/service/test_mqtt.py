@@ -37,7 +37,7 @@ def test_covering_and_overlap_agree_with_the_topics_that_filters_match():
 
 def test_a_filter_table_keeps_the_order_given():
     table = FilterTable([("a", 0), ("#", 1), ("b/+", 2), ("#", 3)])
-    assert [table.matching(each) for each in ("b/c", "a", "$s")] == [[1, 2, 3], [0, 1, 3], []]
+    assert [table.matching(each) for each in ("b/c", "a", "$s")] == [(1, 2, 3), (0, 1, 3), ()]
     assert (table.first("b/c"), table.first("$s")) == (1, None)
 
 

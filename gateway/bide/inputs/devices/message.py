@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping, MutableMapping
-from dataclasses import dataclass, field
 from hashlib import blake2b
 from typing import Protocol
+
+from msgspec import Struct
 
 from bide.inputs.names import field_name
 from bide.inputs.numerals import read_number
@@ -32,8 +33,7 @@ class ReadTime(Protocol):
         """
 
 
-@dataclass(slots=True)
-class Message:
+class Message(Struct):
     """An MQTT message or a file's record, with what a format needs to read it."""
 
     # Parsed JSON, or else the payload's text.
@@ -43,11 +43,11 @@ class Message:
     # The name to use if neither the topic nor the payload has a better one.
     default_name: str
     # The topic's levels, and those that wildcards matched. A record in a file has neither.
-    levels: list[str] = field(default_factory=list)
-    captured: list[str] = field(default_factory=list)
+    levels: list[str] = []
+    captured: list[str] = []
     arrival_ms: int | None = None
     redelivered: bool = False
-    memory: Memory = field(default_factory=dict)
+    memory: Memory = {}
     stored_tags: StoredTags = no_stored_tags
 
     @property
@@ -60,8 +60,7 @@ class Message:
         return configured or own or self.default_name
 
 
-@dataclass(slots=True)
-class Sample:
+class Sample(Struct):
     """A reading, with what the message says about its source."""
 
     source: str
@@ -72,11 +71,11 @@ class Sample:
     identity: str | None = None
     repeat_ms: int | None = None
     on_change: bool | None = None
-    values: dict[str, float | None] = field(default_factory=dict)
-    units: dict[str, str] = field(default_factory=dict)
-    tags: dict[str, str] = field(default_factory=dict)
+    values: dict[str, float | None] = {}
+    units: dict[str, str] = {}
+    tags: dict[str, str] = {}
     # Keys that hold text. Each is a label, or a failed reading such as "error".
-    texts: dict[str, str] = field(default_factory=dict)
+    texts: dict[str, str] = {}
     # Whether the identity comes from a counter or an id, and so holds whatever the clock says.
     is_numbered: bool = False
 
@@ -110,8 +109,7 @@ class Sample:
         self.tags |= {name: text for name, text in tags.items() if text}
 
 
-@dataclass(frozen=True, slots=True)
-class Status:
+class Status(Struct, frozen=True):
     device: str
     online: bool
 
