@@ -30,12 +30,14 @@ class HealthAlarms:
         """Check each source that is watched. The troubles of any other source are withdrawn."""
         check, raised, found = SOURCE_CHECKS[kind], self.raised(kind), []
         for name, source in sources.items():
-            if kind is not Kind.LOST and source.is_lost:
+            if source.is_lost and name in raised:
                 # Nothing new is known of it.
-                trouble = raised.get(name)
-            else:
-                trouble = check(source, name in raised, moment)
-            if trouble and (name in raised or is_established(source)):
+                found.append(raised[name])
+            elif source.is_lost and not (kind is Kind.LOST and is_established(source)):
+                continue
+            elif (trouble := check(source, name in raised, moment)) and (
+                name in raised or is_established(source)
+            ):
                 found.append(trouble)
         self.withdraw(kind, lambda name: name not in sources, moment.now_ms)
         is_gathering = any(each.state is State.PENDING for each in self._book.of_kind(kind))
