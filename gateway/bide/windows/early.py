@@ -187,5 +187,5 @@ class EarlyResults:
         input, unit = plan.aggregates[aggregate], unit_of(plan, Output("", aggregate), [source])
         field = input.field or ", ".join(sorted(input.fields))
         is_one_sources = aggregate.definition.is_level or len(self._members.sources) == 1
-        name = real_name(source) if is_one_sources else None
+        name = real_name(self._context.plan, source) if is_one_sources else None
         return AlarmReading(field, running.value, unit, name, aggregate.operator)
