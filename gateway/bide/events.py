@@ -40,6 +40,8 @@ class Description(_Event, frozen=True):
     units: dict[str, str] = {}
     tags: dict[str, str] = {}
     traits: Traits = Traits()
+    # For one that reports on change, the longest that its kind of device stays silent.
+    silence_ms: int | None = None
 
 
 class Presence(_Event, frozen=True):
@@ -74,6 +76,28 @@ class Pin(_Event, frozen=True):
 
     source: str
     pinned: bool
+
+
+class Retire(_Event, frozen=True):
+    """Stop expecting a source. Its history stays, and a new reading brings it back."""
+
+    source: str
+
+
+class Rename(_Event, frozen=True):
+    """Give a source another name, and its history with it."""
+
+    source: str
+    to: str
+    # Set if [aliases] gives its messages the new name from now on.
+    is_alias: bool = False
+
+
+class Replace(_Event, frozen=True):
+    """The device that is known as `by` goes on under this source's name."""
+
+    source: str
+    by: str
 
 
 class Proposal(_Event, frozen=True):
@@ -130,4 +154,5 @@ class End(_Event, frozen=True):
 InputEvent = Reading | Description | Presence | Refusal
 SourceEvent = InputEvent | NodeFrame
 OwnEvent = SetQuery | Pin | Proposal | Clock | ClockStep | Reconnected | End | SiteParcel | Upstream
-Event = SourceEvent | OwnEvent
+FleetChange = Retire | Rename | Replace
+Event = SourceEvent | OwnEvent | FleetChange

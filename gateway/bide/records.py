@@ -9,7 +9,7 @@ from msgspec import Struct
 from bide.core.calibration import Calibration
 from bide.core.control_records import Health
 from bide.core.life import Life, Stage
-from bide.core.limits import OVERDUE_PERIODS, UNKNOWN_PERIOD_SILENCE_MS
+from bide.core.limits import OVERDUE_PERIODS, TWIN_SILENCE_MS, UNKNOWN_PERIOD_SILENCE_MS
 from bide.core.times import MINUTE_MS, NEVER, to_ms
 from bide.core.traits import Traits
 
@@ -221,6 +221,16 @@ class Strikes(Struct, array_like=True):
     value: float | None
 
 
+class Rejection(Struct, frozen=True, array_like=True):
+    time_ms: int
+    field: str
+    reason: str
+    # None if it was no number, or the node rejected it itself.
+    value: float | None
+    # A node's summary tells only how many there were.
+    readings: int = 1
+
+
 class SourceCounters(Struct):
     """What a source has sent, and when. `SourceRegistry` writes these, for every real source."""
 
@@ -243,6 +253,24 @@ class SourceCounters(Struct):
     rejections: dict[str, int] = {}
     # Only for the fields that have any.
     strikes: dict[str, Strikes] = {}
+    # The recent share of usable readings, for the fields that have lately had any rejected.
+    usable: dict[str, float] = {}
+    last_rejections: list[Rejection] = []
+    # The times of those values in `latest` that are older than `last_ms`.
+    earlier_ms: dict[str, int] = {}
+
+    def time_of(self, field: str) -> int | None:
+        """When the field's newest usable value was read."""
+        return self.earlier_ms.get(field, self.last_ms) if field in self.latest else None
+
+    def take_over(self, other: "SourceCounters") -> None:
+        """The source has another device now, which has been heard under these counters."""
+        self.online, self.heard_ms, self.beta = other.online, other.heard_ms, other.beta
+        self.rejections, self.strikes, self.usable = {}, {}, {}
+        self.last_rejections = []
+        # The old device's flat battery must not be taken for the new one's.
+        self.latest = dict(other.latest)
+        self.earlier_ms = {field: other.time_of(field) or 0 for field in other.latest}
 
 
 class Streak(Struct, array_like=True):
@@ -278,6 +306,18 @@ class DeviceClock(Struct, omit_defaults=True):
             self.offset_ms -= by_ms
 
 
+class Names(Struct, frozen=True, omit_defaults=True):
+    """What a source has been called besides its name, once it has been renamed or replaced."""
+
+    # Its key, where that is not its name.
+    first: str | None = None
+    # Queries and tables of the configuration that give one of these exactly still mean it.
+    former: tuple[str, ...] = ()
+    # The names that its messages come under, and those of the devices that have been replaced.
+    senders: tuple[str, ...] = ()
+    replaced: tuple[str, ...] = ()
+
+
 class NodeState(Struct):
     """The gateway's session with one of its own nodes, which lasts until the node reboots."""
 
@@ -307,6 +347,13 @@ class NodeState(Struct):
     takes_extended_plans: bool = False
     # The frames in a row whose last reading the gateway's screening rejected a value of.
     rejected_frames: int = 0
+    # The name in its topics, where that is not its source's.
+    sender: str | None = None
+    # For a boot that has come back after another: the last frame acknowledged before then, and
+    # how far the other boot's readings reach.
+    came_back: tuple[int, int] | None = None
+    # When a second board with this name was last turned away.
+    twin_ms: int | None = None
 
     @property
     def complete_ms(self) -> int:
@@ -361,6 +408,18 @@ class Source(Struct):
     node: NodeState | None = None
     # By the names of the fields, with commas between them. The controller writes it.
     health: dict[str, Health] = {}
+    names: Names = Names()
+    # What the device's maker gives as the longest silence. The configuration overrides it.
+    own_silence_ms: int | None = None
+
+    @property
+    def key(self) -> str:
+        """Identifies it in the windows' stored state. A rename does not change it."""
+        return self.names.first or self.name
+
+    @property
+    def senders(self) -> tuple[str, ...]:
+        return self.names.senders or (self.name,)
 
     @property
     def tick_ms(self) -> int:
@@ -375,6 +434,18 @@ class Source(Struct):
     def clock_offset_ms(self) -> int | None:
         """How far a device's clock is ahead, if it is known to be wrong."""
         return self.clock.offset_ms if self.clock else None
+
+    def present_beta(self, state: SourceState) -> float | None:
+        """Beta as people should see it: no more than its worst field's, and 0 while it is lost."""
+        shares = [*self.counters.usable.values(), *([] if self.beta is None else [self.beta])]
+        return 0.0 if shares and state == "lost" else min(shares, default=None)
+
+    def has_twin(self, now_ms: int) -> bool:
+        """Whether a second board has lately used its name."""
+        if not self.node or self.node.twin_ms is None:
+            return False
+        patience_ms = max(TWIN_SILENCE_MS, 2 * self.node.silence_ticks * self.tick_ms)
+        return now_ms - self.node.twin_ms < patience_ms
 
     def was_lost(self, time_ms: int) -> bool:
         return self.life.was_lost(time_ms)

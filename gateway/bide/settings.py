@@ -1,5 +1,6 @@
 """The settings that, together with the queries, decide how the engine answers."""
 
+from collections.abc import Sequence
 from functools import reduce
 from typing import Annotated, Literal, TypeVar
 
@@ -66,25 +67,31 @@ class Settings(Struct, frozen=True, omit_defaults=True):
     calibration: dict[str, dict[str, Calibration]] = {}
     # The longest that a node may go without a frame. None is an hour, or what QUALITY age allows.
     check_in_ms: int | None = None
+    aliases: dict[str, str] = {}
 
-    def traits_of(self, source: str, own: Traits) -> Traits:
-        found = (traits for glob, traits in self.traits.items() if matches(source, glob))
-        return reduce(Traits.overridden_by, found, own)
+    def traits_of(self, source: str, own: Traits, former: Sequence[str] = ()) -> Traits:
+        return reduce(Traits.overridden_by, _entries(self.traits, source, former), own)
 
-    def silence_ms_of(self, source: str) -> int | None:
-        found = [each for glob, each in self.silences_ms.items() if matches(source, glob)]
-        return found[-1] if found and found[-1] < NEVER else None
+    def silence_ms_of(
+        self, source: str, former: Sequence[str] = (), own_ms: int | None = None
+    ) -> int | None:
+        silence_ms = [own_ms, *_entries(self.silences_ms, source, former)][-1]
+        return None if silence_ms == NEVER else silence_ms
 
-    def tags_of(self, source: str) -> dict[str, str]:
-        return _for_source(self.tags, source)
+    def tags_of(self, source: str, former: Sequence[str] = ()) -> dict[str, str]:
+        return _merged(_entries(self.tags, source, former))
 
-    def presets_of(self, source: str) -> dict[str, Preset]:
-        return _for_source(self.presets, source)
+    def presets_of(self, source: str, former: Sequence[str] = ()) -> dict[str, Preset]:
+        return _merged(_entries(self.presets, source, former))
 
-    def calibration_of(self, source: str) -> dict[str, Calibration]:
-        return _for_source(self.calibration, source)
+    def calibration_of(self, source: str, former: Sequence[str] = ()) -> dict[str, Calibration]:
+        return _merged(_entries(self.calibration, source, former))
 
 
-def _for_source(by_glob: dict[str, dict[str, _T]], source: str) -> dict[str, _T]:
-    found = (table for glob, table in by_glob.items() if matches(source, glob))
-    return {key: value for table in found for key, value in table.items()}
+def _entries(by_glob: dict[str, _T], source: str, former: Sequence[str]) -> list[_T]:
+    """An entry for exactly one of a source's former names still applies to it."""
+    return [entry for glob, entry in by_glob.items() if matches(source, glob) or glob in former]
+
+
+def _merged(tables: list[dict[str, _T]]) -> dict[str, _T]:
+    return {key: value for table in tables for key, value in table.items()}

@@ -103,7 +103,7 @@ class Live:
 
     def send(self, seconds, source, value, arrives=None, **options):
         self.wait_until(seconds if arrives is None else arrives)
-        if source not in self.engine.sources:
+        if not self.engine.source_of(source):
             self.step(Description(source, self._every_ms))
         self.step(reading(seconds, source, value, **options))
 

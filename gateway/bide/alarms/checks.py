@@ -67,11 +67,18 @@ def _clock(source: Source, is_raised: bool, moment: Moment) -> Trouble | None:
     return Trouble(source.name, f"its clock is {fault}, so the gateway times its readings")
 
 
+def _twin(source: Source, is_raised: bool, moment: Moment) -> Trouble | None:
+    if not source.has_twin(moment.now_ms):
+        return None
+    return Trouble(source.name, "only one is listened to; flash the other with a new name")
+
+
 SOURCE_CHECKS: dict[Kind, Callable[[Source, bool, Moment], Trouble | None]] = {
     Kind.LOST: _silence,
     Kind.REJECTED: _rejections,
     Kind.BATTERY: _battery,
     Kind.CLOCK: _clock,
+    Kind.TWIN: _twin,
 }
 
 

@@ -56,10 +56,14 @@ class RuleAlarms:
                 del self._open[alarm.subject]
                 self._book.apply(alarm, Trigger.WITHDRAWN, now_ms)
 
-    def follow_renames(self, now_ms: int) -> None:
+    def follow_renames(self, plans: Mapping[str, Plan], now_ms: int) -> None:
         """File the alarms under their present subjects. If two now have one, the older stays."""
         self._open.clear()
         for alarm in self._book.of_kind(Kind.RULE):
+            if alarm.result and (plan := plans.get(alarm.result.query)):
+                # A rule that names the source has a new text, and is the same rule.
+                alarm.rule_text = plan.text
+                self._book.note_change(alarm)
             if self._open.setdefault(alarm.subject, alarm) is not alarm:
                 self._book.apply(alarm, Trigger.WITHDRAWN, now_ms)
 

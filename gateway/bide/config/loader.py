@@ -131,6 +131,7 @@ class Config(Struct, frozen=True):
                 for glob, table in self.tags.items()
             },
             presets=presets,
+            aliases=self.aliases,
             calibration={
                 glob: {field.lower(): each for field, each in table.items()}
                 for glob, table in self.calibration.items()

@@ -185,11 +185,30 @@ class Controller:
         return any(group.involves(name) for group in groups)
 
     def forget(self, name: str, now_ms: int) -> None:
-        """Let go of a source that no query refers to."""
+        """Let go of a source. Any slot that it fills is handed over."""
+        self._now_ms = now_ms
+        for group in self._index.groups_of(name):
+            self._queue(group)
         if candidate := self._candidates.get(name):
             self._timers.cancel(candidate)
             self._planner.request(now_ms)
         self._index.remove_source(name)
+
+    def rename(self, old: str, source: Source, now_ms: int) -> set[str]:
+        """Returns the queries in which the source had a part, whose windows must be rebuilt."""
+        involved = [
+            query
+            for query in self.queries.values()
+            if any(old in each.roles or each.involves(old) for each in query.groups.values())
+        ]
+        self.forget(old, now_ms)
+        for query in involved:
+            self._drop(query.context.name)
+            query.state.rename(old, source.name)
+        for query in involved:
+            self.set_query(query.context, now_ms, query.state)
+        self.admit(source, now_ms)
+        return {query.context.name for query in involved}
 
     def pin(self, source: Source, now_ms: int) -> None:
         self.admit(source, now_ms)
@@ -213,6 +232,8 @@ class Controller:
             is_excused = any(group.is_out_of_sight(name) for group in groups)
             self._candidates[name].observe(samples, now_ms, is_excused)
         self._judge(name)
+        for group in groups:
+            self._doubt_the_quiet(group, name)
         self._plan_if_due()
         for group in (each for each in groups if each.involves(name)):
             self._hand_over(group)
@@ -302,6 +323,16 @@ class Controller:
                 self._queue(group, name)
             if group.judge(name):
                 self._planner.request(self._now_ms)
+
+    def _doubt_the_quiet(self, group: SelectionGroup, heard: str) -> None:
+        """A spare that could serve has just reported. It is preferred to one that may be dead."""
+        if group.selection.count is None or heard in group.wanted or not group.fits[heard].is_good:
+            return
+        for name in group.wanted:
+            candidate = group.candidates.get(name)
+            if candidate and candidate.is_available and candidate.is_unusually_quiet(self._now_ms):
+                candidate.is_presumed_dead = True
+                self._judge(name)
 
     def _refresh(self, group: SelectionGroup) -> None:
         self._follow_situation(group)

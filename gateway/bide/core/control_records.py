@@ -71,3 +71,12 @@ class ControlState(Struct):
     started_ms: int | None = None
     ended: bool = False
     assignments: dict[str, GroupAssignment] = field(default_factory=dict, name="lineups")
+
+    def rename(self, old: str, new: str) -> None:
+        for assignment in self.assignments.values():
+            wanted = {new if name == old else name for name in assignment.wanted}
+            assignment.wanted = tuple(sorted(wanted))
+            for held in assignment.slots:
+                if held.source == old:
+                    # Under GROUP BY source, a slot has its source's name.
+                    held.slot, held.source = new if held.slot == old else held.slot, new

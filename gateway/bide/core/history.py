@@ -84,6 +84,12 @@ class History:
     def forget_source(self, name: str) -> None:
         """Remove a source's record. Its samples and results stay."""
 
+    def save_rename(self, old: str, new: str) -> None:
+        """All of the samples and results so far under the old name belong to the new one."""
+
+    def save_rewording(self, query: str, text: str) -> None:
+        """Note a query's new text, which means what the old did. Its windows and cursors stay."""
+
     def save_window(self, window: ClosedWindow, results: Sequence[Result]) -> None:
         pass
 

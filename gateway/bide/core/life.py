@@ -4,6 +4,9 @@ A source is HEARD while its messages come in time. It is LOST once it is overdue
 arrives. If it stays lost it goes DORMANT: windows let go of it, but it is still listed. At the
 limit on sources, a dormant source is FORGOTTEN to make room. Any message brings a source back.
 
+A source that its user retires goes through the stages that it has yet to pass, all at once, and
+ends RETIRED: it is no longer listed, but its record is kept in case it is heard again.
+
 `bide.engine.life_cycle` decides when each trigger happens.
 """
 
@@ -19,6 +22,7 @@ class Stage(StrEnum):
     LOST = auto()
     DORMANT = auto()
     FORGOTTEN = auto()
+    RETIRED = auto()
 
 
 class Trigger(StrEnum):
@@ -26,6 +30,7 @@ class Trigger(StrEnum):
     OVERDUE = auto()
     STAYED_LOST = auto()
     ROOM_NEEDED = auto()
+    RETIREMENT = auto()
 
 
 # A pair that is not listed changes nothing.
@@ -35,7 +40,14 @@ TRANSITIONS: dict[tuple[Stage, Trigger], Stage] = {
     (Stage.LOST, Trigger.STAYED_LOST): Stage.DORMANT,
     (Stage.DORMANT, Trigger.SIGN_OF_LIFE): Stage.HEARD,
     (Stage.DORMANT, Trigger.ROOM_NEEDED): Stage.FORGOTTEN,
+    (Stage.HEARD, Trigger.RETIREMENT): Stage.LOST,
+    (Stage.LOST, Trigger.RETIREMENT): Stage.DORMANT,
+    (Stage.DORMANT, Trigger.RETIREMENT): Stage.RETIRED,
+    # It is listed again, and the message then wakes it as it would any dormant source.
+    (Stage.RETIRED, Trigger.SIGN_OF_LIFE): Stage.DORMANT,
 }
+# The stages in which the engine no longer lists a source.
+UNLISTED = (Stage.FORGOTTEN, Stage.RETIRED)
 
 
 class Life(Struct, omit_defaults=True):

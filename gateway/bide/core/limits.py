@@ -23,6 +23,10 @@ MOST_STRIKES = 5
 
 REMEMBERED_IDENTITIES = 65_536
 REMEMBERED_BOOTS = 4
+# A source's page shows this many of its latest rejections.
+KEPT_REJECTIONS = 10
+# A second board with a name is taken to be gone after this long. Its retries are closer together.
+TWIN_SILENCE_MS = 3_600_000
 # How far back to search for the reading that comes before a window.
 LOOK_BACK_SAMPLES = 1000
 

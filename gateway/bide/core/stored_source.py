@@ -8,7 +8,9 @@ from bide.core.traits import Traits
 from bide.records import (
     DeviceClock,
     Duty,
+    Names,
     NodeState,
+    Rejection,
     Site,
     Source,
     SourceCounters,
@@ -39,6 +41,9 @@ class StoredNode(Struct):
     takes_extended_plans: bool = False
     rejected_frames: int = 0
     returned_ms: int | None = None
+    sender: str | None = None
+    came_back: tuple[int, int] | None = None
+    twin_ms: int | None = None
 
 
 class StoredSource(Struct):
@@ -71,6 +76,11 @@ class StoredSource(Struct):
     silence_ms: int | None = None
     life: Life | None = None
     clock: DeviceClock | None = None
+    usable: dict[str, float] = {}
+    last_rejections: list[Rejection] = []
+    earlier_ms: dict[str, int] = {}
+    names: Names = Names()
+    own_silence_ms: int | None = None
     strikes: dict[str, Strikes] = {}
 
     @property
@@ -112,7 +122,12 @@ def to_stored(source: Source) -> StoredSource:
         silence_ms=source.silence_ms,
         life=source.life,
         clock=source.clock,
+        names=source.names,
+        own_silence_ms=source.own_silence_ms,
         strikes=counters.strikes,
+        usable=counters.usable,
+        last_rejections=counters.last_rejections,
+        earlier_ms=counters.earlier_ms,
     )
 
 
@@ -134,6 +149,9 @@ def from_stored(stored: StoredSource) -> Source:
         duplicates=stored.duplicates,
         rejections=stored.rejections,
         strikes=stored.strikes,
+        usable=stored.usable,
+        last_rejections=stored.last_rejections,
+        earlier_ms=stored.earlier_ms,
     )
     return Source(
         name=stored.name,
@@ -153,6 +171,8 @@ def from_stored(stored: StoredSource) -> Source:
         watermark=watermark,
         node=node,
         health=stored.health,
+        names=stored.names,
+        own_silence_ms=stored.own_silence_ms,
     )
 
 

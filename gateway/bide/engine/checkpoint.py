@@ -57,9 +57,13 @@ def breaking_changes(old: Settings, new: Settings) -> list[str]:
 
 
 def is_reconfigured(source: Source, old: Settings, new: Settings) -> bool:
-    name, own = source.name, source.own_traits
+    name, own, former = source.name, source.own_traits, source.names.former
     before, after = (
-        (each.tags_of(name), each.presets_of(name), each.traits_of(name, own))
+        (
+            each.tags_of(name, former),
+            each.presets_of(name, former),
+            each.traits_of(name, own, former),
+        )
         for each in (old, new)
     )
     return before != after

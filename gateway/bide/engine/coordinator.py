@@ -105,9 +105,8 @@ class Coordinator:
         self._replan_nodes(now_ms)
 
     def take_reading(self, reading: events.Reading, now_ms: int) -> None:
-        known = self._registry.sources.get(reading.source)
-        is_back = known is not None and known.is_lost
-        if known and is_back:
+        known = self._registry.get(reading.source)
+        if is_back := known.is_lost:
             self._life_cycle.hear(known, now_ms)
         source, sample, has_changed = self._registry.take_reading(reading, now_ms)
         if has_changed:
@@ -244,16 +243,17 @@ class Coordinator:
         """Act on whatever the controller has decided since it was last asked."""
         self._apply(self._controller.settle(), now_ms)
 
-    def answer_node(self, name: str, now_ms: int) -> None:
+    def answer_node(self, name: str, now_ms: int, sender: str | None = None) -> None:
         """Send a node its configuration, with any decision that its message has led to."""
         if self._controller.queries:
             self._apply(self._controller.settle(), now_ms, skip_node=name)
-        self._effects.add(self._configs.configuration(name, now_ms))
+        self._effects.add(self._configs.configuration(name, now_ms, sender))
 
     def _apply(self, decided: ControlEffects, now_ms: int, skip_node: str | None = None) -> None:
         self._queries.feed(decided.feeds, now_ms)
         for name in decided.to_reconfigure:
-            if self._configs.replan(self._registry.sources[name], now_ms) and name != skip_node:
+            source = self._registry.sources.get(name)
+            if source and self._configs.replan(source, now_ms) and name != skip_node:
                 self._effects.add(self._configs.configuration(name, now_ms))
         if decided.to_improve and self._settings.live:
             self._effects.add(Improve(*decided.to_improve))

@@ -60,6 +60,11 @@ class Engine:
         return self._registry.sources
 
     @property
+    def retired(self) -> dict[str, Source]:
+        """The sources that have been retired. They are not in `sources`."""
+        return self._registry.retired
+
+    @property
     def plans(self) -> dict[str, Plan]:
         """The running queries, by name."""
         return self._queries.plans
@@ -92,6 +97,18 @@ class Engine:
     def check(self, name: str, text: str) -> None:
         """Raise QueryError for a query that does not parse, or that there is no room for."""
         check_room(name, self.plans | {name: parse(text, name)}, self.sources.values())
+
+    def check_change(self, change: events.FleetChange) -> None:
+        """Raise UsageError for a retirement, rename or replacement that cannot be made."""
+        self._parts.fleet.check(change)
+
+    def present_name(self, name: str) -> str:
+        """What the source that once had this name is called now."""
+        return self._registry.directory.former.get(name, name)
+
+    def source_of(self, sender: str, is_node: bool = False) -> Source | None:
+        """The source to which a device's or a node's messages go, whatever it is called now."""
+        return self.sources.get(self._parts.fleet.name_for(sender, is_node) or "")
 
     def control(self, spares: int | None = None) -> list[QueryView]:
         """The state of each controlled query, with at most this many spare sources a group."""
@@ -144,7 +161,10 @@ class Engine:
         if runs_timers:
             queries.run_due(now_ms, is_idle=type(event) is events.Clock)
         if isinstance(event, events.SourceEvent):
-            self._on_source_event(event, now_ms)
+            if routed := self._parts.fleet.route(event):
+                self._on_source_event(routed, event.source, now_ms)
+        elif isinstance(event, events.FleetChange):
+            self._parts.fleet.apply(event, now_ms)
         else:
             self._on_own_event(event, plan, now_ms)
         if controller.queries:
@@ -217,7 +237,7 @@ class Engine:
         self._unclaimed.clear()
         return False
 
-    def _on_source_event(self, event: events.SourceEvent, now_ms: int) -> None:
+    def _on_source_event(self, event: events.SourceEvent, sender: str, now_ms: int) -> None:
         if not isinstance(event, events.Refusal):
             self._coordinator.make_room_for(event.source, now_ms)
         if self._registry.rejects(event.source):
@@ -225,7 +245,7 @@ class Engine:
         if isinstance(event, events.Reading):
             self._coordinator.take_reading(event, now_ms)
         elif isinstance(event, events.NodeFrame):
-            self._parts.nodes.receive(event, now_ms)
+            self._parts.nodes.receive(event, sender, now_ms)
         elif isinstance(event, events.Description):
             self._coordinator.describe(event, now_ms)
         elif isinstance(event, events.Presence):
@@ -238,6 +258,7 @@ class Engine:
     def _on_own_event(self, event: events.OwnEvent, plan: Plan | None, now_ms: int) -> None:
         match event:
             case events.SetQuery():
+                plan = plan and self._parts.fleet.follow_renames(plan)
                 if not (plan and self._queries.runs(event.name, plan.text)):
                     self._coordinator.set_query(event.name, plan, now_ms)
             case events.Reconnected():

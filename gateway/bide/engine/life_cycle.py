@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from bide.control.controller import Controller
 from bide.core import limits
-from bide.core.life import TRANSITIONS, Stage, Trigger
+from bide.core.life import TRANSITIONS, UNLISTED, Stage, Trigger
 from bide.core.timers import Timers
 from bide.core.times import NEVER
 from bide.engine.effects import Effects, StageChanged
@@ -111,6 +111,10 @@ class LifeCycle:
             heapq.heappush(self._dormant, entry)
         return forgotten
 
+    def retire(self, source: Source, now_ms: int) -> None:
+        while source.life.stage is not Stage.RETIRED:
+            self.apply(source, Trigger.RETIREMENT, now_ms, now_ms)
+
     def apply(self, source: Source, trigger: Trigger, time_ms: int, now_ms: int) -> None:
         """`time_ms` is when the trigger happened. A timer may fire later than it was due."""
         before = source.life.stage
@@ -119,10 +123,11 @@ class LifeCycle:
         source.life.enter(after, time_ms)
         self._effects.add(StageChanged(source.name, before, after, time_ms))
         self._queries.follow_stage(source, before, now_ms)
-        if after is Stage.FORGOTTEN:
-            self._deadlines.pop(source.name, None)
+        if after in UNLISTED:
+            if deadline := self._deadlines.pop(source.name, None):
+                self.timers.cancel(deadline)
             self._controller.forget(source.name, now_ms)
-            self._registry.forget(source)
+            self._registry.unlist(source)
             return
         if after is Stage.DORMANT:
             self._note_dormant(source)

@@ -7,6 +7,7 @@ from bide.core.times import NEVER
 from bide.engine.checkpoint import Checkpoint
 from bide.engine.coordinator import Coordinator
 from bide.engine.effects import Effects
+from bide.engine.fleet import Fleet
 from bide.engine.life_cycle import LifeCycle
 from bide.engine.nodes.configs import NodeConfigs
 from bide.engine.nodes.sessions import NodeSessions
@@ -30,6 +31,10 @@ class Parts:
         life_cycle = self.life_cycle = LifeCycle(settings, registry, queries, controller, effects)
         coordinator = self.coordinator = Coordinator(
             settings, history, registry, queries, controller, configs, life_cycle, effects
+        )
+        self.fleet = Fleet(
+            *(settings, history, registry, queries, controller),
+            *(configs, life_cycle, coordinator, effects),
         )
         self.nodes = NodeSessions(registry, configs, coordinator, effects)
         self.sites = Sites(settings.zone, registry, queries, coordinator, effects)

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -116,6 +116,22 @@ class RunningQuery:
     def group_for(self, source: Source) -> WindowGroup | None:
         return self.groups.get(self._key(source))
 
+    def rename(self, old: str, source: Source, now_ms: int) -> WindowGroup | None:
+        """Returns the source's group, which is a new one if the old could not follow."""
+        if old in self.context.left_out:
+            self.context.left_out.remove(old)
+            self.context.left_out.add(source.name)
+        if old in self.group_of:
+            self.group_of[source.name] = self.group_of.pop(old)
+        group = self.group_for(source)
+        if group is None or group.rename(old, source) or old not in group.members:
+            return group
+        members, group = list(group.members.values()), self._add_group(group.key, now_ms)
+        for member in members:
+            self.admit(member, now_ms)
+        group.resume(now_ms, self.context.history.cursors(self.context.name).get(group.key))
+        return group
+
     def _carried_over(self, old: Cursor, old_plan: Plan | None) -> Cursor | None:
         """A revised query's first cursor, which keeps the windows that still wait for a node."""
         window = self.context.plan.window
@@ -130,7 +146,7 @@ class RunningQuery:
     def _key(self, source: Source) -> str:
         window = self.context.plan.window
         pooled = isinstance(window, Enough) and not window.each
-        return json.dumps([] if pooled else self.context.group_of(source))
+        return json.dumps([] if pooled else self.context.key_of(source))
 
     def _add_group(self, key: str, now_ms: int) -> WindowGroup:
         group = self.groups[key] = self._make_group(key, now_ms)
@@ -298,6 +314,30 @@ class Queries:
             self._release(source, plain)
         if stage is not Stage.HEARD:
             self.advance(groups, now_ms)
+
+    def rename(self, old: str, source: Source, skipped: Container[str], now_ms: int) -> None:
+        """Follow a source's change of name, in every plain query but those to be rebuilt."""
+        self._budget.rename(old, source.name)
+        if old in self._routes:
+            self._routes[source.name] = self._routes.pop(old)
+        for name, query in self.running.items():
+            if name in skipped:
+                # Removing the query must find the source's route.
+                if old in query.group_of:
+                    query.group_of[source.name] = query.group_of.pop(old)
+            elif not query.context.plan.selection and (before := query.group_for(source)):
+                self._follow_rename(query, before, old, source, now_ms)
+
+    def _follow_rename(
+        self, query: RunningQuery, before: WindowGroup, old: str, source: Source, now_ms: int
+    ) -> None:
+        group = query.rename(old, source, now_ms) or before
+        if group is not before:
+            self.timers.cancel(before)
+            self._backlog.discard(before)
+            for member in group.members:
+                self._routes[member][query.context.name] = group
+        self.advance((group,), now_ms)
 
     def admit_left_out(self, sources: Mapping[str, Source], now_ms: int) -> None:
         """Give memory that has been freed to the sources that had no room."""

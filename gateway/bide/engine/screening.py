@@ -124,8 +124,8 @@ class Screen:
     """Checks one source's readings. A field without a preset need only be physically possible."""
 
     def __init__(self, source: Source, settings: Settings, neighbourhood: Neighbourhood) -> None:
-        presets = settings.presets_of(source.name)
-        self.calibration = settings.calibration_of(source.name)
+        presets = settings.presets_of(source.name, source.names.former)
+        self.calibration = settings.calibration_of(source.name, source.names.former)
         self._source = source
         self._fields = {
             name: _FieldScreen(name, each, neighbourhood) for name, each in presets.items()

@@ -6,7 +6,7 @@ import msgspec
 from msgspec.structs import replace
 
 from bide.core import limits
-from bide.core.life import Stage
+from bide.core.life import UNLISTED
 from bide.core.times import NEVER
 from bide.engine.coordinator import Coordinator
 from bide.engine.effects import AnswerSite, Effects
@@ -140,6 +140,7 @@ class Sites:
         # This comes first, so that no step below closes a window because the site looks overdue.
         for watermark in self._watermarks(site):
             watermark.due_ms = site.due_ms
+        self._listed_members(site)
         for description in batch.descriptions:
             self._take_description(site, description, now_ms)
         for name, state in batch.states.items():
@@ -149,9 +150,7 @@ class Sites:
         for sample in batch.samples:
             if self._take_sample(site, sample, now_ms):
                 taken.setdefault(sample.source, []).append(sample)
-        listed = self._members.get(site.name, ())
-        members = [each for each in listed if each.life.stage is not Stage.FORGOTTEN]
-        self._members[site.name] = members
+        members = self._listed_members(site)
         if site.positions.get(store, START) != batch.until:
             self._save_position(site, store, batch.until)
         for source in members:
@@ -160,6 +159,12 @@ class Sites:
         self._queries.advance(self._queries.plain_groups_of(members), now_ms)
         for name, samples in taken.items():
             self._coordinator.observe(self._registry.sources[name], samples, now_ms)
+
+    def _listed_members(self, site: Site) -> list[Source]:
+        """Lets go of the members that have been forgotten or retired."""
+        known = self._members.get(site.name, ())
+        self._members[site.name] = [each for each in known if each.life.stage not in UNLISTED]
+        return self._members[site.name]
 
     def _save_position(self, site: Site, store: int, position: Position) -> None:
         others = [each for each in site.positions.items() if each[0] != store]

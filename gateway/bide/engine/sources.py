@@ -1,32 +1,31 @@
 """Every source that the engine knows, and the count of what each has sent."""
 
-from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
+from copy import copy
 from hashlib import blake2b
 
 from msgspec import Struct
 
 from bide.core.history import History
+from bide.core.life import TRANSITIONS, Stage, Trigger
 from bide.core.limits import (
     LARGE_CLOCK_STEP_MS,
     MAX_SOURCES,
-    MOST_STRIKES,
     REMEMBERED_IDENTITIES,
 )
 from bide.core.rows import Rows, by_source
 from bide.core.stored_source import StoredSource, from_stored, to_stored
 from bide.core.traits import Traits
 from bide.engine import device_clocks
+from bide.engine.counting import count_samples, estimate_beta
+from bide.engine.directory import Directory
 from bide.engine.effects import Effects, Warn
 from bide.engine.identities import Identities
 from bide.engine.screening import FieldState, Neighbourhood, NeighbourhoodState, Screen
 from bide.events import Description, Reading
 from bide.forwarding.messages import State
-from bide.records import Block, Sample, Site, Source, SourceCounters, Strikes
+from bide.records import Names, Sample, Site, Source
 from bide.settings import Settings
-
-_BETA_MEMORY_READINGS = 16
-_TOO_OLD = ("too_late", "expired")
 
 
 class RegistryState(Struct):
@@ -37,11 +36,24 @@ class RegistryState(Struct):
     identities: dict[int, bytearray]
 
 
+class _Listed(dict[str, Source]):
+    """The listed sources. Indexing also finds a retired one, to which a slot may still refer."""
+
+    def __init__(self, retired: dict[str, Source]) -> None:
+        super().__init__()
+        self._retired = retired
+
+    def __missing__(self, name: str) -> Source:
+        return self._retired[name]
+
+
 class SourceRegistry:
     """Owns the sources. It alone writes their descriptions and counters, and it saves samples."""
 
     def __init__(self, settings: Settings, history: History, effects: Effects) -> None:
-        self.sources: dict[str, Source] = {}
+        self.retired: dict[str, Source] = {}
+        self.sources: dict[str, Source] = _Listed(self.retired)
+        self.directory = Directory(self._all, history)
         self.screens: dict[str, Screen] = {}
         self._settings = settings
         self._history = history
@@ -52,7 +64,7 @@ class SourceRegistry:
 
     def save(self) -> RegistryState:
         return RegistryState(
-            [to_stored(source) for source in self.sources.values()],
+            [to_stored(source) for source in self._all()],
             {name: state for name, screen in self.screens.items() if (state := screen.save())},
             self._neighbourhood.save(),
             self._identities.save(),
@@ -61,6 +73,7 @@ class SourceRegistry:
     def load(self, state: RegistryState) -> None:
         for source in map(from_stored, state.sources):
             self._add(source)
+        self.directory.index()
         for name, fields in state.screens.items():
             self.screens[name].load(fields)
         self._neighbourhood.load(state.neighbourhood)
@@ -74,6 +87,7 @@ class SourceRegistry:
             if (source.heard_ms or 0) > now_ms + LARGE_CLOCK_STEP_MS:
                 # The clock was set back while the gateway was stopped.
                 self._follow_clock(source, now_ms - (source.heard_ms or 0), now_ms)
+        self.directory.index()
 
     def rejects(self, name: str, site: Site | None = None) -> bool:
         """Whether a message about this source must be dropped, which this then reports.
@@ -96,13 +110,60 @@ class SourceRegistry:
     def lacks_room_for(self, name: str) -> bool:
         return len(self.sources) >= MAX_SOURCES and name not in self.sources
 
-    def forget(self, source: Source) -> None:
+    def unlist(self, source: Source) -> None:
+        """Remove a source that has been forgotten or retired. A retired one's record is kept."""
         del self.sources[source.name], self.screens[source.name]
-        self._history.forget_source(source.name)
+        if source.life.stage is Stage.RETIRED:
+            if source.site:
+                source.site = source.watermark = None
+            self.retired[source.name], source.pinned = source, False
+            self.note_change(source)
+        else:
+            self._history.forget_source(source.name)
+            if source.names != Names():
+                self.directory.index()
+
+    def rename(self, source: Source, name: str, keeps_sender: bool) -> None:
+        """A retired source that has the name gives it up, and its history goes with the name."""
+        screen = self.screens.pop(source.name)
+        if (retired := self.retired.pop(name, None)) and keeps_sender:
+            self.directory.shut_out(retired, source)
+        before, source.name = copy(self.sources.pop(source.name)), name
+        if source.node:
+            source.node.sender = source.node.sender or before.name
+        self.sources[name] = source
+        self.directory.note_rename(before, source, keeps_sender)
+        self._add(source)
+        self.screens[name].load(screen.save())
+        self._history.forget_source(before.name)
+        self._history.save_rename(before.name, name)
+
+    def take_over(self, source: Source, successor: Source) -> None:
+        """The source goes on with its retired successor's device, and what is known of that."""
+        if node := successor.node:
+            node.sender = node.sender or successor.name
+        source.node, source.watermark, source.clock = node, successor.watermark, successor.clock
+        successor.node = successor.watermark = successor.clock = None
+        source.every_ms, source.on_change = successor.every_ms, successor.on_change
+        source.own_traits, source.own_silence_ms = successor.own_traits, successor.own_silence_ms
+        source.own_tags = successor.own_tags if node else source.own_tags | successor.own_tags
+        source.units |= successor.units
+        source.health = {}
+        source.counters.take_over(successor.counters)
+        self._apply_settings(source)
+        self.screens[source.name] = Screen(source, self._settings, self._neighbourhood)
+        self.directory.pass_senders(successor, source)
 
     def get(self, name: str, site: Site | None = None) -> Source:
-        """The source of this name, which is added if it is new."""
-        return self.sources.get(name) or self._add(Source(name, site=site))
+        """The source of this name, which is added if it is new, or listed again if retired."""
+        if source := self.sources.get(name):
+            return source
+        if source := self.retired.pop(name, None):
+            source.life.stage, source.site = TRANSITIONS[Stage.RETIRED, Trigger.SIGN_OF_LIFE], site
+            return self._add(source)
+        source = self._add(Source(name, site=site))
+        self.directory.note_new(source)
+        return source
 
     def note_change(self, source: Source) -> None:
         self._history.save_source(source)
@@ -113,7 +174,10 @@ class SourceRegistry:
         return known.tags if known and known.first_ms is not None else None
 
     def describe(self, description: Description) -> Source:
-        source = self.get(description.source)
+        return self.update_description(self.get(description.source), description)
+
+    def update_description(self, source: Source, description: Description) -> Source:
+        source.own_silence_ms = description.silence_ms or source.own_silence_ms
         source.every_ms = description.every_ms or source.every_ms
         if description.on_change is not None:
             source.on_change = description.on_change
@@ -166,7 +230,7 @@ class SourceRegistry:
         counters.online = True
         identity = None
         if reading.identity is not None:
-            identity = _fingerprint(reading.source, reading.identity)
+            identity = _fingerprint(source.senders[0], reading.identity)
             if self._is_copy(source, reading, identity, now_ms):
                 counters.duplicates += 1
                 self.note_change(source)
@@ -194,7 +258,7 @@ class SourceRegistry:
                 sample.reject(field, "too_late", sample.values.pop(field))
         # The jump in time when a clock is first corrected is not loss.
         elif self._settings.live and sample.values and is_wrong == was_wrong:
-            _estimate_beta(source, time_ms)
+            estimate_beta(source, time_ms)
         self.record(source, (sample,), now_ms, identity)
         return source, None if too_late else sample, has_changed
 
@@ -238,30 +302,15 @@ class SourceRegistry:
         self.note_change(source)
 
     def record(
-        self, source: Source, samples: Iterable[Sample], now_ms: int, identity: int | None = None
+        self, source: Source, samples: Sequence[Sample], now_ms: int, identity: int | None = None
     ) -> None:
         """Count and save a run of one source's samples, which have been screened."""
-        counters, remembers = source.counters, self._history.remembers
-        rejections = counters.rejections
-        for sample in samples:
-            values, time_ms = sample.values, sample.time_ms
-            if sample.block:
-                values = _count_block(counters, sample.block)
-            elif values:
-                counters.readings += len(values)
-                counters.usable_ticks += 1
-            for reason in sample.rejected.values() if sample.rejected else ():
-                rejections[reason] = rejections.get(reason, 0) + 1
-            if remembers and (sample.rejected or sample.block or counters.strikes):
-                _count_strikes(counters.strikes, sample)
-            if counters.first_ms is None or time_ms < counters.first_ms:
-                counters.first_ms = sample.start_ms
-            if values and (counters.last_ms is None or time_ms >= counters.last_ms):
-                counters.last_ms = time_ms
-                counters.latest |= values
-            if remembers and not sample.is_blank:
-                self._samples.save(sample, now_ms, identity)
-        if remembers:
+        is_remembered = self._history.remembers
+        count_samples(source.counters, samples, keeps_health=is_remembered)
+        if is_remembered:
+            for sample in samples:
+                if not sample.is_blank:
+                    self._samples.save(sample, now_ms, identity)
             self.note_change(source)
 
     def note_moved_samples(self, source: Source, start_ms: int) -> None:
@@ -283,22 +332,31 @@ class SourceRegistry:
             source.clock.step_clock(by_ms)
         if source.node and source.node.returned_ms is not None:
             source.node.returned_ms += by_ms
+        if source.node and source.node.twin_ms is not None:
+            source.node.twin_ms += by_ms
         if source.watermark:
             source.watermark.step_clock(by_ms)
         self.note_change(source)
 
+    def _all(self) -> list[Source]:
+        return [*self.sources.values(), *self.retired.values()]
+
     def _add(self, source: Source) -> Source:
         self._apply_settings(source)
+        if source.life.stage is Stage.RETIRED:
+            self.retired[source.name] = source
+            return source
         self.sources[source.name] = source
         self.screens[source.name] = Screen(source, self._settings, self._neighbourhood)
         return source
 
     def _apply_settings(self, source: Source) -> None:
         """Tags and traits in the configuration override the source's own."""
-        source.traits = self._settings.traits_of(source.name, source.own_traits)
+        settings, name, former = self._settings, source.name, source.names.former
+        source.traits = settings.traits_of(name, source.own_traits, former)
         kind = {"type": source.traits.type} if source.traits.type else {}
-        source.tags = kind | source.own_tags | self._settings.tags_of(source.name)
-        source.silence_ms = self._settings.silence_ms_of(source.name)
+        source.tags = kind | source.own_tags | settings.tags_of(name, former)
+        source.silence_ms = settings.silence_ms_of(name, former, source.own_silence_ms)
 
     def _is_copy(self, source: Source, reading: Reading, identity: int, now_ms: int) -> bool:
         if not self._identities.is_repeat(identity, now_ms, reading.repeat_ms):
@@ -309,46 +367,6 @@ class SourceRegistry:
         )
 
 
-def _count_block(counters: SourceCounters, block: Block) -> dict[str, float]:
-    """Returns the last value of each field."""
-    counts = [digest.count for digest in block.digests.values()]
-    counters.readings += sum(counts)
-    counters.usable_ticks += max(counts, default=0)
-    for reasons in block.rejected.values():
-        for reason, count in reasons.items():
-            counters.rejections[reason] = counters.rejections.get(reason, 0) + count
-    return {field: digest.last[1] for field, digest in block.digests.items()}
-
-
 def _fingerprint(source: str, identity: str) -> int:
     text = f"{source}\0{identity}".encode(errors="replace")
     return int.from_bytes(blake2b(text, digest_size=8).digest(), signed=True)
-
-
-def _count_strikes(strikes: dict[str, Strikes], sample: Sample) -> None:
-    balance = Counter(dict.fromkeys(sample.values, -1))
-    # A reading that is only too old says nothing against the sensor.
-    reasons = {field: why for field, why in sample.rejected.items() if why not in _TOO_OLD}
-    balance.update(reasons.keys())
-    if block := sample.block:
-        balance.subtract({field: digest.count for field, digest in block.digests.items()})
-        for field, counts in block.rejected.items():
-            balance[field] += sum(counts.values())
-            reasons[field] = max(counts, key=counts.__getitem__)
-    for field, reason in reasons.items():
-        count = strikes[field].count if field in strikes else 0
-        strikes[field] = Strikes(count, reason, sample.rejected_values.get(field))
-    for field, change in balance.items():
-        if found := strikes.get(field):
-            found.count = min(found.count + change, MOST_STRIKES)
-            if found.count <= 0:
-                del strikes[field]
-
-
-def _estimate_beta(source: Source, time_ms: int) -> None:
-    """Beta is the inverse of the mean number of ticks between usable readings."""
-    counters = source.counters
-    if source.every_ms and counters.last_ms is not None and not source.on_change:
-        gap = max(1, round((time_ms - counters.last_ms) / source.every_ms))
-        mean_gap = 1 / (counters.beta or 1)
-        counters.beta = 1 / (mean_gap + (gap - mean_gap) / _BETA_MEMORY_READINGS)

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 
 from bide.control.views import QueryView
 from bide.engine.effects import AnswerSite, Configure
-from bide.events import Upstream
+from bide.events import FleetChange, Upstream
 from bide.forwarding.needs import Needs
 from bide.query.plan import Plan
 from bide.records import Source
@@ -37,6 +37,9 @@ class EngineView(Protocol):
     def sources(self) -> Mapping[str, Source]: ...
 
     @property
+    def retired(self) -> Mapping[str, Source]: ...
+
+    @property
     def plans(self) -> Mapping[str, Plan]: ...
 
     @property
@@ -52,6 +55,12 @@ class EngineView(Protocol):
     def upstream_needs(self) -> Needs: ...
 
     def check(self, name: str, text: str) -> None: ...
+
+    def check_change(self, change: FleetChange) -> None: ...
+
+    def present_name(self, name: str) -> str: ...
+
+    def source_of(self, sender: str, is_node: bool = False) -> Source | None: ...
 
     def control(self, spares: int | None = None) -> list[QueryView]: ...
 

@@ -287,4 +287,5 @@ def _describe(source: _Source, sample: Sample, config: SourceConfig) -> Descript
         on_change if sample.on_change is None else sample.on_change,
         told.units | new_fields | sample.units,
         told.tags | sample.tags,
+        silence_ms=min(filter(None, (told.silence_ms, sample.silence_ms)), default=None),
     )

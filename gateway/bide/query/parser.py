@@ -1,16 +1,18 @@
 """Turns a query's text into a plan: parse (grammar.lark), build (builder), check (checks)."""
 
 import re
+from collections.abc import Mapping
 from functools import cache
 from importlib.resources import files
 
-from lark import Lark, UnexpectedCharacters, UnexpectedInput, UnexpectedToken
+from lark import Lark, Token, UnexpectedCharacters, UnexpectedInput, UnexpectedToken
 from lark.exceptions import VisitError
 
 from bide.core.limits import MAX_QUERY_CHARACTERS, MAX_QUERY_TERMS
 from bide.query.builder import Builder
 from bide.query.checks import check
 from bide.query.hints import Failure, explain_failure
+from bide.query.literals import offset_of, unquote
 from bide.query.mistake import OffsetError, QueryError
 from bide.query.plan import Plan
 
@@ -26,6 +28,23 @@ def parse(text: str, name: str = "") -> Plan:
     except UnexpectedInput as error:
         failure = _failure(text, error)
         raise QueryError(text, failure.at, explain_failure(failure, _is_valid), name) from None
+
+
+def rename_sources(text: str, new_names: Mapping[str, str]) -> str:
+    """A valid query's text, with a new name wherever it names one of these sources exactly."""
+    tree = _parser().parse(text)
+    spans = []
+    for clause in tree.find_data("sources"):
+        globs = (each for each in clause.children[2:] if isinstance(each, Token))
+        spans += [(offset_of(each), str(each)) for each in globs]
+    for field in tree.find_data("field"):
+        if isinstance(prefix := field.children[0], Token):
+            spans.append((offset_of(prefix), prefix.removesuffix(".")))
+    for at, written in sorted(spans, reverse=True):
+        if name := new_names.get(unquote(written)):
+            quoted = "'" + name.replace("'", "''") + "'"
+            text = text[:at] + quoted + text[at + len(written) :]
+    return text
 
 
 def _plan_of(text: str) -> Plan:

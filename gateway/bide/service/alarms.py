@@ -72,7 +72,7 @@ class Alarms(Output):
         self._write()
         return alarm
 
-    def rename(self, old: str, new: str) -> None:
+    def on_source_renamed(self, old: str, new: str) -> None:
         """Follow a source's new name, in open alarms and in their history."""
         stored = self._stored.history(AlarmFilter(source=old))
         closed = [each for each in stored if each.closed_ms is not None]
@@ -80,7 +80,8 @@ class Alarms(Output):
             if old in alarm.sources:
                 rename_source(alarm, old, new)
                 self._book.note_change(alarm)
-        self._rules.follow_renames(self._host.time_ms())
+        self._latest.rename(old, new, self._engine.plans)
+        self._rules.follow_renames(self._engine.plans, self._host.time_ms())
         self._write()
 
     def before_commit(self, results: Sequence[Result]) -> None:
@@ -146,7 +147,8 @@ class Alarms(Output):
         self._rules.end_orphans(self._engine.plans, has_sources, self._host.time_ms())
 
     def _watches(self, source: Source) -> bool:
-        is_ignored = any(matches(source.name, glob) for glob in self._config.ignore)
+        globs = map(self._engine.present_name, self._config.ignore)
+        is_ignored = any(matches(source.name, glob) for glob in globs)
         return is_in_service(source) and not is_ignored
 
     def _find(self, alarm_id: int) -> Alarm:

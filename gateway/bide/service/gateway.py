@@ -13,12 +13,13 @@ from bide.config import Config, check_query_name
 from bide.config.addresses import Address
 from bide.engine import Engine
 from bide.errors import UsageError, suggest
-from bide.events import Pin, Reconnected, SetQuery, Upstream
+from bide.events import FleetChange, Pin, Reconnected, SetQuery, Upstream
 from bide.inputs.decoder import Decoder
 from bide.query.mistake import QueryError
 from bide.service.alarms import Alarms
 from bide.service.broker.subscriptions import open_session
 from bide.service.cameras.inlet import Cameras
+from bide.service.fleet import Fleet
 from bide.service.forwarding.backlog import FORWARDED_NOTE
 from bide.service.forwarding.forwarder import Forwarder
 from bide.service.forwarding.inlet import SitesInlet
@@ -78,6 +79,7 @@ class Gateway:
         self.alarms = Alarms(config.alarms, output_host, self.outputs)
         self.outputs.append(self.alarms)
         self.inlets = [self.cameras, *_other_inlets(host, store)]
+        self.fleet = Fleet(config, loop.engine, self._step_alone, self.outputs)
         decoder = Decoder(
             config.sources,
             config.aliases,
@@ -115,6 +117,7 @@ class Gateway:
         if self.engine.upstream.site and not self.config.forward:
             self._loop.step(Upstream(""))
         self._set_first_queries()
+        self.fleet.follow_aliases(self._store)
         former_filters = self._remember_filters()
         self._loop.commit(self._router)
         for inlet in self.inlets:
@@ -145,6 +148,10 @@ class Gateway:
                 f"there is no source {source!r}; {suggest(source, self.engine.sources)}"
             )
         self._loop.step(Pin(source, pinned))
+
+    def _step_alone(self, change: FleetChange) -> None:
+        self._loop.commit(self._router)
+        self._loop.step(change)
 
     def _set_first_queries(self) -> None:
         """Queries added through the API stay. All others follow the configuration file."""
@@ -179,7 +186,7 @@ class Gateway:
 
 
 def _tags_of(engine: Engine, name: str) -> dict[str, str]:
-    source = engine.sources.get(name)
+    source = engine.source_of(name)
     return source.own_tags if source else {}
 
 

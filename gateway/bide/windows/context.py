@@ -40,6 +40,12 @@ class Context:
             source.name if key == "source" else source.tags.get(key) for key in self.plan.group_by
         )
 
+    def key_of(self, source: Source) -> Group:
+        """The same, in a form that a rename does not change."""
+        return tuple(
+            source.key if key == "source" else source.tags.get(key) for key in self.plan.group_by
+        )
+
     def labels(self, group: Group) -> Labels:
         tags = dict(zip(self.plan.group_by, group, strict=True))
         return tags.pop("source", None), tags or None
@@ -49,5 +55,5 @@ class Context:
         return group_name(*self.labels(group))
 
     def expiry_ms(self, source: Source, field: str | None) -> int | None:
-        preset = self.settings.presets_of(source.name).get(field or "")
+        preset = self.settings.presets_of(source.name, source.names.former).get(field or "")
         return preset.expiry_ms if preset else None

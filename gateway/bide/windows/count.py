@@ -70,6 +70,10 @@ class CountWindows(WindowGroup):
             self._members.leave(source.name)
             self._members.forget(source.name)
 
+    def rename(self, old: str, source: Source) -> bool:
+        self._members.rename(old, source)
+        return True
+
     def offer(self, samples: Sequence[Sample], now_ms: int) -> bool:
         for sample in samples:
             self._unreported += self._take(sample)

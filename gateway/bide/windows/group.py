@@ -70,7 +70,11 @@ class WindowGroup(ABC):
         """Take a source that is new, or whose description has changed."""
 
     def on_stage_change(self, source: Source, now_ms: int) -> None:  # noqa: B027
-        """A member has been lost, heard again, gone dormant or been forgotten."""
+        """A member has been lost, heard again, gone dormant, or been forgotten or retired."""
+
+    def rename(self, old: str, source: Source) -> bool:
+        """Follow a member's change of name. Returns False if the group must be rebuilt instead."""
+        return False
 
     @abstractmethod
     def offer(self, samples: Sequence[Sample], now_ms: int) -> bool:

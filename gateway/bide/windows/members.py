@@ -70,6 +70,7 @@ class Members:
         self._copies[name] = Source(
             *(name, source.every_ms, source.on_change),
             tags=source.tags,
+            names=source.names,
             counters=counters,
             life=copy(source.life),
         )
@@ -82,6 +83,25 @@ class Members:
         self._former.append(name)
         if len(self._former) > KEPT_FORMER_MEMBERS:
             self.forget(self._former[0])
+
+    def rename(self, old: str, source: Source) -> None:
+        """Follow a member that has been renamed. Its streams keep their keys."""
+        name = source.name
+        if name in self.sources:
+            # A retired source had the name.
+            self.leave(name)
+        if name in self._former:
+            self.forget(name)
+        if known := self._copies.pop(old, None):
+            known.name, known.names = name, source.names
+            self._copies[name] = known
+        if old in self.sources:
+            self.sources[name] = self.sources.pop(old)
+            self.streams_of[name] = self.streams_of.pop(old)
+        self._former = [name if each == old else each for each in self._former]
+        for stream in self.by_key.values():
+            if stream.source.name == name:
+                stream.group = self._context.group_of(stream.source)
 
     def _add(self, stream: Stream) -> Stream:
         self.by_key[stream.key] = stream

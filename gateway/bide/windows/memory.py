@@ -94,6 +94,12 @@ class Budget:
         held[source.name] = wanted
         return True
 
+    def rename(self, old: str, new: str) -> None:
+        for held in self._held.values():
+            if old in held:
+                self._total -= held.pop(new, 0)
+                held[new] = held.pop(old)
+
     def release_source(self, query: str, source: str) -> None:
         self._total -= self._held.get(query, {}).pop(source, 0)
 

@@ -66,11 +66,11 @@ class Stream:
         self.source = source
         self.input = input
         # Names it within its query.
-        self.key = f"{source.name}/{context.plan.inputs.index(input)}"
+        self.key = f"{source.key}/{context.plan.inputs.index(input)}"
         self.group = context.group_of(source)
         # Shifts its pivots, so that not all streams redo their sums in the same step. A gateway
         # above knows the source by a longer name, and must get the same sums.
-        self.stagger = crc32(source.name.rpartition("/")[2].encode(errors="replace"))
+        self.stagger = crc32(source.key.rpartition("/")[2].encode(errors="replace"))
         # No value is held, or joined to the next, for longer than this.
         self.expiry_ms = context.expiry_ms(source, input.field) or NEVER
         self.sliding = Sliding()

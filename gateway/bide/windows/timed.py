@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from bide.core.life import Stage
+from bide.core.life import UNLISTED, Stage
 from bide.core.limits import LARGE_CLOCK_STEP_MS
 from bide.core.rows import by_source
 from bide.core.times import NEVER
@@ -138,9 +138,22 @@ class TimedWindows(WindowGroup):
     def on_stage_change(self, source: Source, now_ms: int) -> None:
         self._note_stage(source)
         self._assigner.on_members_changed()
-        if source.life.stage is Stage.FORGOTTEN:
+        if source.life.stage in UNLISTED:
             self._members.detach(source.name)
             self._watermark.add(self.members[source.name])
+
+    def rename(self, old: str, source: Source) -> bool:
+        name = source.name
+        self._members.rename(old, source)
+        self._dormant = [name if each == old else each for each in self._dormant if each != name]
+        self._watermark.remove(old)
+        self._watermark.remove(name)
+        if name in self.members:
+            self._watermark.add(source)
+        for sample in self._buffer.waiting():
+            sample.source = name if sample.source == old else sample.source
+        self._assigner.on_members_changed()
+        return True
 
     def offer(self, samples: Sequence[Sample], now_ms: int) -> bool:
         is_settled = self._early is not None and self._early.take(samples)
@@ -382,7 +395,7 @@ class TimedWindows(WindowGroup):
 
     def _note_stage(self, source: Source) -> None:
         self._dormant = [name for name in self._dormant if name != source.name]
-        if source.life.stage in (Stage.DORMANT, Stage.FORGOTTEN):
+        if source.life.stage in (Stage.DORMANT, *UNLISTED):
             self._dormant.append(source.name)
 
     def _release_dormant(self) -> None:

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 import msgspec
 
+from bide.core.stored_source import StoredSource
 from bide.errors import UsageError
-from bide.events import Clock, ClockStep, Reconnected, SourceEvent
+from bide.events import Clock, ClockStep, FleetChange, Reconnected, SourceEvent
 from bide.query.parser import parse
 from bide.query.plan import Enough
 from bide.service.journal import Start, decode_event
@@ -36,6 +37,10 @@ def split(file: JournalFile, shards: int) -> Iterator[tuple[str, JournalFile]]:
         event = decode_event(encoded)
         if isinstance(event, SourceEvent):
             parts[_shard_of(event.source, shards)].append((now_ms, encoded))
+        elif isinstance(event, FleetChange):
+            # A shard that does not have the source passes it over.
+            for part in parts:
+                part.append((now_ms, encoded))
         elif isinstance(event, Start | ClockStep | Reconnected):
             for part in parts:
                 part += [] if before_ms is None else [(before_ms, _CLOCK)]
@@ -44,10 +49,15 @@ def split(file: JournalFile, shards: int) -> Iterator[tuple[str, JournalFile]]:
     for shard, part in enumerate(parts):
         part += [] if before_ms is None else [(before_ms, _CLOCK)]
         if opening := file.opening:
-            own = [each for each in opening.sources if _shard_of(each.name, shards) == shard]
+            own = [each for each in opening.sources if _shard_of(_sender(each), shards) == shard]
             opening = Opening(opening.settings, own)
         key = f"{file.site}/{shard}/{shards}"
         yield key, msgspec.structs.replace(file, events=part, opening=opening)
+
+
+def _sender(source: StoredSource) -> str:
+    """The name in the source's events."""
+    return (source.node and source.node.sender) or (*source.names.senders, source.name)[0]
 
 
 def _shard_of(source: str, shards: int) -> int:

@@ -214,7 +214,7 @@ def test_history_is_picked_by_span_source_and_rule_and_follows_a_rename(bench):
     assert (ids(source="barn"), len(ids(rule="frost", source="shed"))) == ([4], 2)
     assert ids(from_ms=START_MS + 5000, to_ms=START_MS + 30_000) == [1]
     assert ids(from_ms=START_MS + 10**9) == [4, 3, 2]
-    bench.alarms.rename("shed", "barn")
+    bench.alarms.on_source_renamed("shed", "barn")
     assert (ids(source="shed"), ids(source="barn"), len(bench.states())) == ([], [4, 3, 2, 1], 2)
 
 

@@ -119,6 +119,8 @@ class Slots:
         current = [held for held in slots if held.end_ms is None]
         holders = [sources[held.source] for held in current or slots[-1:]]
         holder = max(holders, key=lambda each: each.heard_ms or 0)
+        if holder.name == virtual.name:
+            virtual.names = holder.names
         virtual.units = virtual.units | holder.units
         virtual.every_ms = min(filter(None, (each.every_ms for each in holders)), default=None)
         virtual.on_change, virtual.counters.online = holder.on_change, holder.online

@@ -22,6 +22,8 @@ _LEAST_GRACE_MS = 250
 _CHANCE_OF_A_RUN = 0.001
 _LEAST_MISSES, _MOST_MISSES = 3, 20
 _CHARGE_STEPS = 20
+# A device that reports on change is unusually quiet after this many of its usual gaps.
+_QUIET_GAPS = 10
 
 
 class CandidateState(Struct, array_like=True):
@@ -33,6 +35,7 @@ class CandidateState(Struct, array_like=True):
     excused_ms: int | None
     delays_ms: list[int]
     accuracies: list[float]
+    is_presumed_dead: bool = False
 
 
 class Candidate:
@@ -47,6 +50,8 @@ class Candidate:
         self.is_held_awake = False
         # The readings that it has attempted since it was last on standby.
         self.streak = 0
+        # Set once a spare has reported while this one was unusually quiet, until it reports too.
+        self.is_presumed_dead = False
         self._grace_ms = settings.grace_ms
         self._make_monitor = monitor
         self._monitors: dict[Fields, Monitor] = {}
@@ -66,6 +71,7 @@ class Candidate:
             self._excused_ms,
             self._delays_ms,
             self._accuracies,
+            self.is_presumed_dead,
         )
 
     def load(self, state: CandidateState) -> None:
@@ -76,6 +82,7 @@ class Candidate:
             monitor.load(unpack(monitor, packed))
         self._excused_ms = state.excused_ms
         self._delays_ms, self._accuracies = state.delays_ms, state.accuracies
+        self.is_presumed_dead = state.is_presumed_dead
 
     @property
     def is_ready(self) -> bool:
@@ -114,6 +121,12 @@ class Candidate:
             case _:
                 return source.traits.resolution
 
+    def is_unusually_quiet(self, now_ms: int) -> bool:
+        """Silence from a device that reports on change may mean no change, or that it is dead."""
+        source = self.source
+        quiet_ms = now_ms - max(source.heard_ms or now_ms, self._excused_ms or 0)
+        return source.on_change and quiet_ms > _QUIET_GAPS * source.tick_ms
+
     def excuse_silence(self, now_ms: int) -> None:
         """Count a device's silence only from now, because the gateway was not listening."""
         self._excused_ms = now_ms
@@ -131,6 +144,7 @@ class Candidate:
     def observe(self, samples: Sequence[Sample], now_ms: int, is_excused: bool) -> None:
         """Take a device's reading, or all of a node's frame. Excused misses are not loss."""
         source, mark = self.source, self.source.watermark
+        self.is_presumed_dead = False
         newest_ms = mark.complete_ms - source.tick_ms if mark else samples[-1].time_ms
         self._delays_ms = [*self._delays_ms, max(0, now_ms - newest_ms)][-_REPORTS_KEPT:]
         accuracies = (each.values["accuracy"] for each in samples if "accuracy" in each.values)
@@ -162,7 +176,7 @@ class Candidate:
         if not times_ms:
             return -NEVER
         if source.on_change or not source.every_ms:
-            return -NEVER if source.is_lost else NEVER
+            return -NEVER if source.is_lost or self.is_presumed_dead else NEVER
         return max(times_ms) + self._misses_to_give_up() * source.every_ms + self._grace_ms
 
     def _misses_to_give_up(self) -> int:

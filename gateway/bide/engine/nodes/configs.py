@@ -47,13 +47,16 @@ class NodeConfigs:
     def load(self, state: dict[str, EncodedPlan]) -> None:
         self._plans = state
 
-    def configuration(self, name: str, now_ms: int) -> Configure:
-        """A node that is not known gets one that asks it to announce itself."""
+    def configuration(self, name: str, now_ms: int, sender: str | None = None) -> Configure:
+        """A sender that is not known as this node gets one that asks it to announce itself."""
         source = self._registry.sources.get(name)
-        if source is None or source.node is None:
-            return Configure(name, encode_config(UNKNOWN_BOOT, 0, b""))
-        node, plan = source.node, self.current(source, now_ms)
-        return Configure(name, encode_config(node.boot, node.acknowledged, plan.payload))
+        node = source.node if source else None
+        if source is None or node is None or sender not in (None, node.sender or name):
+            return Configure(sender or name, encode_config(UNKNOWN_BOOT, 0, b""))
+        plan = self.current(source, now_ms)
+        return Configure(
+            node.sender or name, encode_config(node.boot, node.acknowledged, plan.payload)
+        )
 
     def current(self, source: Source, now_ms: int) -> EncodedPlan:
         """A node's plan. After a rebuild, the first call works it out."""

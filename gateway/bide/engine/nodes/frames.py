@@ -22,10 +22,16 @@ def open_session(node: NodeState | None, announcement: Announcement, now_ms: int
         raise malformed("a channel's name or unit has a control character")
     if node is None or node.boot != announcement.boot:
         past = dict([*node.past_boots, (node.boot, node.acknowledged)] if node else [])
+        before, is_back = node, announcement.boot in past
         acknowledged = past.pop(announcement.boot, 0)
         watermark = SourceWatermark(complete_ms=now_ms - now_ms % announcement.every_ms)
         node = NodeState(announcement.boot, acknowledged, channels, watermark)
         node.past_boots = list(past.items())[-limits.REMEMBERED_BOOTS :]
+        if before and is_back:
+            reach_ms = before.complete_ms if before.acknowledged else 0
+            node.came_back = max(acknowledged, announcement.acknowledged), reach_ms
+        # A board that has a twin may reboot too.
+        node.twin_ms = before.twin_ms if before else None
     node.acknowledged = max(node.acknowledged, announcement.acknowledged)
     node.returned_ms = now_ms
     node.takes_commands = announcement.traits is not None
@@ -57,9 +63,10 @@ def unpack(
         samples = _from_batch(node, screen, delivery, start_ms, every_ms)
     samples[0].skipped = frame.idle_ticks
     if node.clock_offset_ms:
-        for sample in samples:
-            for name, _ in node.channels:
-                sample.flags[name] = (*sample.flags.get(name, ()), "clock_estimated")
+        _flag(samples, node, "clock_estimated")
+    if node.came_back and start_ms < node.came_back[1]:
+        # Until now the other board looked like this one after a reboot, and its readings counted.
+        _flag([each for each in samples if each.start_ms < node.came_back[1]], node, "two_boards")
     return samples
 
 
@@ -74,6 +81,12 @@ def estimate_beta(before: float | None, delivery: Delivery) -> float | None:
     share = min(1, sum(max(row) < MISSING for _, row in delivery.rows) / attempts)
     weight = 1 if before is None else attempts / (attempts + DEFAULT_MEMORY_TICKS)
     return share * weight + (before or 0) * (1 - weight)
+
+
+def _flag(samples: list[Sample], node: NodeState, flag: str) -> None:
+    for sample in samples:
+        for name, _ in node.channels:
+            sample.flags[name] = (*sample.flags.get(name, ()), flag)
 
 
 def _frame_start_ms(node: NodeState, delivery: Delivery, every_ms: int, now_ms: int) -> int:

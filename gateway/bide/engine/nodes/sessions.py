@@ -4,7 +4,7 @@ from bide.core import limits
 from bide.core.traits import read_traits
 from bide.engine.coordinator import Coordinator
 from bide.engine.effects import Effects
-from bide.engine.nodes import frames
+from bide.engine.nodes import frames, twins
 from bide.engine.nodes.configs import NodeConfigs
 from bide.engine.sources import SourceRegistry
 from bide.events import NodeFrame
@@ -34,10 +34,11 @@ class NodeSessions:
             if (node := source.node) and node.due_ms + limits.NODE_GRACE_MS >= since_ms:
                 node.watermark.due_ms = max(node.due_ms, now_ms + limits.NODE_RETURN_MS)
 
-    def receive(self, event: NodeFrame, now_ms: int) -> None:
+    def receive(self, event: NodeFrame, sender: str, now_ms: int) -> None:
+        """`sender` is the name in the node's topic. The event has its source's name."""
         name = event.source
-        if not (name.isprintable() and 0 < len(name.encode()) <= MAX_TEXT_BYTES):
-            shown = repr(name[:MAX_TEXT_BYTES])
+        if not (sender.isprintable() and 0 < len(sender.encode()) <= MAX_TEXT_BYTES):
+            shown = repr(sender[:MAX_TEXT_BYTES])
             self._effects.drop(shown, "bad node name", "a name has 1 to 64 printable bytes")
             return
         try:
@@ -46,19 +47,33 @@ class NodeSessions:
             self._effects.drop(name, *error.args)
             return
         try:
+            self._turn_away_twin(name, message, now_ms)
             if isinstance(message, Announcement):
-                self._on_announcement(name, message, now_ms)
+                self._on_announcement(name, sender, message, now_ms)
             else:
                 self._on_delivery(name, message, now_ms)
         except WireError as error:
             self._effects.drop(name, *error.args)
-        self._coordinator.answer_node(name, now_ms)
+        self._coordinator.answer_node(name, now_ms, sender)
 
-    def _on_announcement(self, name: str, announcement: Announcement, now_ms: int) -> None:
+    def _turn_away_twin(self, name: str, message: Announcement | Delivery, now_ms: int) -> None:
+        """Its frames are not acknowledged, so they wait on the board."""
+        source = self._registry.sources.get(name)
+        if source and source.node and twins.is_twin(source, source.node, message.boot, now_ms):
+            source.node.twin_ms = now_ms
+            self._registry.note_change(source)
+            raise WireError(
+                "two boards", "only one is listened to; flash the other with a new name"
+            )
+
+    def _on_announcement(
+        self, name: str, sender: str, announcement: Announcement, now_ms: int
+    ) -> None:
         registry = self._registry
         old_tags = registry.tags_in_use(name)
         source = registry.get(name)
         node = frames.open_session(source.node, announcement, now_ms)
+        node.sender = None if sender == name else sender
         source.node, source.watermark = node, node.watermark
         units = {channel.name.lower(): channel.unit for channel in announcement.channels}
         traits, tags, problems = read_traits(announcement.traits or {})

@@ -62,8 +62,13 @@ class NodeTraits:
         node, name = source.node, source.name
         assert node
         return cls(
-            *(name, node.channels, source.tick_ms, settings.calibration_of(name)),
-            settings.presets_of(name).keys() & source.units.keys(),
+            *(
+                name,
+                node.channels,
+                source.tick_ms,
+                settings.calibration_of(name, source.names.former),
+            ),
+            settings.presets_of(name, source.names.former).keys() & source.units.keys(),
             *(node.holds_frames, node.takes_extended_plans),
         )
 

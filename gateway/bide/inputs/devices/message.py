@@ -78,6 +78,8 @@ class Sample(Struct):
     texts: dict[str, str] = {}
     # Whether the identity comes from a counter or an id, and so holds whatever the clock says.
     is_numbered: bool = False
+    # The longest that such a device stays silent, where its maker says.
+    silence_ms: int | None = None
 
     def add(self, key: str, raw: object, unit: str = "") -> None:
         """Take a JSON value as a field, or an object or list as several."""

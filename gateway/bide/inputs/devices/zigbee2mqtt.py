@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator
 
-from bide.core.times import SECOND_MS
+from bide.core.times import HOUR_MS, SECOND_MS
 from bide.inputs.devices.message import Message, Sample, Status, fingerprint, read_status
 from bide.inputs.units import COMMON_UNITS
 
 # A device reports its attributes one by one, and each report publishes the whole state again.
 _BURST_MS = 2 * SECOND_MS
+# Zigbee2MQTT calls a battery device offline after 25 hours, if its availability feature is on. It
+# sets climate sensors to report at least hourly, so those have missed three reports much sooner.
+_SILENCE_MS, _CLIMATE_SILENCE_MS = 25 * HOUR_MS, 3 * HOUR_MS
 _NOT_MEASURED = ("last_seen", "elapsed", "update", "update_available", "device", "action")
 _UNITS = COMMON_UNITS | {
     "battery": "%",
@@ -58,6 +61,8 @@ def _read_state(message: Message, source: str, state: dict[str, object]) -> Samp
     for key, raw in state.items():
         if key not in _NOT_MEASURED:
             sample.add(key, raw, units.get(key, ""))
+    is_climate = "temperature" in state or "humidity" in state
+    sample.silence_ms = _CLIMATE_SILENCE_MS if is_climate else _SILENCE_MS
     if isinstance(last_seen, str | int | float):
         sample.identity, sample.is_numbered = fingerprint(last_seen), True
     else:

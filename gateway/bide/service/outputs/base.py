@@ -68,6 +68,9 @@ class Output:
     def on_queries_changed(self) -> None:
         """Called at the start, and after a query is added, revised or removed."""
 
+    def on_source_renamed(self, old: str, new: str) -> None:
+        """Called before the commit. Queries that named the source have their new texts."""
+
     def on_second(self, now_ms: int) -> None:
         """Called about once a second."""
 

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from bide.core.life import Stage
 from bide.engine.view import EngineView
 from bide.query.plan import Instant, Plan
@@ -58,6 +60,13 @@ class LatestResults:
                 key: each for key, each in self.newest.items() if key.query not in changed
             }
         return changed
+
+    def rename(self, old: str, new: str, plans: Mapping[str, Plan]) -> None:
+        """A query whose text has only followed the rename keeps its results."""
+        self._texts = {name: plan.text for name, plan in plans.items()}
+        for series in [each for each in self.newest if each.group.source == old]:
+            result = replace(self.newest.pop(series), source=new)
+            self.newest[Series.of(result)] = result
 
     def update(self, results: Iterable[Result]) -> Iterator[Result]:
         """Keep and yield each result that is the newest of its series, one at a time."""

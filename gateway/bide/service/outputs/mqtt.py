@@ -77,6 +77,9 @@ class Switch(Output):
             return
         log.warning("the switch on %s follows %r, %s", config.topic, config.rule, problem)
 
+    def on_source_renamed(self, old: str, new: str) -> None:
+        self._latest.rename(old, new, self._host.engine.plans)
+
     def on_second(self, now_ms: int) -> None:
         config, last = self._config, self._last
         command = self._command() if self._can_send(now_ms) else None
@@ -123,10 +126,11 @@ class Switch(Output):
         plan = self._host.engine.plans.get(config.rule)
         if plan is None or not _has_state(plan):
             return config.on_unknown
+        source = config.source and self._host.engine.present_name(config.source)
         values = {
             result.value
             for result in self._latest.newest.values()
-            if config.source in (None, result.source) and not self._is_outdated(result, plan)
+            if source in (None, result.source) and not self._is_outdated(result, plan)
         }
         if True in values:
             return config.on_true

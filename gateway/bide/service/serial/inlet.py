@@ -51,7 +51,7 @@ class SerialBridge(Inlet):
         route = self._routes.get(source)
         if route is None:
             return False
-        known = self._host.engine.sources.get(source)
+        known = self._host.engine.source_of(source, is_node=True)
         return route.awaits_answer or bool(known and known.node and known.node.boot == route.boot)
 
     def configure(self, configurations: Sequence[Configure]) -> None:

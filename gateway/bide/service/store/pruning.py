@@ -59,7 +59,8 @@ def prune_readings(store: Store, before_ms: int, now_ms: int, needs: Needs) -> I
         if rows and rows[0][0] > until_id:
             break
         doomed, horizons_ms = [], {}
-        for row_id, _, time_ms, log, source in rows:
+        for row_id, _, time_ms, log, stored_name in rows:
+            source = store.renames.readings.present_name(stored_name, row_id)
             horizon_ms = min(before_ms, needs.open_since_ms.get(log, before_ms))
             if (log, source) not in needed_from_ms:
                 needed_from_ms[log, source] = _needed_from(store, log, source, horizon_ms, needs)

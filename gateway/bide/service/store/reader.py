@@ -1,7 +1,7 @@
 """Reads a store, also while a gateway is writing to it. One reader serves one thread."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Self
 
@@ -14,6 +14,7 @@ from bide.records import ClosedWindow, Result, Sample
 from bide.service.store.alarms import StoredAlarms
 from bide.service.store.changes import unfolded
 from bide.service.store.failures import checked
+from bide.service.store.renames import Renames
 from bide.service.store.schema import connect
 
 decode_result = checked(msgspec.json.Decoder(Result).decode)
@@ -27,6 +28,7 @@ _decode_events = checked(msgspec.msgpack.Decoder(list[tuple[int, bytes]]).decode
 class StoreReader:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
+        self.renames = Renames(connection)
         self.alarms = StoredAlarms(connection)
 
     @classmethod
@@ -45,22 +47,25 @@ class StoreReader:
     def _read(self, sql: str, values: tuple[str | int | None, ...] = ()) -> sqlite3.Cursor:
         return self._connection.execute(sql, values)
 
+    def _results_in(self, rows: Iterable[tuple[int, str]]) -> Iterator[Result]:
+        return (self.renames.follow_result(row_id, decode_result(text)) for row_id, text in rows)
+
     def all_results(self, query: str | None = None) -> Iterator[Result]:
         """The latest revision of each result, ordered by the end of its window."""
         rows = self._read(
-            "SELECT result FROM results WHERE query = coalesce(?, query) ORDER BY end_ms, id",
+            "SELECT id, result FROM results WHERE query = coalesce(?, query) ORDER BY end_ms, id",
             (query,),
         )
-        return (decode_result(text) for (text,) in rows)
+        return self._results_in(rows)
 
     def latest_results(self, query: str, count: int, since_ms: int = 0) -> list[Result]:
         """A query's latest results, oldest first."""
         rows = self._read(
-            "SELECT result FROM results WHERE query = ? AND end_ms >= ?"
+            "SELECT id, result FROM results WHERE query = ? AND end_ms >= ?"
             " ORDER BY end_ms DESC, id DESC LIMIT ?",
             (query, since_ms, count),
         )
-        return [decode_result(text) for (text,) in rows][::-1]
+        return list(self._results_in(rows))[::-1]
 
     def results_since_revised(self, query: str, count: int) -> list[Result]:
         """The last results of the query's present text, in the order in which they first came."""
@@ -69,15 +74,15 @@ class StoreReader:
             " USING (query, scope, end_ms, start_ms) WHERE query = ? ORDER BY end_ms DESC LIMIT ?",
             (query, count),
         )
-        return [decode_result(text) for _, text in sorted(rows)]
+        return list(self._results_in(sorted(rows)))
 
     def all_windows(self) -> Iterator[ClosedWindow]:
         rows = self._read("SELECT window FROM windows ORDER BY id")
         return (decode_window(text) for (text,) in rows)
 
     def all_samples(self) -> Iterator[Sample]:
-        rows = self._read("SELECT sample FROM readings WHERE query = '' ORDER BY time_ms, id")
-        return (decode_sample(text) for (text,) in rows)
+        rows = self._read("SELECT id, sample FROM readings WHERE query = '' ORDER BY time_ms, id")
+        return (self.renames.follow_sample(row_id, decode_sample(text)) for row_id, text in rows)
 
     def decisions(self, count: int, query: str | None = None) -> list[Decision]:
         """The controller's latest decisions, oldest first."""

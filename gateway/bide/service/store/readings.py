@@ -18,6 +18,9 @@ _INDEX = (
 
 # The id, log, source, time, time of arrival, identity or 0, and JSON.
 Row = tuple[int, str, str, int, int, int, str]
+# The time, id, time of arrival, identity and JSON.
+Found = tuple[int, int, int, int | None, str]
+Order = Literal["ASC", "DESC"]
 
 
 class Readings:
@@ -50,7 +53,7 @@ class Readings:
             self._indexed_id = self.last_id
 
     def find(
-        self, condition: str, values: tuple[str | int, ...], order: Literal["ASC", "DESC"] = "ASC"
+        self, condition: str, values: tuple[str | int, ...], order: Order = "ASC"
     ) -> sqlite3.Cursor:
         """Each match's time, id, time of arrival, identity and JSON, ordered by time and id."""
         self._index_recent()

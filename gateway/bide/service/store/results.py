@@ -10,6 +10,7 @@ import sqlite3
 from collections.abc import Sequence
 
 from bide.records import Result
+from bide.service.store.renames import Renames
 
 EARLIER = "\x1f"
 
@@ -18,7 +19,8 @@ WindowKey = tuple[str, str, int, int]
 
 
 class Results:
-    def __init__(self, connection: sqlite3.Connection) -> None:
+    def __init__(self, connection: sqlite3.Connection, renames: Renames) -> None:
+        self._renames = renames
         self._execute = connection.execute
         self._unwritten: list[tuple[WindowKey, str, Sequence[Result], Sequence[str]]] = []
 
@@ -38,6 +40,8 @@ class Results:
             ).rowcount
             for result, text in zip(results, texts, strict=True):
                 key = (*window_key, result.group, result.name)
+                if result.revision and result.source:
+                    self._remove_under_former_names(window_key, result.source, result.name)
                 if not is_new and not result.revision:
                     self._execute(
                         "UPDATE results SET name = name || ? || id WHERE"
@@ -52,3 +56,11 @@ class Results:
                     (*key, text),
                 )
         self.clear()
+
+    def _remove_under_former_names(self, window: WindowKey, source: str, name: str) -> None:
+        for origin in self._renames.results.inherited(source):
+            self._execute(
+                "DELETE FROM results WHERE (query, scope, end_ms, start_ms, name) = (?, ?, ?, ?, ?)"
+                " AND json_extract(result, '$.source') = ? AND id > ? AND id <= ?",
+                (*window, name, *origin),
+            )

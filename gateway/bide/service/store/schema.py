@@ -109,6 +109,14 @@ _MIGRATIONS = [
         pane BLOB NOT NULL,
         PRIMARY KEY (query, time_ms, stream)
     ) WITHOUT ROWID;
+    -- The readings and results up to these ids that have the old name belong to the new one.
+    CREATE TABLE renames (
+        id INTEGER PRIMARY KEY,
+        old TEXT NOT NULL,
+        new TEXT NOT NULL,
+        reading_id INTEGER NOT NULL,
+        result_id INTEGER NOT NULL
+    );
     CREATE TABLE alarms (
         id INTEGER PRIMARY KEY,
         kind TEXT NOT NULL,

@@ -19,7 +19,7 @@ from bide.service.store.horizons import Horizons
 from bide.service.store.lock import lock
 from bide.service.store.outbox import Outbox
 from bide.service.store.panes import Panes
-from bide.service.store.reader import StoreReader, decode_result, decode_window
+from bide.service.store.reader import StoreReader, decode_window
 from bide.service.store.readings import Readings
 from bide.service.store.results import EARLIER, Results
 from bide.service.store.samples import StoredSamples
@@ -57,7 +57,7 @@ class Store(StoreReader, History):
         # A window that could not be revised since the last commit, if there was one.
         self.unrevised: ClosedWindow | None = None
         self._events: list[tuple[int, bytes]] = []
-        self._results = Results(self.connection)
+        self._results = Results(self.connection, self.renames)
         self._control_states: dict[str, ControlState] = {}
         # Kept only until the commit, in which the alarms take what they need.
         self._evidence: dict[tuple[object, ...], AlarmReading] = {}
@@ -101,6 +101,7 @@ class Store(StoreReader, History):
         self._readings.reset()
         self._panes.unwritten.clear()
         self.horizons.reset()
+        self.renames.reset()
         self.checkpoints.follow(None)
         self.outbox.discard_unwritten()
 
@@ -131,8 +132,15 @@ class Store(StoreReader, History):
     def forget_source(self, name: str) -> None:
         self._changes.forget_source(name)
 
+    def save_rename(self, old: str, new: str) -> None:
+        self._write_rows()
+        self.renames.add(old, new, self._readings.last_id)
+
+    def save_rewording(self, query: str, text: str) -> None:
+        self._execute("UPDATE queries SET text = ? WHERE name = ?", (text, query))
+
     def samples(self, query: str = "") -> SampleLog:
-        return StoredSamples(self._readings, query)
+        return StoredSamples(self._readings, self.renames, query)
 
     def save_control_state(self, query: str, state: ControlState | None) -> None:
         if state:
@@ -236,11 +244,11 @@ class Store(StoreReader, History):
 
     def results(self, window: ClosedWindow) -> Iterable[Result]:
         rows = self._read(
-            "SELECT result FROM results"
+            "SELECT id, result FROM results"
             " WHERE query = ? AND scope = ? AND end_ms = ? AND start_ms = ? AND NOT instr(name, ?)",
             (*_key(window), EARLIER),
         )
-        return [decode_result(text) for (text,) in rows]
+        return list(self._results_in(rows))
 
 
 def _evidence_key(result: Result) -> tuple[object, ...]:

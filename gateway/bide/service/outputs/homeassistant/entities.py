@@ -69,6 +69,10 @@ class HomeAssistant(Output):
         self._follow_queries()
         self._laid_out_for = None
 
+    def on_source_renamed(self, old: str, new: str) -> None:
+        self._latest.rename(old, new, self._engine.plans)
+        self._lay_out()
+
     def on_second(self, now_ms: int) -> None:
         sources = self._engine.sources
         facts = [(name, dict(each.units), dict(each.tags)) for name, each in sources.items()]

@@ -53,6 +53,8 @@ class Layout:
         self.units: dict[Series, str] = {}
         self.left_out = 0
         self._prefix = prefix
+        # Ids go by a source's key, so that an entity and its history outlast a rename.
+        self._keys = {source.name: source.key for source in sources}
         self._components: dict[Group, dict[str, Component]] = defaultdict(dict)
         for query, plan in plans.items():
             for group, members in _groups(plan, sources).items():
@@ -71,15 +73,17 @@ class Layout:
         """The discovery messages, by topic."""
         devices = {}
         for group, components in self._components.items():
-            labels = (group.source, *(f"{key} {tag or '(none)'}" for key, tag in group.tags))
-            name = printable(", ".join(filter(None, labels)))
-            device_id = _identifier(name, "device", group)
+            name, keyed = _name_of(group), self._keyed(group)
+            device_id = _identifier(_name_of(keyed), "device", keyed)
             devices[f"{self._prefix}/device/{device_id}/config"] = Device(
                 device={"identifiers": [device_id], "name": name or "Bide"},
                 origin={"name": "Bide", "sw_version": _version()},
                 components=components,
             )
         return devices
+
+    def _keyed(self, group: Group) -> Group:
+        return group._replace(source=group.source and self._keys[group.source])
 
     def _has_room(self) -> bool:
         count = len(self.result_topics) + len(self.status_topics)
@@ -89,7 +93,8 @@ class Layout:
     def _add_status(self, source: str) -> None:
         if source in self.status_topics or not self._has_room():
             return
-        entity_id = _identifier(f"{source} status", "status", source)
+        key = self._keys[source]
+        entity_id = _identifier(f"{key} status", "status", key)
         topic = self.status_topics[source] = _STATE_TOPICS + entity_id
         self._components[Group(source)][entity_id] = {
             "platform": "sensor",
@@ -126,7 +131,8 @@ class Layout:
         platform = "binary_sensor" if is_condition(output.expression) else "sensor"
         name = printable(" ".join(dict.fromkeys((series.query, series.name))))
         # An entity cannot change its platform, so one that would gets another id.
-        entity_id = _identifier(f"{series.group.source or ''} {name}", platform, series)
+        keyed = series._replace(group=self._keyed(series.group))
+        entity_id = _identifier(f"{keyed.group.source or ''} {name}", platform, keyed)
         topic = self.result_topics[series] = _STATE_TOPICS + entity_id
         availability = [{"topic": STATUS_TOPIC}]
         if series.group.source is not None:
@@ -162,6 +168,11 @@ def _groups(plan: Plan, sources: Collection[Source]) -> dict[Group, list[Source]
             tags = tuple((key, source.tags.get(key)) for key in tag_keys)
             groups.setdefault(Group(name, tags), []).append(source)
     return groups
+
+
+def _name_of(group: Group) -> str:
+    labels = (group.source, *(f"{key} {tag or '(none)'}" for key, tag in group.tags))
+    return printable(", ".join(filter(None, labels)))
 
 
 def _identifier(label: str, *identity: object) -> str:
