@@ -108,10 +108,12 @@ class Bench:
     def step(self, *events):
         for event in events:
             self.journalled.step(self.now_ms, event)
-        if results := [each for each in self.journalled.commit() if isinstance(each, Result)]:
+        effects = self.journalled.commit()
+        if results := [each for each in effects if isinstance(each, Result)]:
             for output in self.outputs:
                 output.send(results)
         self.outputs.turn()
+        return effects
 
     def read(self, source, ago=0, **values):
         if source not in self.engine.sources:

@@ -73,6 +73,40 @@ def test_an_alarm_names_the_source_and_the_value_that_raised_it(bench, condition
     assert expected in bench.news()[0]["text"]
 
 
+def test_a_rule_over_a_window_calls_at_the_frost_and_only_once(bench):
+    bench.begin(q="IF MIN(temperature) < 1 WITHIN 10 MINUTES THEN 'frost' GROUP BY source")
+    feed(bench, 5)
+    bench.read("shed", temperature=0.5)
+    assert "shed: MIN(temperature) was 0.5 °C" in bench.news()[0]["text"]
+    for _ in range(3):
+        bench.wait(500, stride=100)
+        bench.read("shed", temperature=5)
+    assert bench.titles() == ["Cleared: frost: shed"]
+
+
+@pytest.mark.parametrize(
+    ("condition", "quoted"),
+    [
+        ("COUNT(*) = 0 WITHIN 10 SECONDS", "shed: COUNT(*) was 0 at"),
+        ("temperature > 8 SUSTAINED 15 SECONDS", "shed: temperature was 9 °C"),
+    ],
+)
+def test_a_rule_that_time_alone_makes_true_quotes_its_value(bench, condition, quoted):
+    bench.begin(q=f"IF {condition} GROUP BY source THEN 'q'")
+    feed(bench, 9, 9, None, None)
+    assert quoted in bench.news()[0]["text"]
+
+
+def test_a_threshold_on_a_source_that_is_lost_stays_open(bench):
+    bench.begin(frost=FROST)
+    feed(bench, -1)
+    bench.wait(600, stride=100)
+    (alarm,) = bench.alarms.open()
+    assert (bench.titles(), bool(alarm.unknown_since_ms)) == (["frost: shed"], True)
+    feed(bench, 5)
+    assert bench.titles() == ["Cleared: frost: shed"]
+
+
 def test_acknowledging_stops_reminders_and_a_snooze_ends_in_one_through_kills(bench):
     bench.begin(frost=FROST)
     feed(bench, -1)
