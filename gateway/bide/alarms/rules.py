@@ -38,9 +38,8 @@ class RuleAlarms:
             return
         elif is_false or revised:
             del self._open[alarm.subject]
-            self._book.apply(
-                alarm, Trigger.RECOVERED, now_ms, result if is_false else revised, reading
-            )
+            cause = result if is_false else revised
+            self._book.apply(alarm, Trigger.RECOVERED, now_ms, cause, reading)
         elif alarm.unknown_since_ms is None:
             alarm.unknown_since_ms = result.start_ms
             self._book.note_change(alarm)

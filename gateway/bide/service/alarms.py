@@ -16,9 +16,9 @@ from bide.config.alarms import AlarmsConfig
 from bide.core.globs import matches
 from bide.core.notifications import Notification
 from bide.errors import UsageError
-from bide.records import Result, Source
+from bide.records import Result
 from bide.service.outputs.base import Output, OutputHost
-from bide.service.outputs.latest import LatestResults, has_sources_left, is_in_service
+from bide.service.outputs.latest import LatestResults, has_sources_left
 from bide.service.outputs.registry import Outputs
 from bide.service.store.alarms import AlarmFilter
 
@@ -113,8 +113,9 @@ class Alarms(Output):
 
     def _survey(self, moment: Moment) -> None:
         kinds, health = self._config.health_kinds, self._health
-        sources = self._engine.sources.values() if kinds else ()
-        watched = {each.name: each for each in sources if self._watches(each)}
+        watched = self._engine.sources
+        if kinds and self._config.ignore:
+            watched = {name: each for name, each in watched.items() if not self._ignores(name)}
         for kind in HEALTH_KINDS:
             if kind not in kinds:
                 health.withdraw(kind, lambda name: True, moment.now_ms)
@@ -146,10 +147,8 @@ class Alarms(Output):
         has_sources = partial(has_sources_left, self._engine)
         self._rules.end_orphans(self._engine.plans, has_sources, self._host.time_ms())
 
-    def _watches(self, source: Source) -> bool:
-        globs = map(self._engine.present_name, self._config.ignore)
-        is_ignored = any(matches(source.name, glob) for glob in globs)
-        return is_in_service(source) and not is_ignored
+    def _ignores(self, name: str) -> bool:
+        return any(matches(name, glob) for glob in self._config.ignore)
 
     def _find(self, alarm_id: int) -> Alarm:
         alarm = self._book.alarms.get(alarm_id) or self._stored.get(alarm_id)

@@ -8,7 +8,7 @@ from bide.core.battery import battery_of
 from bide.core.life import Stage
 from bide.core.traits import Traits
 from bide.errors import UsageError
-from bide.events import Description, Presence, Reading
+from bide.events import Description, Presence, Reading, Retire
 from bide.records import Source, SourceCounters
 from bide.service.store.alarms import AlarmFilter
 from support.http_sink import HttpSink
@@ -221,6 +221,18 @@ def test_a_disk_that_is_nearly_full_raises_an_alarm_until_it_has_real_room(bench
         bench.wait(60, stride=30)
         told.append([(each["transition"], each["reading"]["value"]) for each in bench.news()])
     assert told == [[], [("opened", 700)], [], [("cleared", 700)]]
+
+
+def test_a_retired_sources_alarms_end_with_no_all_clear(bench):
+    bench.begin(ON, frost="IF temperature < 1 GROUP BY source THEN 'frost'")
+    run(bench, {"old": 10}, 80, temperature=-1, battery=5)
+    bench.wait(300, stride=60)
+    assert bench.titles() == ["frost: old", "Low battery: old", "Lost: old"]
+    bench.step(Retire("old"))
+    bench.crash()
+    bench.wait(7200, stride=3600)
+    states = [each.state for each in bench.store.alarms.history(AlarmFilter())]
+    assert (bench.news(), states) == ([], ["ended"] * 3)
 
 
 def test_an_alarm_ends_in_silence_when_its_source_is_no_longer_watched(bench):

@@ -23,6 +23,8 @@ class Node:
 
     def read(self, temperature=5, millivolts=3900):
         self._agent.step([temperature, millivolts])
+        # As on a new connection.
+        self._agent.rewind()
         self._exchange()
 
     def run(self, hours, *readings):
@@ -43,6 +45,7 @@ def test_a_failing_probe_a_flat_battery_and_a_lost_node_are_told_and_logged(benc
     node = Node(bench)
     node.run(1)
     node.run(2, FAILED)
+    node.run(1)
     node.run(2, 5, 3300)
     bench.wait(3 * 3600, stride=1200)
     titles = bench.titles()
@@ -54,3 +57,16 @@ def test_a_failing_probe_a_flat_battery_and_a_lost_node_are_told_and_logged(benc
     ]
     for line in ("temperature keeps being rejected (failed)", "at 3.3 V", "last heard at"):
         assert line in caplog.text
+
+
+def test_two_boards_with_one_name_raise_one_alarm_until_one_is_left(bench):
+    bench.begin(ON, q="SELECT AVG(temperature) FROM * [ENOUGH 1 READINGS]")
+    first, second = Node(bench), Node(bench, boot=2)
+    for _ in range(6):
+        first.read()
+        second.read()
+        bench.wait(EVERY_SECONDS, stride=EVERY_SECONDS)
+        bench.crash()
+    assert bench.titles() == ["Two boards with one name: bench"]
+    first.run(3)
+    assert bench.titles() == ["One board again: bench"]

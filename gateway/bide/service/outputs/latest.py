@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from bide.core.life import Stage
 from bide.engine.view import EngineView
 from bide.query.plan import Instant, Plan
-from bide.records import Result, Source
+from bide.records import Result
 from bide.service.outputs import limits
 from bide.service.store.reader import StoreReader
 
@@ -89,17 +88,11 @@ class LatestResults:
         return follows_step or result.end_ms >= newest.end_ms
 
 
-def is_in_service(source: Source) -> bool:
-    return source.life.stage in (Stage.HEARD, Stage.LOST, Stage.DORMANT)
-
-
 def has_sources_left(engine: EngineView, result: Result) -> bool:
     """Whether this result's group could ever give another, so that it is still a present state."""
     if result.source is not None:
-        source = engine.sources.get(result.source)
-        return source is not None and is_in_service(source)
+        return result.source in engine.sources
     tags = (result.tags or {}).items()
     return not tags or any(
-        is_in_service(each) and all(each.tags.get(key) == value for key, value in tags)
-        for each in engine.sources.values()
+        all(each.tags.get(key) == value for key, value in tags) for each in engine.sources.values()
     )
