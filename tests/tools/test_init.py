@@ -55,6 +55,7 @@ def test_the_written_configuration_reads_each_device(url, tmp_path, monkeypatch)
     config = load_config(path)
     assert (config.broker.url, config.broker.credentials) == (url, ("ada", PASSWORD))
     assert path.stat().st_mode & 0o777 == 0o600
+    assert config.alarms.health is True
     assert config.queries["first"].startswith("SELECT AVG(temperature) FROM *")
     assert {source.topic for source in config.sources} == {
         "tele/+/SENSOR", "zigbee2mqtt/#", "+/sensor/+/state", "rtl_433/pi/events",

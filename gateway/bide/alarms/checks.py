@@ -60,12 +60,6 @@ def _battery(source: Source, is_raised: bool, moment: Moment) -> Trouble | None:
     return Trouble(source.name, f"its battery is at {battery}", reading)
 
 
-def _twin(source: Source, is_raised: bool, moment: Moment) -> Trouble | None:
-    if not source.has_twin(moment.now_ms):
-        return None
-    return Trouble(source.name, "only one of them is read; flash the other with a name of its own")
-
-
 def _clock(source: Source, is_raised: bool, moment: Moment) -> Trouble | None:
     if source.clock_offset_ms is None:
         return None
@@ -83,7 +77,6 @@ SOURCE_CHECKS: dict[Kind, Callable[[Source, bool, Moment], Trouble | None]] = {
     Kind.LOST: _silence,
     Kind.REJECTED: _rejections,
     Kind.BATTERY: _battery,
-    Kind.TWIN: _twin,
     Kind.CLOCK: _clock,
     Kind.TWIN: _twin,
 }

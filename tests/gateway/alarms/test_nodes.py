@@ -23,9 +23,10 @@ class Node:
 
     def read(self, temperature=5, millivolts=3900):
         self._agent.step([temperature, millivolts])
-        # As on a new connection.
-        self._agent.rewind()
-        self._exchange()
+        # The link tries again with whatever is not acknowledged.
+        for _ in range(2):
+            self._agent.rewind()
+            self._exchange()
 
     def run(self, hours, *readings):
         for _ in range(hours * 3600 // EVERY_SECONDS):
