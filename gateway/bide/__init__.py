@@ -12,10 +12,19 @@ if TYPE_CHECKING:
         UsageError,
         register_function,
         register_operator,
+        run_history,
         run_query,
     )
 
-__all__ = ["Result", "Results", "UsageError", "register_function", "register_operator", "run_query"]
+__all__ = [
+    "Result",
+    "Results",
+    "UsageError",
+    "register_function",
+    "register_operator",
+    "run_history",
+    "run_query",
+]
 
 sys.meta_path.append(MovedModules())
 

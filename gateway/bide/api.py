@@ -4,7 +4,8 @@ import os
 import re
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import timedelta
+from contextlib import ExitStack
+from datetime import date, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
@@ -24,11 +25,21 @@ from bide.plugins import collect_failures, register_function, register_operator
 from bide.query.parser import parse
 from bide.records import Result
 from bide.replay import Replay
+from bide.service.history.exports import replay_export
+from bide.service.history.opening import open_past
 
 if TYPE_CHECKING:
     import pandas
 
-__all__ = ["Result", "Results", "UsageError", "register_function", "register_operator", "run_query"]
+__all__ = [
+    "Result",
+    "Results",
+    "UsageError",
+    "register_function",
+    "register_operator",
+    "run_history",
+    "run_query",
+]
 
 # The file readers' messages name flags of `bide replay`. These are run_query's words for them.
 _ARGUMENTS = {
@@ -47,7 +58,7 @@ _ARGUMENTS = {
 
 
 class Results(list[Result]):
-    """The list that run_query returns. `summary` says how many rows were read and skipped."""
+    """The list that run_query and run_history return. `summary` says what was left out."""
 
     def __init__(self, results: Iterable[Result], summary: str, zone: str) -> None:
         super().__init__(results)
@@ -104,6 +115,8 @@ def run_query(
         columns = [name.strip() for name in columns.split(",")]
     settings = loaded.settings(live=False, sensors=_presets(sensors or {}))
     queries = _named(query)
+    for name, text in queries.items():
+        parse(text, name)
     options = ReadOptions(
         zone=parse_zone(loaded.timezone),
         every_ms=None if every is None else parse_duration(str(every)),
@@ -121,11 +134,16 @@ def run_query(
         aliases=loaded.aliases,
     )
     recording, summary = _open(readings, options)
-    with recording:
+    with recording, ExitStack() as stack:
         for field in {name.lower() for name in sensors or ()} - recording.fields:
             hint = suggest(field, recording.fields)
             raise UsageError(f"sensors: there is no field {field!r}; {hint}")
-        run = Replay(recording.descriptions.values(), recording.in_bulk(), queries, settings)
+        run: Iterable[Result]
+        if recording.export:
+            screening = Config(presets=loaded.presets).settings(False, _presets(sensors or {}))
+            run = stack.enter_context(replay_export(recording, queries, settings, screening))
+        else:
+            run = Replay(recording.descriptions.values(), recording.in_bulk(), queries, settings)
         if "\n" in summary or not summary.endswith("skipped 0."):
             warnings.warn(summary, stacklevel=2)
         with collect_failures() as failures:
@@ -133,6 +151,42 @@ def run_query(
     for failure in failures.values():
         warnings.warn(failure, stacklevel=2)
     return results
+
+
+def run_history(
+    config: str | os.PathLike[str],
+    query: str | Sequence[str] | Mapping[str, str],
+    *,
+    start: str | date | timedelta | None = None,
+    end: str | date | timedelta | None = None,
+) -> Results:
+    """Answer queries over [start, end) of a gateway's store, as `bide history` does.
+
+    `config` is the path of the gateway's configuration. The gateway may be running. `query` is as
+    for run_query, but may also name one of the gateway's queries. A time is a date, a datetime, a
+    timedelta for an age, or a text such as "7d". One without a zone is in the configured zone.
+    Warns if readings were pruned, or if nodes' summaries could not give an exact answer.
+    """
+    loaded = load_config(Path(config))
+    span = _time_text("start", start), _time_text("end", end)
+    with open_past(loaded, _named(query), *span) as past, collect_failures() as failures:
+        results = Results(past, "", loaded.timezone)
+        results.summary = "\n".join(past.notes)
+    for warning in (*past.notes, *failures.values()):
+        warnings.warn(warning, stacklevel=2)
+    return results
+
+
+def _time_text(argument: str, time: object) -> str | None:
+    if isinstance(time, date):
+        return time.isoformat()
+    if isinstance(time, timedelta):
+        return f"{time // timedelta(milliseconds=1)}ms"
+    if time is None or isinstance(time, str):
+        return time
+    raise UsageError(
+        f"{argument}: expected a date, a datetime, a timedelta or a text, got {time!r}"
+    )
 
 
 def _presets(sensors: object) -> dict[str, str | Preset]:
@@ -157,10 +211,9 @@ def _named(query: str | Sequence[str] | Mapping[str, str]) -> Mapping[str, str]:
         query = {f"q{number}": text for number, text in enumerate(texts, 1)}
     if not query:
         raise UsageError("query: give at least one")
-    for name, text in query.items():
+    for text in query.values():
         if not isinstance(text, str):
             raise UsageError(f"query: expected the text of a query, but got {text!r}")
-        parse(text, name)
     return query
 
 

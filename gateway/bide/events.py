@@ -69,6 +69,8 @@ class SetQuery(_Event, frozen=True):
 
     name: str
     text: str | None
+    # A new query's windows open at this time. With none, each group's opens at its next reading.
+    open_ms: int | None = None
 
 
 class Pin(_Event, frozen=True):

@@ -68,6 +68,13 @@ class Settings(Struct, frozen=True, omit_defaults=True):
     # The longest that a node may go without a frame. None is an hour, or what QUALITY age allows.
     check_in_ms: int | None = None
     aliases: dict[str, str] = {}
+    # On for stored samples. They come in order too, but their silences count as they do live.
+    is_archive: bool = False
+
+    @property
+    def times_out(self) -> bool:
+        """Whether silence loses a source, and ends an ENOUGH window that has no WITHIN."""
+        return self.live or self.is_archive
 
     def traits_of(self, source: str, own: Traits, former: Sequence[str] = ()) -> Traits:
         return reduce(Traits.overridden_by, _entries(self.traits, source, former), own)

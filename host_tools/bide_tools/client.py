@@ -16,6 +16,7 @@ from bide.core.control_records import Decision
 from bide.core.text import printable
 from bide.errors import BideError, UsageError
 from bide.service.cameras.shapes import CameraStatus, FreshPicture
+from bide.service.history.shapes import QueryQuestion, Trial
 from bide.service.http_errors import cause_of
 from bide.service.web.alarm_shapes import AlarmView, Snooze
 from bide.service.web.shapes import (
@@ -35,6 +36,8 @@ from bide.service.web.shapes import (
 _T = TypeVar("_T")
 
 _TIMEOUT_SECONDS = 15
+# For a question that reads through the store.
+_LONG_TIMEOUT_SECONDS = 3600
 
 
 class ApiClient:
@@ -73,8 +76,14 @@ class ApiClient:
     def explain(self, question: Question) -> Explanation:
         return self._ask("POST", "explain", Explanation, question)
 
-    def add(self, name: str, text: str) -> Change:
-        return self._ask("POST", "queries", Change, NewQuery(name, text))
+    def query(self, name: str) -> QueryView:
+        return self._ask("GET", _path_of(name), QueryView)
+
+    def try_rule(self, question: QueryQuestion) -> Trial:
+        return self._ask("POST", "history/trial", Trial, question, _LONG_TIMEOUT_SECONDS)
+
+    def add(self, name: str, text: str, since: str | None = None) -> Change:
+        return self._ask("POST", "queries", Change, NewQuery(name, text, since))
 
     def revise(self, name: str, text: str) -> Change:
         return self._ask("PUT", _path_of(name), Change, NewText(text))
@@ -123,9 +132,14 @@ class ApiClient:
         return self._ask("POST", path, FreshPicture)
 
     def _ask(
-        self, method: str, path: str, shape: type[_T], body: msgspec.Struct | None = None
+        self,
+        method: str,
+        path: str,
+        shape: type[_T],
+        body: msgspec.Struct | None = None,
+        seconds: int = _TIMEOUT_SECONDS,
     ) -> _T:
-        status, answer = self._exchange(method, path, body)
+        status, answer = self._exchange(method, path, body, seconds)
         try:
             if status < 300:
                 return msgspec.json.decode(answer, type=shape)
@@ -138,13 +152,15 @@ class ApiClient:
             message += "; give the gateway's --config, or set BIDE_TOKEN"
         raise (UsageError if status < 500 else BideError)(printable_lines(message))
 
-    def _exchange(self, method: str, path: str, body: msgspec.Struct | None) -> tuple[int, bytes]:
+    def _exchange(
+        self, method: str, path: str, body: msgspec.Struct | None, seconds: int
+    ) -> tuple[int, bytes]:
         headers = {"Content-Type": "application/json"} if body else {}
         if self._token:
             headers["Authorization"] = f"Bearer {self._token}"
-        payload = json.dumps(msgspec.structs.asdict(body)) if body else None
+        payload = json.dumps(msgspec.to_builtins(body)) if body else None
         try:
-            with urllib3.PoolManager(retries=False, timeout=_TIMEOUT_SECONDS) as pool:
+            with urllib3.PoolManager(retries=False, timeout=seconds) as pool:
                 response = pool.request(method, self._root + path, body=payload, headers=headers)
         except HTTPError as error:
             cause = printable(cause_of(error))

@@ -10,3 +10,8 @@ def printable(text: str) -> str:
 
 def spreadsheet_safe(text: str) -> str:
     return "'" + text if text.startswith(_FORMULA_STARTS) else text
+
+
+def is_one_word(text: str) -> bool:
+    """A query always has several words, so a single word must be a query's name."""
+    return text.translate(str.maketrans("", "", "_-.")).isalnum()

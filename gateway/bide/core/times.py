@@ -1,6 +1,7 @@
 """Instants and durations. Inside Bide both are whole milliseconds, instants since 1970 UTC."""
 
 import re
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta, tzinfo
 from difflib import get_close_matches
 from functools import lru_cache
@@ -42,6 +43,50 @@ def parse_duration(text: str) -> int:
     if not 1 <= length_ms <= MAX_DURATION_MS:
         raise UsageError(f"the duration {text!r} must lie between 1 millisecond and 10 years")
     return round(length_ms)
+
+
+def parse_time(text: str, zone: tzinfo, now_ms: int) -> int:
+    """Read an age such as "7d", a day by name, a month, ISO 8601 or milliseconds since 1970."""
+    text = text.strip()
+    today = to_datetime(now_ms, zone).replace(hour=0, minute=0, second=0, microsecond=0, fold=0)
+    named = {"now": now_ms, "today": to_ms(today), "yesterday": to_ms(today - timedelta(days=1))}
+    if text.lower() in named:
+        return named[text.lower()]
+    if re.fullmatch(r"0|[0-9]{12,14}", text):
+        return int(text)
+    with suppress(UsageError):
+        return now_ms - parse_duration(text)
+    with suppress(ValueError):
+        moment = datetime.fromisoformat(text + "-01" * bool(re.fullmatch(r"\d{4}-\d\d", text)))
+        if 1970 <= moment.year < 9000:
+            return to_ms(moment if moment.tzinfo else moment.replace(tzinfo=zone))
+    raise UsageError(
+        f"{text[:80]!r} is not a time; write one like '2026-03-01', '2026-03-01T06:30', 'yesterday'"
+        " or, for an age of up to 10 years, '7d'"
+    )
+
+
+def parse_span(
+    start: int | str | None,
+    end: int | str | None,
+    zone: tzinfo,
+    now_ms: int,
+    usual_length_ms: int | None = None,
+) -> tuple[int, int]:
+    """[start, end). A bound that is left out is open, unless there is a usual length."""
+    start_ms, end_ms = (
+        parse_time(each, zone, now_ms) if isinstance(each, str) else each for each in (start, end)
+    )
+    if end_ms is None:
+        end_ms = NEVER if usual_length_ms is None else now_ms
+    if start_ms is None:
+        start_ms = -NEVER if usual_length_ms is None else end_ms - usual_length_ms
+    if start_ms >= end_ms:
+        raise UsageError(
+            f"the span from {format_time(start_ms, zone)} to {format_time(end_ms, zone)} is empty;"
+            " it includes its start, but not its end"
+        )
+    return start_ms, end_ms
 
 
 def describe_duration(length_ms: float) -> str:

@@ -110,7 +110,7 @@ class Coordinator:
             self._life_cycle.hear(known, now_ms)
         source, sample, has_changed = self._registry.take_reading(reading, now_ms)
         if has_changed:
-            self._admit(source, now_ms)
+            self.admit(source, now_ms)
         if sample:
             self._queries.offer(source.name, (sample,), now_ms)
         if is_back:
@@ -162,7 +162,7 @@ class Coordinator:
                 if set(plan.group_by) - {"source"}:
                     self.set_query(name, plan, now_ms)
         self.review(source, now_ms)
-        self._admit(source, now_ms)
+        self.admit(source, now_ms)
         self._queries.offer_all(source.name, (), now_ms)
 
     def pin(self, pin: events.Pin, now_ms: int) -> None:
@@ -172,7 +172,9 @@ class Coordinator:
             self._controller.pin(source, now_ms)
             self.settle(now_ms)
 
-    def set_query(self, name: str, plan: Plan | None, now_ms: int) -> None:
+    def set_query(
+        self, name: str, plan: Plan | None, now_ms: int, open_ms: int | None = None
+    ) -> None:
         """Add, revise or restart a query. With no plan, remove it."""
         sources = self._registry.sources
         if plan:
@@ -191,7 +193,7 @@ class Coordinator:
             virtual_sources = [feed.virtual for feed in decided.feeds if feed.query == name]
             for source in (*sources.values(), *virtual_sources):
                 self._queries.admit(source, now_ms, query)
-            query.resume(now_ms, old_cursors, old_plan)
+            query.resume(now_ms, old_cursors, old_plan, open_ms)
             self._queries.advance(list(query.groups.values()), now_ms)
         plans = [each for each in (old_plan, plan) if each]
         nodes = (key for key, each in sources.items() if each.node and _concerns(plans, each))
@@ -262,7 +264,7 @@ class Coordinator:
         nodes = [name for name, source in self._registry.sources.items() if source.node]
         self._apply(self._controller.settle()._replace(to_reconfigure=nodes), now_ms)
 
-    def _admit(self, source: Source, now_ms: int) -> None:
+    def admit(self, source: Source, now_ms: int) -> None:
         self._queries.admit(source, now_ms)
         self._controller.admit(source, now_ms)
 

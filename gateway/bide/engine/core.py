@@ -1,9 +1,11 @@
 """The engine's public face. It routes each event to the part that it concerns."""
 
+from collections.abc import Sequence
 from typing import assert_never
 
 from bide import events
 from bide.control.views import QueryView, view_of
+from bide.core.archive import ArchivedSource
 from bide.core.history import History
 from bide.core.rows import Rows
 from bide.core.times import parse_zone
@@ -14,7 +16,7 @@ from bide.engine.view import Demand
 from bide.forwarding.needs import Needs
 from bide.query.parser import parse
 from bide.query.plan import Plan
-from bide.records import Source
+from bide.records import Sample, Source
 from bide.settings import Settings
 from bide.windows.memory import check_room
 
@@ -194,6 +196,16 @@ class Engine:
             start = index + 1
         return effects + self._step_run(rows[start:])
 
+    def add_archived(self, source: ArchivedSource, last_ms: int | None) -> None:
+        """Describe a source for `step_archive`, with the time of its last sample before now."""
+        self._parts.archive_feed.add(source, last_ms, self._now_ms)
+
+    def step_archive(self, samples: Sequence[Sample], until_ms: int) -> list[Effect]:
+        """Take all stored samples that start before this time, in order. Needs `is_archive`."""
+        self._parts.archive_feed.take(samples, until_ms)
+        self._now_ms = until_ms - 1
+        return self._effects.take()
+
     def _step_run(self, rows: Rows) -> list[Effect]:
         if rows:
             self._now_ms = rows.times_ms[-1]
@@ -260,7 +272,7 @@ class Engine:
             case events.SetQuery():
                 plan = plan and self._parts.fleet.follow_renames(plan)
                 if not (plan and self._queries.runs(event.name, plan.text)):
-                    self._coordinator.set_query(event.name, plan, now_ms)
+                    self._coordinator.set_query(event.name, plan, now_ms, event.open_ms)
             case events.Reconnected():
                 self._parts.after_outage(now_ms, now_ms)
             case events.ClockStep():

@@ -70,7 +70,7 @@ class LifeCycle:
             # A pause of less than a period hides one message at most, which loses no source.
             period_ms = 0 if source.on_change else source.every_ms or 0
             is_brief = away_ms <= max(period_ms, self._settings.lost_after_ms)
-            if is_brief or not stopped_ms < self._next_change_ms(source) < NEVER:
+            if is_brief or not stopped_ms < self.next_change_ms(source) < NEVER:
                 continue
             if source.life.stage is Stage.HEARD:
                 source.life.watched_from_ms = now_ms
@@ -138,7 +138,7 @@ class LifeCycle:
     def _catch_up(self, source: Source, now_ms: int) -> None:
         """Make the changes that are due, and set the timer for the next."""
         life = source.life
-        while (due_ms := self._next_change_ms(source)) <= now_ms:
+        while (due_ms := self.next_change_ms(source)) <= now_ms:
             if life.stage is Stage.LOST:
                 self.apply(source, Trigger.STAYED_LOST, due_ms, now_ms)
             else:
@@ -148,20 +148,20 @@ class LifeCycle:
         self._schedule(source)
 
     def _schedule(self, source: Source) -> None:
-        if (due_ms := self._next_change_ms(source)) < NEVER:
+        if (due_ms := self.next_change_ms(source)) < NEVER:
             deadline = self._deadlines.setdefault(source.name, _Deadline(source))
             deadline.due_ms = due_ms
             self.timers.set(deadline)
 
-    def _next_change_ms(self, source: Source) -> int:
+    def next_change_ms(self, source: Source) -> int:
         if source.life.stage is Stage.HEARD:
             return self._overdue_ms(source)
-        if source.life.stage is Stage.LOST and self._settings.live:
+        if source.life.stage is Stage.LOST and self._settings.times_out:
             return self._dormant_ms(source)
         return NEVER
 
     def _overdue_ms(self, source: Source) -> int:
-        if self._settings.live:
+        if self._settings.times_out:
             return source.lost_from_ms(self._settings.lost_after_ms)
         return NEVER if source.online else -NEVER
 

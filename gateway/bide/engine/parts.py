@@ -4,6 +4,7 @@ from bide.control.controller import Controller
 from bide.core.history import History
 from bide.core.state import Part, pack, unpack
 from bide.core.times import NEVER
+from bide.engine.archive_feed import ArchiveFeed
 from bide.engine.checkpoint import Checkpoint
 from bide.engine.coordinator import Coordinator
 from bide.engine.effects import Effects
@@ -38,6 +39,10 @@ class Parts:
         )
         self.nodes = NodeSessions(registry, configs, coordinator, effects)
         self.sites = Sites(settings.zone, registry, queries, coordinator, effects)
+        # It serves only engines that are never saved.
+        self.archive_feed = ArchiveFeed(
+            settings, registry, queries, controller, life_cycle, coordinator
+        )
         # Every part that has state, in the order of loading. The names are stored.
         self._stateful: dict[str, Part] = {
             "sources": registry,

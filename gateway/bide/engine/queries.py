@@ -80,13 +80,22 @@ class RunningQuery:
         self.group_of = {name: self.groups[key] for name, key in state.group_of.items()}
         self.context.left_out.update(state.left_out)
 
-    def resume(self, now_ms: int, old_cursors: dict[str, Cursor], old_plan: Plan | None) -> None:
+    def resume(
+        self,
+        now_ms: int,
+        old_cursors: dict[str, Cursor],
+        old_plan: Plan | None,
+        open_ms: int | None,
+    ) -> None:
         """Go on from the history. The old cursors and plan are from before a revision, if any."""
         context = self.context
         cursors = context.history.cursors(context.name)
         for key, group in self.groups.items():
             cursor, old = cursors.get(key), old_cursors.get(key)
             if not cursor and old and (cursor := self._carried_over(old, old_plan)):
+                context.history.save_cursor(context.name, key, cursor)
+            elif not cursor and open_ms is not None and self.is_timed:
+                cursor = self._opened_at(open_ms)
                 context.history.save_cursor(context.name, key, cursor)
             group.resume(now_ms, cursor)
         for sample in context.samples.last_arrivals(2 * context.settings.grace_ms):
@@ -131,6 +140,12 @@ class RunningQuery:
             self.admit(member, now_ms)
         group.resume(now_ms, self.context.history.cursors(self.context.name).get(group.key))
         return group
+
+    def _opened_at(self, time_ms: int) -> Cursor:
+        """The ENOUGH windows before this time are a backfill's, and cannot be revised."""
+        is_counted = isinstance(self.context.plan.window, Enough)
+        floor_ms = time_ms if is_counted else None
+        return Cursor(time_ms, is_open=True, is_counted=is_counted, floor_ms=floor_ms)
 
     def _carried_over(self, old: Cursor, old_plan: Plan | None) -> Cursor | None:
         """A revised query's first cursor, which keeps the windows that still wait for a node."""

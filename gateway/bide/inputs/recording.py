@@ -13,7 +13,7 @@ from bide.core.rows import Rows
 from bide.core.times import MINUTE_MS
 from bide.errors import UsageError
 from bide.events import Description, Reading
-from bide.inputs.files import capture, influx, json_records, key_values, table
+from bide.inputs.files import capture, exports, influx, json_records, key_values, table
 from bide.inputs.files.intake import Batch, Intake, SourceFacts, Timed
 from bide.inputs.files.options import ReadOptions
 from bide.inputs.files.read_stats import ReadStats
@@ -36,6 +36,10 @@ _GAPS_TO_INFER = 400
 _LISTED = 24
 # For a recording in which no source was heard twice.
 _DEFAULT_EVERY_MS = MINUTE_MS
+_SUMMARIES_LEFT_OUT = (
+    "Nodes' summaries were not counted as readings. They are only in an export that is replayed"
+    " by itself and unchanged, as this release prints it in JSON lines or CSV."
+)
 
 
 class Recording:
@@ -45,8 +49,14 @@ class Recording:
     """
 
     def __init__(
-        self, spool: Spool, descriptions: dict[str, Description], stats: ReadStats
+        self,
+        spool: Spool,
+        descriptions: dict[str, Description],
+        stats: ReadStats,
+        export: exports.Export | None = None,
     ) -> None:
+        # Set if all of the files are a gateway's exports, which hold more than events can.
+        self.export = export
         self.descriptions = descriptions
         self.fields = {name for source in descriptions.values() for name in source.units}
         self.start_ms = spool.first_ms
@@ -84,6 +94,8 @@ class Recording:
 
     def close(self) -> None:
         self._spool.close()
+        if self.export:
+            self.export.close()
 
     def __enter__(self) -> Self:
         return self
@@ -103,11 +115,13 @@ def open_recording(
     with ExitStack() as copies, ExitStack() as on_failure:
         spool = Spool()
         on_failure.callback(spool.close)
+        export = exports.Export()
+        on_failure.callback(export.close)
         files = (TextFile(path, options, copies) for path in _distinct(paths, stats))
         intakes = [Intake(file, options, facts) for file in files]
         done, total = 0, sum(intake.file.size for intake in intakes)
         for intake in intakes:
-            for batch in _read_batches(intake):
+            for batch in _read_batches(intake, export):
                 spool.extend(batch)
                 if progress:
                     progress(done + intake.file.position, total)
@@ -121,8 +135,16 @@ def open_recording(
         if any(intake.one_field_a_row for intake in intakes):
             spool = _joined(spool)
             on_failure.callback(spool.close)
-        add_warnings(stats, spool, facts, options)
-        recording = Recording(spool, _describe(spool, facts, options), stats)
+        if is_export := export.files == len(intakes):
+            for source in export.sources.values():
+                source.every_ms = options.every_ms or source.every_ms
+        else:
+            add_warnings(stats, spool, facts, options)
+            export.close()
+            if export.summaries or any("summary_seconds" in each.units for each in facts.values()):
+                stats.note(_SUMMARIES_LEFT_OUT)
+        descriptions = _describe(spool, facts, options)
+        recording = Recording(spool, descriptions, stats, export if is_export else None)
         on_failure.pop_all()
     return recording
 
@@ -137,9 +159,9 @@ def _distinct(paths: Sequence[str | Path], stats: ReadStats) -> Iterable[str | P
     return distinct.values()
 
 
-def _read_batches(intake: Intake) -> Iterator[Batch]:
+def _read_batches(intake: Intake, export: exports.Export) -> Iterator[Batch]:
     try:
-        yield from _read(intake)
+        yield from _read(intake, export)
     except MemoryError:
         raise UsageError(
             f"{intake.file.name} has a line or a JSON document that does not fit in memory;"
@@ -147,12 +169,14 @@ def _read_batches(intake: Intake) -> Iterator[Batch]:
         ) from None
 
 
-def _read(intake: Intake) -> Iterator[Batch]:
+def _read(intake: Intake, export: exports.Export) -> Iterator[Batch]:
     with intake.file.lines() as lines:
         first_lines = list(islice((line for line in lines if line.strip()), _FIRST_LINES))
     if not first_lines:
         raise UsageError(f"{intake.file.name} is empty")
     if not intake.options.columns:
+        if exports.recognises(first_lines) and not intake.options.source_column:
+            return _batches(exports.read(intake, first_lines, export))
         if json_records.recognises(first_lines):
             return _batches(json_records.read(intake, first_lines))
         if key_values.recognises(first_lines):

@@ -15,6 +15,7 @@ class QueryError(UsageError):
     """A mistake in a query. The message shows the line, with a mark under the place."""
 
     def __init__(self, text: str, at: int, problem: str, name: str = "") -> None:
+        self._arguments = text, at, problem, name
         self.line = text.count("\n", 0, at) + 1
         self.column = at - text.rfind("\n", 0, at)
         self.problem = problem
@@ -24,3 +25,7 @@ class QueryError(UsageError):
             f"query{name and f' {name!r}'}, line {self.line}, column {self.column}: {problem}\n"
             f"  {shown[skipped : skipped + 100]}\n  {' ' * (self.column - 1 - skipped)}^"
         )
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """It may be raised in another process."""
+        return QueryError, self._arguments

@@ -16,6 +16,7 @@ from bide.errors import UsageError, suggest
 from bide.events import FleetChange, Pin, Reconnected, SetQuery, Upstream
 from bide.inputs.decoder import Decoder
 from bide.query.mistake import QueryError
+from bide.query.parser import parse
 from bide.service.alarms import Alarms
 from bide.service.broker.subscriptions import open_session
 from bide.service.cameras.inlet import Cameras
@@ -23,6 +24,7 @@ from bide.service.fleet import Fleet
 from bide.service.forwarding.backlog import FORWARDED_NOTE
 from bide.service.forwarding.forwarder import Forwarder
 from bide.service.forwarding.inlet import SitesInlet
+from bide.service.history.backfills import Backfills, seam_ms
 from bide.service.inlet import Host, Inlet
 from bide.service.loop import Loop
 from bide.service.mqtt import Connection
@@ -78,6 +80,7 @@ class Gateway:
         self.outputs = Outputs(config.outputs, output_host)
         self.alarms = Alarms(config.alarms, output_host, self.outputs)
         self.outputs.append(self.alarms)
+        self.backfills = Backfills(config, store, loop.call)
         self.inlets = [self.cameras, *_other_inlets(host, store)]
         self.fleet = Fleet(config, loop.engine, self._step_alone, self.outputs)
         decoder = Decoder(
@@ -130,15 +133,21 @@ class Gateway:
 
     def stop(self) -> None:
         """Open windows are not closed. The next start resumes them from the store."""
+        self.backfills.close()
         self._router.close()
         self.connection.stop()
 
-    def set_query(self, name: str, text: str | None) -> None:
-        """Add or revise a query; with no text, remove it."""
+    def set_query(self, name: str, text: str | None, since_ms: int | None = None) -> None:
+        """Add or revise a query; with no text, remove it. `since_ms` fills a new query's past."""
         check_query_name(name)
         if text is not None:
             self.engine.check(name, text)
-        self._loop.step(SetQuery(name, text))
+        if text is None or since_ms is None:
+            self._loop.step(SetQuery(name, text))
+        else:
+            open_ms = seam_ms(parse(text), self.engine.sources.values(), self.clock.time_ms())
+            self._loop.step(SetQuery(name, text, open_ms))
+            self.backfills.add(name, self.engine.plans[name].text, min(since_ms, open_ms), open_ms)
         self.suspended.pop(name, None)
         self._queries_changed()
 
@@ -176,6 +185,7 @@ class Gateway:
         return former
 
     def _queries_changed(self) -> None:
+        self.backfills.follow({name: plan.text for name, plan in self.engine.plans.items()})
         for output in self.outputs:
             self._loop.after_commit(output.on_queries_changed)
 

@@ -112,6 +112,9 @@ class CountWindows(WindowGroup):
         for stream in self._members.streams_of[sample.source]:
             before = stream.pane.before
             if (before is None or before[0] <= sample.time_ms) and stream.add((sample,)):
+                if sample.block:
+                    # It counts as one of the last readings, however many it stands for.
+                    stream.pane.flag("summarised")
                 end_ms, position = sample.time_ms + stream.source.tick_ms, self._taken[stream.key]
                 stream.sliding.put(position, stream.cut(end_ms, -NEVER))
                 stream.sliding.start_at(position + 1 - self._clause.readings)

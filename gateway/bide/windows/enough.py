@@ -177,7 +177,7 @@ class EnoughAssigner(Assigner):
         count, clause = self._count, self._clause
         count.tick_ms, count.is_empty = self.tick_ms, True
         self.pane_start_ms, self.deadline_ms = start_ms, NEVER
-        if self._context.settings.live or clause.within:
+        if self._context.settings.times_out or clause.within:
             self.deadline_ms = start_ms + clause.deadline_ms(count.tick_ms)
         for stopper in self._stoppers.values():
             stopper.reopen(stopper.streams)

@@ -173,7 +173,7 @@ class Stream:
         """Whether a source is lost only matters, and is only looked up, if it is silent."""
         source, settings = self.source, self._context.settings
         is_lost = is_dormant = False
-        if is_silent and (settings.live or not source.online):
+        if is_silent and (settings.times_out or not source.online):
             is_lost = source.state(time_ms, settings.lost_after_ms) == "lost"
             is_dormant = source.life.was_dormant(time_ms)
         status = source.every_ms, source.on_change, is_lost, is_dormant

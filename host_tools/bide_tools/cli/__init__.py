@@ -20,6 +20,7 @@ from bide_tools.cli.export import export
 from bide_tools.cli.faces import faces
 from bide_tools.cli.flash import flash
 from bide_tools.cli.flink import flink
+from bide_tools.cli.history import history, report
 from bide_tools.cli.init import init
 from bide_tools.cli.query import query
 from bide_tools.cli.replay import replay
@@ -40,6 +41,8 @@ app = typer.Typer(
 )
 for command in (demo, init, run, replay, compare, export, backup, status, doctor, flash, bench):
     app.command()(command)
+app.command()(history)
+app.command()(report)
 app.command()(flink)
 app.add_typer(query, name="query")
 app.add_typer(alarms, name="alarms")

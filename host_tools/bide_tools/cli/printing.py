@@ -2,14 +2,15 @@
 
 import csv
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import tzinfo
 from itertools import chain, islice
 
 import msgspec
 
+from bide.core.archive import ArchivedSource
+from bide.core.exports import STORED, export_rows
 from bide.core.text import printable, spreadsheet_safe
-from bide.core.times import format_time
 from bide.records import Result, Sample
 from bide.service.outputs.line_protocol import result_line, sample_line
 from bide_tools.report.tables import format_value
@@ -42,27 +43,24 @@ def print_results(results: Iterable[Result], format: str) -> None:
         print_table(_TABLE_HEAD, map(_table_row, results))
 
 
-def print_samples(samples: Callable[[], Iterable[Sample]], format: str, zone: tzinfo) -> None:
+def print_samples(
+    samples: Callable[[], Iterable[Sample]],
+    sources: Mapping[str, ArchivedSource],
+    format: str,
+    zone: tzinfo,
+) -> None:
     """`samples` is gone through twice for CSV, whose header must name every field."""
 
     def rows() -> Iterator[dict[str, object]]:
-        return (_sample_row(sample, zone) for sample in samples())
+        return export_rows(samples(), sources, zone)
 
     if format == "jsonl":
         _print_json(rows())
     elif format == "influx":
         _print_lines(filter(None, map(sample_line, samples())))
     else:
-        _print_csv(dict.fromkeys(chain(("time", "source"), chain.from_iterable(rows()))), rows())
-
-
-def _sample_row(sample: Sample, zone: tzinfo) -> dict[str, object]:
-    """Lay a sample out with a column for each field, as `bide replay` reads it."""
-    row: dict[str, object] = {"time": format_time(sample.time_ms, zone), "source": sample.source}
-    for field, value in sample.columns().items():
-        row[f"{field}_value" if field in ("time", "source", "rejected") else field] = value
-    rejected = sample.rejections()
-    return row | {"rejected": rejected} if rejected else row
+        head = dict.fromkeys(chain(("time", "source"), chain.from_iterable(rows())))
+        _print_csv(sorted(head, key=lambda name: name == STORED), rows())
 
 
 def _print_json(rows: Iterable[object]) -> None:

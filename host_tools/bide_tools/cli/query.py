@@ -1,12 +1,13 @@
-"""bide query add|list|revise|remove|explain"""
+"""bide query add|list|revise|remove|explain|try"""
 
 import sys
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bide.core.text import printable
+from bide.core.text import is_one_word, printable
 from bide.errors import UsageError
+from bide_tools.cli.backfill import await_backfill
 from bide_tools.cli.gateway_options import (
     ConfigOption,
     JsonOption,
@@ -14,6 +15,7 @@ from bide_tools.cli.gateway_options import (
     find_gateway,
     options_for,
 )
+from bide_tools.cli.trial import try_rule
 
 if TYPE_CHECKING:
     from bide.service.web.shapes import Change, Explanation, Problem, Question
@@ -28,11 +30,26 @@ query = typer.Typer(
 
 
 @query.command()
-def add(name: Name, text: Text, config: ConfigOption = None, url: UrlOption = None) -> None:
+def add(
+    name: Name,
+    text: Text,
+    config: ConfigOption = None,
+    url: UrlOption = None,
+    since: Annotated[
+        str | None,
+        typer.Option(metavar="TIME", help="Fill its past from then, as in 7d. Nobody is notified."),
+    ] = None,
+) -> None:
     """Start a query. It is kept across restarts."""
 
+    client = find_gateway(config, url)
     outcome = f"added {name!r}; its results go to bide/results/{name}"
-    report_change(find_gateway(config, url).add(name, text), outcome, options_for(config, url))
+    report_change(client.add(name, text, since), outcome, options_for(config, url))
+    if since is not None:
+        await_backfill(client, name)
+
+
+query.command("try")(try_rule)
 
 
 @query.command("list")
@@ -93,7 +110,7 @@ def explain(
 
 
 def _explain_there(text: str, question: "Question", client: "ApiClient") -> "Explanation":
-    if _is_one_word(text) or any(each.name == text for each in client.queries()):
+    if is_one_word(text) or any(each.name == text for each in client.queries()):
         question.name = text
     else:
         question.text = text
@@ -106,7 +123,7 @@ def _explain_here(text: str, question: "Question") -> "Explanation":
     from bide.service.web.shapes import Explanation
     from bide.settings import Settings
 
-    if _is_one_word(text):
+    if is_one_word(text):
         raise UsageError(f"{text!r} is not a query; for a running one, add --config or --url")
     sentences = explain(
         parse(text),
@@ -116,11 +133,6 @@ def _explain_here(text: str, question: "Question") -> "Explanation":
         assumed_sources=question.sources,
     )
     return Explanation(sentences, warnings=[])
-
-
-def _is_one_word(text: str) -> bool:
-    """A query always has several words, so a single word must be a query's name."""
-    return text.translate(str.maketrans("", "", "_-.")).isalnum()
 
 
 def report_change(change: "Change", outcome: str, where: list[str]) -> None:

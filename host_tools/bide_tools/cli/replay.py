@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from bide.core.rows import Rows
     from bide.inputs.files.intake import Timed
     from bide.inputs.recording import Recording
+    from bide.settings import Settings
 
 _LONG_EVENTS = 100_000
 
@@ -45,6 +46,7 @@ def replay(
     flags: Flags,
 ) -> None:
     """Answer queries over recorded files, with the engine that runs live."""
+    from bide.config import Config
     from bide.inputs.names import first_average
     from bide.query.mistake import QueryError
     from bide.query.parser import parse
@@ -63,6 +65,10 @@ def replay(
             raise UsageError(
                 f"give a query, as in -q {shlex.quote(example)}\n{recording.contents()}"
             )
+        if recording.export:
+            screening = Config(presets=loaded.presets).settings(False, flags.sensors())
+            _replay_export(recording, queries, settings, screening, format)
+            return
         events = _with_progress(recording)
         try:
             run = Replay(recording.descriptions.values(), events, queries, settings)
@@ -83,6 +89,21 @@ def replay(
                 name = f"{view.query} {group.group}".strip()
                 print(f"At the end, {name} missed its policy: {group.shortfall}.", file=sys.stderr)
         print(recording.summary(), file=sys.stderr)
+
+
+def _replay_export(
+    recording: "Recording",
+    queries: dict[str, str],
+    settings: "Settings",
+    screening: "Settings",
+    format: Format,
+) -> None:
+    from bide.service.history.exports import replay_export
+    from bide_tools.cli.printing import print_results
+
+    with replay_export(recording, queries, settings, screening) as past:
+        print_results(past, format)
+        print(*past.notes, recording.summary(), sep="\n", file=sys.stderr)
 
 
 def _with_progress(recording: "Recording") -> "Iterator[Timed | Rows]":

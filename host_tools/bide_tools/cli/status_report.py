@@ -9,6 +9,7 @@ import msgspec
 from bide.core.text import printable
 from bide.core.times import SECOND_MS, describe_duration, parse_zone
 from bide.service.web.shapes import QueryView, SourceView, Status
+from bide_tools.cli.backfill import describe
 from bide_tools.cli.control_report import negotiation, print_decisions
 from bide_tools.cli.printing import print_table
 
@@ -61,6 +62,8 @@ def print_queries(queries: list[QueryView]) -> None:
 
 def _query_row(query: QueryView) -> tuple[str, ...]:
     origin = {None: "added", query.text: "file"}.get(query.file_text, "file, revised")
+    if query.backfill and query.backfill.state != "done":
+        origin += f", {printable(describe(query.backfill))}"
     return query.name, origin, printable(" ".join(query.text.split()))
 
 

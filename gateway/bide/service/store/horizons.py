@@ -18,6 +18,11 @@ class Horizons:
     def reset(self) -> None:
         self._marks: dict[str, int] = dict(self._connection.execute("SELECT * FROM marks"))
 
+    @property
+    def readings_ms(self) -> int:
+        """The sources' readings from before this time may be gone."""
+        return self._marks.get(_READINGS, -NEVER)
+
     def raise_readings(self, log: str, time_ms: int) -> None:
         self._raise(_READINGS + log, time_ms)
 

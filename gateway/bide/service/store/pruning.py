@@ -81,6 +81,7 @@ def prune_readings(store: Store, before_ms: int, now_ms: int, needs: Needs) -> I
 def prune_results(store: Store, before_ms: int, now_ms: int) -> Iterator[None]:
     """Each group's last window stays, with its results: a rule's state is read from it."""
     store.alarms.forget_closed(before_ms)
+    yield from store.rollups.prune(before_ms)
     for query in store.queries():
         store.forget_panes(query, before_ms)
         yield

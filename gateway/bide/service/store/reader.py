@@ -9,6 +9,7 @@ import msgspec
 
 from bide.core.control_records import Decision
 from bide.core.stored_source import StoredSource
+from bide.core.times import NEVER
 from bide.errors import UsageError
 from bide.records import ClosedWindow, Result, Sample
 from bide.service.store.alarms import StoredAlarms
@@ -30,6 +31,7 @@ class StoreReader:
         self._connection = connection
         self.renames = Renames(connection)
         self.alarms = StoredAlarms(connection)
+        self.connection = connection
 
     @classmethod
     def open(cls, path: Path) -> Self:
@@ -50,11 +52,15 @@ class StoreReader:
     def _results_in(self, rows: Iterable[tuple[int, str]]) -> Iterator[Result]:
         return (self.renames.follow_result(row_id, decode_result(text)) for row_id, text in rows)
 
-    def all_results(self, query: str | None = None) -> Iterator[Result]:
-        """The latest revision of each result, ordered by the end of its window."""
+    def all_results(
+        self, query: str | None = None, from_ms: int = -NEVER, to_ms: int = NEVER
+    ) -> Iterator[Result]:
+        """The latest revision of each result whose window ends in (from_ms, to_ms], by its end."""
+        if query is not None:
+            return self.results_between(query, from_ms, to_ms)
         rows = self._read(
-            "SELECT id, result FROM results WHERE query = coalesce(?, query) ORDER BY end_ms, id",
-            (query,),
+            "SELECT id, result FROM results WHERE end_ms > ? AND end_ms <= ? ORDER BY end_ms, id",
+            (from_ms, to_ms),
         )
         return self._results_in(rows)
 
@@ -66,6 +72,18 @@ class StoreReader:
             (query, since_ms, count),
         )
         return list(self._results_in(rows))[::-1]
+
+    def results_between(
+        self, query: str, from_ms: int, to_ms: int, group: str | None = None
+    ) -> Iterator[Result]:
+        """Those whose windows end after `from_ms` and by `to_ms`, in that order."""
+        rows = self._read(
+            "SELECT id, result FROM results WHERE query = ? AND end_ms > ? AND end_ms <= ?"
+            " AND group_name = coalesce(?, group_name) ORDER BY end_ms, id",
+            # After a rename, a group's older results are stored under another name.
+            (query, from_ms, to_ms, group if self.renames.naming == 1 else None),
+        )
+        return (each for each in self._results_in(rows) if group in (None, each.group))
 
     def results_since_revised(self, query: str, count: int) -> list[Result]:
         """The last results of the query's present text, in the order in which they first came."""

@@ -60,7 +60,9 @@ class Renames:
         self.reset()
 
     def reset(self) -> None:
-        self.readings, self.results = Lineage(), Lineage()
+        self.readings, self.results, self.rollups = Lineage(), Lineage(), Lineage()
+        # Rollups have no ids. Each has the number that this had when it was written.
+        self.naming = 1
         execute = self._connection.execute
         # A reader may be given a store of version 1, which has no such table.
         if execute("SELECT 1 FROM sqlite_master WHERE name = 'renames'").fetchall():
@@ -84,3 +86,5 @@ class Renames:
     def _note(self, old: str, new: str, reading_id: int, result_id: int) -> None:
         self.readings.add(old, new, reading_id)
         self.results.add(old, new, result_id)
+        self.rollups.add(old, new, self.naming)
+        self.naming += 1

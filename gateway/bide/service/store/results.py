@@ -8,8 +8,11 @@ copying the whole table, for which a full SD card has no room.
 
 import sqlite3
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from bide.records import Result
+import msgspec
+
+from bide.records import ClosedWindow, Result
 from bide.service.store.renames import Renames
 
 EARLIER = "\x1f"
@@ -18,9 +21,25 @@ EARLIER = "\x1f"
 WindowKey = tuple[str, str, int, int]
 
 
+class ResultRow(NamedTuple):
+    query: str
+    scope: str
+    end_ms: int
+    start_ms: int
+    group_name: str
+    name: str
+    result: str
+
+
+def row_of(window: ClosedWindow, result: Result) -> ResultRow:
+    key = window.query, window.group, window.end_ms, window.start_ms
+    return ResultRow(*key, result.group, result.name, msgspec.json.encode(result).decode())
+
+
 class Results:
     def __init__(self, connection: sqlite3.Connection, renames: Renames) -> None:
         self._renames = renames
+        self._connection = connection
         self._execute = connection.execute
         self._unwritten: list[tuple[WindowKey, str, Sequence[Result], Sequence[str]]] = []
 
@@ -28,6 +47,20 @@ class Results:
         self, key: WindowKey, window_json: str, results: Sequence[Result], texts: Sequence[str]
     ) -> None:
         self._unwritten.append((key, window_json, tuple(results), texts))
+
+    def write_past(self, rows: Sequence[ResultRow]) -> int:
+        """Store results without their windows, so that nothing takes them for a query's state.
+
+        They give way to those of the running query. Returns how many were new.
+        """
+        return self._connection.executemany(
+            "INSERT INTO results (query, scope, end_ms, start_ms, group_name, name, result)"
+            " SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7 WHERE NOT EXISTS ("
+            "  SELECT 1 FROM windows WHERE (query, scope, end_ms, start_ms) = (?1, ?2, ?3, ?4))"
+            " ON CONFLICT (query, end_ms, scope, start_ms, group_name, name)"
+            " DO UPDATE SET result = excluded.result WHERE result != excluded.result",
+            rows,
+        ).rowcount
 
     def clear(self) -> None:
         self._unwritten.clear()

@@ -117,6 +117,19 @@ _MIGRATIONS = [
         reading_id INTEGER NOT NULL,
         result_id INTEGER NOT NULL
     );
+    CREATE TABLE rollups (
+        width_ms INTEGER NOT NULL,
+        time_ms INTEGER NOT NULL,
+        -- Empty for readings, whose `name` is a field.
+        query TEXT NOT NULL,
+        source TEXT NOT NULL,
+        name TEXT NOT NULL,
+        tags TEXT NOT NULL,
+        -- One more than the number of renames before it was written.
+        naming INTEGER NOT NULL,
+        bucket BLOB NOT NULL,
+        PRIMARY KEY (width_ms, time_ms, query, source, name, tags, naming)
+    ) WITHOUT ROWID;
     CREATE TABLE alarms (
         id INTEGER PRIMARY KEY,
         kind TEXT NOT NULL,

@@ -21,7 +21,8 @@ from bide.service.store.outbox import Outbox
 from bide.service.store.panes import Panes
 from bide.service.store.reader import StoreReader, decode_window
 from bide.service.store.readings import Readings
-from bide.service.store.results import EARLIER, Results
+from bide.service.store.results import EARLIER, ResultRow, Results
+from bide.service.store.rollups import Rollups
 from bide.service.store.samples import StoredSamples
 from bide.service.store.schema import connect
 
@@ -49,6 +50,7 @@ class Store(StoreReader, History):
             self.horizons = Horizons(self.connection)
             self.outbox = Outbox(self.connection)
             self.checkpoints = Checkpoints(self.connection, self, self)
+            self.rollups = Rollups(self)
             self._changes = Changes(self.connection)
             self._readings = Readings(self.connection)
             self._panes = Panes(self.connection)
@@ -102,6 +104,7 @@ class Store(StoreReader, History):
         self._panes.unwritten.clear()
         self.horizons.reset()
         self.renames.reset()
+        self.rollups.reset()
         self.checkpoints.follow(None)
         self.outbox.discard_unwritten()
 
@@ -166,6 +169,14 @@ class Store(StoreReader, History):
         texts = [_json(each) for each in results]
         self._results.add(_key(window), _json(window), results, texts)
         self.outbox.add_results(results, texts)
+        self.rollups.note_result(window.query, window.end_ms)
+
+    def save_past_results(self, rows: Sequence[ResultRow]) -> int:
+        """Store a backfill's results, which go on no outbox. Returns how many were new."""
+        self._write_rows()
+        for row in rows:
+            self.rollups.note_result(row.query, row.end_ms)
+        return self._results.write_past(rows)
 
     def save_evidence(self, result: Result, reading: AlarmReading) -> None:
         self._evidence[_evidence_key(result)] = reading

@@ -8,6 +8,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from bide.control.views import QueryView as ControlView
+from bide.core.times import parse_span
 from bide.engine.explain import explain
 from bide.errors import UsageError, suggest
 from bide.query.parser import parse
@@ -59,12 +60,12 @@ class Api:
 
     async def _show(self, request: Request) -> Response:
         name, snapshot = request.path_params["name"], await self._link.snapshot()
-        _find(name, snapshot.plans)
+        find_plan(name, snapshot.plans)
         return answer(query_view(snapshot, name))
 
     async def _results(self, request: Request) -> Response:
         name, span = request.path_params["name"], read_parameters(request, Span)
-        plan = await self._link.call(lambda: _find(name, self._link.gateway.engine.plans))
+        plan = await self._link.call(lambda: find_plan(name, self._link.gateway.engine.plans))
         results = await self._link.read_store(
             lambda store: store.latest_results(name, span.count, span.since_ms)
         )
@@ -75,7 +76,7 @@ class Api:
         if question.text is not None:
             plan = parse(question.text)
         elif question.name is not None:
-            plan = _find(question.name, snapshot.plans)
+            plan = find_plan(question.name, snapshot.plans)
         else:
             raise UsageError("give a query's text, or the name of one that is running")
         # This simulates the stopping rule, which is slow, so it runs on another thread.
@@ -93,7 +94,12 @@ class Api:
 
     async def _add(self, request: Request) -> Response:
         query = await read_body(request, NewQuery)
-        return answer(await self._change(query.name, query.text, is_new=True), 201)
+        since_ms, gateway = None, self._link.gateway
+        if query.since is not None:
+            now_ms = await self._link.call(gateway.clock.time_ms)
+            since_ms, _ = parse_span(query.since, now_ms, gateway.engine.zone, now_ms)
+        change = await self._change(query.name, query.text, is_new=True, since_ms=since_ms)
+        return answer(change, 201)
 
     async def _revise(self, request: Request) -> Response:
         body = await read_body(request, NewText)
@@ -107,7 +113,12 @@ class Api:
         return answer(await self._change(request.path_params["name"], None))
 
     async def _change(
-        self, name: str, text: str | None, is_new: bool = False, is_offer: bool = False
+        self,
+        name: str,
+        text: str | None,
+        is_new: bool = False,
+        is_offer: bool = False,
+        since_ms: int | None = None,
     ) -> Change:
         gateway = self._link.gateway
 
@@ -118,11 +129,11 @@ class Api:
                 raise RequestError(409, f"the query {name!r} exists; revise it, or rename this")
             present_text = None
             if not is_new:
-                present_text = gateway.suspended.get(name) or _find(name, running).text
+                present_text = gateway.suspended.get(name) or find_plan(name, running).text
             if is_offer:
                 _check_offer(name, text, _view_of(name, control))
             if text != present_text or name in gateway.suspended:
-                gateway.set_query(name, text)
+                gateway.set_query(name, text, since_ms)
             return control, take_snapshot(gateway, with_control=True)
 
         before, snapshot = await self._link.call(check_and_set)
@@ -134,7 +145,7 @@ class Api:
         return Change(query_view(snapshot, name), warnings, _view_of(name, snapshot.control))
 
 
-def _find(name: str, plans: Mapping[str, Plan]) -> Plan:
+def find_plan(name: str, plans: Mapping[str, Plan]) -> Plan:
     if name not in plans:
         hint = suggest(name[:80], plans) if plans else "none is running"
         raise RequestError(404, f"there is no query {name[:80]!r}; {hint}")

@@ -25,6 +25,7 @@ from bide.service.web.cameras import CameraApi
 from bide.service.web.control import ControlApi
 from bide.service.web.feed import Feed
 from bide.service.web.guards import Guards
+from bide.service.web.history import HistoryApi
 from bide.service.web.link import Link, UnavailableError
 from bide.service.web.metrics import scrape
 from bide.service.web.server import serving
@@ -37,14 +38,16 @@ def open_web(gateway: Gateway, listener: socket.socket) -> Iterator[None]:
     """Serve HTTP while the context is open. Enter and leave it on the loop's thread."""
     link, feed = Link(gateway), Feed()
     gateway.outputs.append(feed)
-    with serving(_make_app(link, feed), listener):
+    history = HistoryApi(link)
+    with serving(_make_app(link, feed, history), listener):
         try:
             yield
         finally:
             link.close()
+            history.close()
 
 
-def _make_app(link: Link, feed: Feed) -> ASGIApp:
+def _make_app(link: Link, feed: Feed, history: HistoryApi) -> ASGIApp:
     async def page(request: Request) -> Response:
         return FileResponse(_STATIC / "index.html")
 
@@ -71,6 +74,7 @@ def _make_app(link: Link, feed: Feed) -> ASGIApp:
             Route("/metrics", metrics),
             *Api(link, feed).routes(),
             *AlarmApi(link).routes(),
+            *history.routes(),
             *ControlApi(link).routes(),
             *CameraApi(link).routes(),
             Mount("/static", StaticFiles(directory=_STATIC)),

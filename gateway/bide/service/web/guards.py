@@ -11,10 +11,12 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from bide.config.addresses import parse_listen
+from bide.service.history.report_formats import STYLE_SOURCE
 from bide.service.web.bodies import refuse
 
 _PROTECTIVE_HEADERS = {
-    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self';"
+    "Content-Security-Policy": "default-src 'none'; script-src 'self';"
+    f" style-src 'self' {STYLE_SOURCE};"
     " img-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none';"
     " frame-ancestors 'none'; require-trusted-types-for 'script'",
     "Cross-Origin-Resource-Policy": "same-origin",

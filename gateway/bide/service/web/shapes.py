@@ -10,6 +10,7 @@ from bide.core.times import MAX_DURATION_MS
 from bide.core.traits import Traits
 from bide.records import Result
 from bide.service.cameras.shapes import CameraStatus
+from bide.service.history.shapes import Backfill, Time
 
 MAX_RESULTS = 20_000
 MAX_DECISIONS = 10_000
@@ -79,6 +80,8 @@ class QueryView(Struct):
     group_by: list[str]
     # The query's text in the configuration file, which the next start restores.
     file_text: str | None
+    # Set if it was added with `since`.
+    backfill: Backfill | None = None
 
 
 class Status(Struct):
@@ -129,9 +132,10 @@ class News(Struct):
     results: list[Result]
 
 
-class NewQuery(Struct, forbid_unknown_fields=True):
+class NewQuery(Struct, forbid_unknown_fields=True, omit_defaults=True):
     name: str
     text: str
+    since: Time | None = None
 
 
 class NewText(Struct, forbid_unknown_fields=True):

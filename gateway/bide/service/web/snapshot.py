@@ -12,6 +12,7 @@ from bide.query.plan import Plan
 from bide.records import Result, Source
 from bide.service.cameras.shapes import CameraStatus
 from bide.service.gateway import Gateway
+from bide.service.history.shapes import Backfill
 from bide.settings import Settings
 
 _decode_sources = msgspec.msgpack.Decoder(list[Source]).decode
@@ -32,6 +33,7 @@ class Snapshot:
     control: list[ControlView]
     candidates: set[str]
     cameras: list[CameraStatus]
+    backfills: dict[str, Backfill]
     # Encoding is the loop's cheapest way to make a deep copy; decoding is left to the reader.
     encoded_sources: bytes
 
@@ -68,6 +70,7 @@ def take_snapshot(
         control=sorted(engine.control(spares), key=lambda view: view.query) if with_control else [],
         candidates=engine.candidates() if with_control else set(),
         cameras=gateway.cameras.statuses(),
+        backfills=gateway.backfills.progress(),
         encoded_sources=msgspec.msgpack.encode(list(engine.sources.values())),
     )
 

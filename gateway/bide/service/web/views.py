@@ -61,6 +61,7 @@ def query_view(snapshot: Snapshot, name: str) -> QueryView:
         ],
         group_by=list(plan.group_by),
         file_text=snapshot.config.queries.get(name),
+        backfill=snapshot.backfills.get(name),
     )
 
 

@@ -1,0 +1,1 @@
+"""Questions about the past: queries, trials of rules, charts, reports and backfills."""
