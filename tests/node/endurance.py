@@ -1,9 +1,8 @@
-"""Four lossy channels and MQTT, as fast as a gateway acknowledges: endurance.py PORT TICKS"""
+"""Four lossy channels and MQTT, as fast as a gateway acknowledges."""
 
 import gc
 import json
 import random
-import sys
 
 from bide_node.agent import Agent
 from bide_node.channel import Channel
@@ -40,6 +39,3 @@ def main(port, ticks):
     assert link.deliver(PATIENCE_MS)
     counts = {"usable": usable, "messages": link.messages, "merges": agent.outbox.merges}
     print(json.dumps(dict(counts, free=free)))
-
-
-main(int(sys.argv[1]), int(sys.argv[2]))

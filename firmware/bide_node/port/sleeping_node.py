@@ -71,7 +71,9 @@ class SleepingNode(BoardNode):
             # A first alarm does not wait for the back-off that routine frames have built up.
             self._backoff_ms = self._retry_at_ms = 0
         if made_frame and not self._radio_off_ms:
-            if self.agent.must_send and self._tick_ms - self.agent.every_ms >= self._retry_at_ms:
+            # After an attempt that failed, earlier frames are overdue, so this one is not held.
+            is_due = self.agent.must_send or self._backoff_ms
+            if is_due and time_ms >= self._retry_at_ms:
                 self._send_at_ms = time_ms
             else:
                 self._outbox.spill()

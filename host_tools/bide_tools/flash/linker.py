@@ -7,6 +7,7 @@ whole-number constants are replaced by their values.
 
 An import at the top of a module brings the other module into the same pack, unless an earlier pack
 has it. An import inside a function starts a new pack, which is loaded only when that line runs.
+A pack imports what it needs of another once, so it does not see a variable that is set again later.
 """
 
 import ast

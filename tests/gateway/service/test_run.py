@@ -170,8 +170,8 @@ def test_a_node_endures_in_64_kb_and_the_journal_replays(
     library = firmware.pack_for(program, tmp_path / "lib")
     select = "SELECT AVG(a), MIN(b), MAX(c), SUM(d) FROM *"
     running = gateway(f'[queries]\nq = "{select} [ENOUGH 10 READINGS EACH] GROUP BY source"')
-    command = [micropython, "-X", "heapsize=64k", "-m", "bide_start"]
-    command += [str(broker.address.port), str(ticks)]
+    main = f"import bide_start; bide_start.main({broker.address.port}, {ticks})"
+    command = [micropython, "-X", "heapsize=64k", "-c", main]
     done = subprocess.run(
         command, env=firmware.environment(library), capture_output=True, text=True
     )

@@ -95,6 +95,12 @@ def test_frames_that_may_be_late_share_a_radio_wake(live):
         assert sorted(set(late.heard_ticks)) == [0, 1, 59, 119]
 
 
+def test_held_frames_that_got_no_answer_go_with_the_next_frame(live):
+    query = "SELECT COUNT(x) FROM * [RANGE 10 MINUTES] GROUP BY source QUALITY age <= 30 MINUTES"
+    life = live(query, [1] * 130, range(55, 65), clocks=["real", "real"])
+    assert sorted(set(life.heard_ticks)) == [0, 1, 79, 119]
+
+
 def test_a_power_cut_loses_no_frame_that_is_held_back(live):
     query = "SELECT COUNT(x) FROM * [RANGE 10 MINUTES] GROUP BY source QUALITY age <= 1 HOUR"
     life = live(query, [1] * 130, clocks=["real", "real"], cut_at_ms=70 * 30_000 + 9000)
@@ -143,7 +149,8 @@ def test_a_full_batch_fits_in_rtc_memory(live):
 def test_a_state_that_outgrows_rtc_memory_sleeps_lightly(live):
     options = {"query": EACH, "tape": walk(60), "channels": [*"xy", *map("c{}".format, range(30))]}
     life = live(**options)
-    assert life.boots < 10
+    # The empty summaries at a window's start fit. The open ones, later in the window, do not.
+    assert len(life.read) - life.boots > 3 * len(life.frames)
     assert frames(life) == frames(live(**options, settings=AWAKE)) != []
 
 
