@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Collection, Sequence
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -14,6 +15,9 @@ from bide.service.outputs.homeassistant.layout import Layout
 from bide.service.outputs.homeassistant.pictures import CameraPictures
 from bide.service.outputs.latest import LatestResults, Series
 from bide.service.quiet_log import QuietLog
+
+if TYPE_CHECKING:
+    from bide.vision.analysis import View
 
 log = logging.getLogger(__name__)
 
@@ -71,12 +75,12 @@ class HomeAssistant(Output):
 
     def on_source_renamed(self, old: str, new: str) -> None:
         self._latest.rename(old, new, self._engine.plans)
-        self._lay_out()
+        self._lay_out(self._views())
 
     def on_second(self, now_ms: int) -> None:
         sources = self._engine.sources
         facts = [(name, dict(each.units), dict(each.tags)) for name, each in sources.items()]
-        views = {name: view for name, view in self._camera_views().items() if name in sources}
+        views = self._views()
         if self._announcements.finish_withdrawing() or (facts, set(views)) != self._laid_out_for:
             self._laid_out_for = facts, set(views)
             self._lay_out(views)
@@ -93,6 +97,10 @@ class HomeAssistant(Output):
             "homeassistant_waiting": self._topics.waiting,
             "homeassistant_left_out": self._layout.left_out,
         }
+
+    def _views(self) -> "dict[str, View]":
+        views = self._camera_views()
+        return {name: views[name] for name in views if name in self._engine.sources}
 
     def _follow_queries(self) -> None:
         plans = self._engine.plans
