@@ -73,7 +73,7 @@ class Settings(Struct, frozen=True, omit_defaults=True):
 
     @property
     def times_out(self) -> bool:
-        """Whether silence loses a source, and ends an ENOUGH window that has no WITHIN."""
+        """Whether time passes as it does live: silence loses sources, and rules fire early."""
         return self.live or self.is_archive
 
     def traits_of(self, source: str, own: Traits, former: Sequence[str] = ()) -> Traits:

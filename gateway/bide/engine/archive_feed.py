@@ -144,17 +144,20 @@ class ArchiveFeed:
             source.watermark = SourceWatermark(time_ms, lost_ms - self._settings.lost_after_ms - 1)
 
     def _offer(self, samples: Sequence[Sample], now_ms: int) -> None:
-        if not self._controller.queries:
+        plans = self._queries.plans.values()
+        if not any(plan.selection or plan.settles_early for plan in plans):
             self._record(samples)
             self._queries.offer_recorded(samples, now_ms)
             return
-        # The controller may change its mind at any sample.
+        # At any sample, the controller may change its mind or a rule may fire early.
         for sample in samples:
             self._run_timers(sample.start_ms)
             self._record((sample,))
             source = self._registry.sources[sample.source]
+            self._queries.offer(sample.source, (sample,), sample.start_ms)
             self._coordinator.observe(source, (sample,), sample.start_ms)
-            self._coordinator.settle(sample.start_ms)
+            if self._controller.queries:
+                self._coordinator.settle(sample.start_ms)
         self._run_timers(now_ms)
 
     def _record(self, samples: Sequence[Sample]) -> None:

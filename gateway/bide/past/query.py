@@ -19,7 +19,7 @@ from bide.engine import Engine
 from bide.events import End, SetQuery
 from bide.past.memory import Memory
 from bide.past.runs import Runs, start_of
-from bide.query.parser import parse
+from bide.query.parser import parse, rename_sources
 from bide.query.plan import Enough, Instant, Last, Plan, Range, Since
 from bide.records import ClosedWindow, Result, Sample, Source, group_name
 from bide.replay import check_against
@@ -51,7 +51,9 @@ class PastQuery:
         self, archive: Archive, settings: Settings, name: str, text: str, from_ms: int, to_ms: int
     ) -> None:
         self.name = name
-        self.plan = parse(text, name)
+        sources = archive.sources.values()
+        former = {old: each.name for each in sources for old in each.names.former}
+        self.plan = parse(rename_sources(parse(text, name).text, former), name)
         self.from_ms = max(from_ms, archive.pruned_ms)
         self.to_ms = min(to_ms, archive.end_ms)
         # Whether any result so far rests on a node's summary that could not stand in for readings.

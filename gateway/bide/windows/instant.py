@@ -210,9 +210,12 @@ class InstantRule(WindowGroup):
         """A slot has no life cycle, but is lost with its source. Returns when the next may be."""
         settings, next_ms = self.context.settings, NEVER
         for name, slot in self._sources.items() if self.context.plan.selection else ():
-            if settings.live and (lost_ms := slot.lost_from_ms(settings.lost_after_ms)) > now_ms:
+            if (
+                settings.times_out
+                and (lost_ms := slot.lost_from_ms(settings.lost_after_ms)) > now_ms
+            ):
                 next_ms = min(next_ms, lost_ms)
-            elif settings.live:
+            elif settings.times_out:
                 self._lose(name, now_ms)
         return next_ms
 

@@ -78,7 +78,7 @@ class TimedWindows(WindowGroup):
         self._revisions = Revisions(*parts, self._assigner, self._panes)
         self._verdicts = Verdicts(context, self._members)
         # In a recording nobody waits for a result, so each window has just one.
-        is_early = context.settings.live and context.plan.settles_early
+        is_early = context.settings.times_out and context.plan.settles_early
         self._early = (
             EarlyResults(context, key, self._members, self._assigner) if is_early else None
         )

@@ -10,7 +10,17 @@ from bide.errors import BideError, UsageError
 
 # Each is a module of `bide_tools.bench`, whose `measure` gives a table.
 _USUAL = ("start", "replay", "sources", "ingest", "nodes")
-_BENCHMARKS = (*_USUAL, "long-replay", "late", "month", "camera", "selection", "scaling", "wake")
+_BENCHMARKS = (
+    *_USUAL,
+    "long-replay",
+    "late",
+    "month",
+    "history",
+    "camera",
+    "selection",
+    "scaling",
+    "wake",
+)
 
 
 def bench(

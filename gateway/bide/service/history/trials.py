@@ -32,7 +32,8 @@ def try_rule(
     active: dict[str, tuple[int, Firing]] = {}
     for step in query.steps(with_lead_in=True):
         for result in step.results:
-            time_ms = result.end_ms - isinstance(window, Instant)
+            # A result that a single reading brought about ends a millisecond after that.
+            time_ms = result.end_ms - (isinstance(window, Instant) or "early" in result.flags)
             if result.closed_by == "end":
                 continue
             if result.value and (is_pattern or result.group not in active):
