@@ -19,6 +19,15 @@ from bide.service.cameras.shapes import CameraStatus, FreshPicture
 from bide.service.history.shapes import QueryQuestion, Trial
 from bide.service.http_errors import cause_of
 from bide.service.web.alarm_shapes import AlarmView, Snooze
+from bide.service.web.fleet_shapes import (
+    MAX_ROWS,
+    FleetPage,
+    Outcome,
+    Renaming,
+    Replacement,
+    Retirement,
+    SourceDetail,
+)
 from bide.service.web.shapes import (
     Change,
     Draft,
@@ -109,6 +118,23 @@ class ApiClient:
 
     def pin(self, source: str, pinned: bool) -> None:
         self._ask("POST", "control/pins", Pinning, Pinning(source, pinned))
+
+    def sources(self, words: str, sort: str) -> FleetPage:
+        selection = urlencode({"filter": words, "sort": sort, "count": MAX_ROWS}, errors="replace")
+        return self._ask("GET", f"sources?{selection}", FleetPage)
+
+    def source(self, name: str) -> SourceDetail:
+        which = urlencode({"name": name}, errors="replace")
+        return self._ask("GET", f"sources/show?{which}", SourceDetail)
+
+    def retire(self, name: str) -> Outcome:
+        return self._ask("POST", "sources/retire", Outcome, Retirement(name))
+
+    def rename(self, old: str, new: str) -> Outcome:
+        return self._ask("POST", "sources/rename", Outcome, Renaming(old, new))
+
+    def replace(self, old: str, new: str) -> Outcome:
+        return self._ask("POST", "sources/replace", Outcome, Replacement(old, new))
 
     def alarms(self) -> list[AlarmView]:
         return self._ask("GET", "alarms", list[AlarmView])

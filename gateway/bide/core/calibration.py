@@ -21,6 +21,11 @@ class Calibration(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields
         if not abs(self.offset) <= _MOST:
             raise ValueError("offset must be a number from -1e12 to 1e12")
 
+    def __str__(self) -> str:
+        scaled = f"× {self.scale:g} " * (self.scale != 1)
+        shifted = f"{'+' if self.offset >= 0 else '-'} {abs(self.offset):g}"
+        return (scaled + shifted * bool(self.offset or not scaled)).rstrip()
+
     def apply(self, raw: float) -> float:
         extra_decimals = max(0, -math.floor(math.log10(abs(self.scale))))
         return round(raw * self.scale + self.offset, _DECIMALS + extra_decimals)

@@ -10,7 +10,9 @@ from bide.errors import UsageError
 from bide.events import FleetChange, Rename, Replace, Retire
 from bide.inputs.names import apply_alias
 from bide.records import Source
-from bide.service.broker.node_logins import NodeLogins
+from bide.service.broker import dynamic_security
+from bide.service.broker.logins import Logins
+from bide.service.mqtt import Connection
 from bide.service.outputs.base import Output
 from bide.service.store.writer import Store
 
@@ -26,12 +28,14 @@ class Fleet:
         self,
         config: Config,
         engine: Engine,
+        connection: Connection,
         step_alone: Callable[[FleetChange], None],
         outputs: Iterable[Output],
     ) -> None:
         """`step_alone` must first commit, so that no result with an old name is still to come."""
         self._config = config
         self._engine = engine
+        self._connection = connection
         self._step = step_alone
         self._outputs = outputs
 
@@ -139,12 +143,18 @@ class Fleet:
         }
 
     def _revoke(self, topic_name: str | None) -> list[str]:
+        logins, is_own_broker = Logins(self._config.store.path), self._config.broker.url is None
         try:
-            if topic_name and NodeLogins(self._config).revoke_if_granted(topic_name):
-                return [f"the login of the board {topic_name!r} has been revoked"]
+            if (login := logins.read().get(topic_name or "")) is None:
+                return []
+            if not is_own_broker:
+                commands = dynamic_security.encode(dynamic_security.revoking(login))
+                if not self._connection.publish(dynamic_security.CONTROL_TOPIC, commands):
+                    raise UsageError("the broker is away; run `bide flash --revoke` later")
+            logins.revoke(login.name)
         except UsageError as error:
             return [f"the board {topic_name!r} still has its login: {error}"]
-        return []
+        return [f"the login of the board {topic_name!r} is revoked"]
 
 
 def _topic_name(source: Source) -> str | None:

@@ -82,7 +82,7 @@ class Gateway:
         self.outputs.append(self.alarms)
         self.backfills = Backfills(config, store, loop.call)
         self.inlets = [self.cameras, *_other_inlets(host, store)]
-        self.fleet = Fleet(config, loop.engine, self._step_alone, self.outputs)
+        self.fleet = Fleet(config, loop.engine, connection, self._step_alone, self.outputs)
         decoder = Decoder(
             config.sources,
             config.aliases,

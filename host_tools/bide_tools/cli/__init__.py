@@ -28,6 +28,7 @@ from bide_tools.cli.reproduce import reproduce
 from bide_tools.cli.run import run
 from bide_tools.cli.simulate import simulate
 from bide_tools.cli.site import site
+from bide_tools.cli.source import source
 from bide_tools.cli.status import status
 
 app = typer.Typer(
@@ -45,6 +46,7 @@ app.command()(history)
 app.command()(report)
 app.command()(flink)
 app.add_typer(query, name="query")
+app.add_typer(source, name="source")
 app.add_typer(alarms, name="alarms")
 app.add_typer(control, name="control")
 app.add_typer(camera, name="camera")

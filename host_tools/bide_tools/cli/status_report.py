@@ -27,7 +27,7 @@ def print_json(answer: object) -> None:
 def print_status(status: Status, where: Sequence[str]) -> None:
     """`where` holds the options with which the gateway was reached."""
     broker = "connected to" if status.broker_connected else "NOT connected to"
-    print(f"Running for {_between(status.started, status.now)}, and {broker} its broker.")
+    print(f"Running for {time_between(status.started, status.now)}, and {broker} its broker.")
     print(f"Messages: {status.messages:,}. Results: {status.results:,}.")
     print(f"Dropped: {_counts(status.dropped) or 'none'}.")
     if counted := _counts(status.outputs):
@@ -74,7 +74,7 @@ def _source_row(source: SourceView, now: str) -> tuple[str, ...]:
         source.kind,
         f"{source.state}, dormant" if source.dormant else source.state,
         _duty(source),
-        f"{_between(source.heard, now)} ago" if source.heard else "never",
+        f"{time_between(source.heard, now)} ago" if source.heard else "never",
         "-" if source.beta is None else f"{source.beta:.2f}",
         printable(source.battery or "-"),
         f"{source.messages:,}",
@@ -96,6 +96,6 @@ def _counts(by_name: Mapping[str, int]) -> str:
     return ", ".join(f"{count:,} {printable(name)}" for name, count in by_name.items() if count)
 
 
-def _between(earlier: str, later: str) -> str:
+def time_between(earlier: str, later: str) -> str:
     seconds = (datetime.fromisoformat(later) - datetime.fromisoformat(earlier)).total_seconds()
     return describe_duration(max(1, round(seconds)) * SECOND_MS)

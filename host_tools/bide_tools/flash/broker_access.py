@@ -14,6 +14,7 @@ from bide.config.addresses import Address
 from bide.config.broker import BrokerConfig
 from bide.config.validation import load_toml
 from bide.errors import UsageError
+from bide.service.broker import dynamic_security
 from bide.service.broker.logins import Logins
 from bide.service.tls import OWN_NAME, client_context, own_certificate
 from bide_tools.flash.node_file import Broker, NodeFile
@@ -43,7 +44,7 @@ def arrange_access(name: str, broker: Broker, folder: Path, camera: bool) -> Bro
     gateway = None if broker.gateway is None else _load_gateway(folder, broker.gateway)
     settings: dict[str, Any] = {}
     files = {}
-    if gateway:
+    if gateway and gateway.broker.url is None:
         _check_listener(config, gateway.broker)
     if config.uses_tls:
         settings["tls"], files[CA_PATH] = _trust(config, gateway)
@@ -51,9 +52,14 @@ def arrange_access(name: str, broker: Broker, folder: Path, camera: bool) -> Bro
     is_granted = bool(gateway and gateway.broker.credentials)
     if gateway and is_granted:
         login = Logins(gateway.store.path).grant(name, camera)
+        if gateway.broker.url is not None:
+            dynamic_security.carry_out(gateway.broker, dynamic_security.granting(login))
         config = replace(config, username=login.username, password=login.password)
     username, password = config.credentials or ("", "")
-    if gateway:
+    if gateway and gateway.broker.url is not None:
+        url = f"{'mqtts' if gateway.broker.uses_tls else 'mqtt'}://{gateway.broker.address}"
+        from_here = replace(gateway.broker, url=url, username=username, password=password)
+    elif gateway:
         url = f"mqtt://{gateway.broker.address.from_here}"
         from_here = BrokerConfig(url, username=username, password=password)
     settings["broker"] = config.address._asdict() | {"username": username, "password": password}
@@ -65,18 +71,16 @@ def revoke_login(path: Path) -> str:
     file = load_toml(path, NodeFile)
     if not file.broker or file.broker.gateway is None:
         raise UsageError(f"--revoke: {path} has no [broker] gateway that gave it a login")
-    Logins(_load_gateway(path.parent, file.broker.gateway).store.path).revoke(file.name)
+    gateway = _load_gateway(path.parent, file.broker.gateway)
+    logins = Logins(gateway.store.path)
+    if gateway.broker.url is not None and (login := logins.read().get(file.name)):
+        dynamic_security.carry_out(gateway.broker, dynamic_security.revoking(login))
+    logins.revoke(file.name)
     return file.name
 
 
 def _load_gateway(folder: Path, file: str) -> Config:
-    gateway = load_config(folder / os.path.expanduser(file))
-    if gateway.broker.url is not None:
-        raise UsageError(
-            f"gateway: {file} names a broker that Bide does not run, so it has no logins to "
-            "give; put a username and a password here instead"
-        )
-    return gateway
+    return load_config(folder / os.path.expanduser(file))
 
 
 def _check_listener(node: BrokerConfig, gateway: BrokerConfig) -> None:
@@ -103,7 +107,7 @@ def _trust(config: BrokerConfig, gateway: Config | None) -> tuple[dict[str, Any]
         midnight = (int(time.time()) // _DAY_SECONDS + 1) * _DAY_SECONDS
         settings = {"server_name": config.address.host, "not_before_s": midnight}
         return settings, _only_certificate(Path(config.ca_file))
-    if not gateway or gateway.broker.certificate_file:
+    if not gateway or gateway.broker.url or gateway.broker.certificate_file:
         raise UsageError("ca_file: name the authority that signed the gateway's certificate_file")
     certificate = _only_certificate(own_certificate(gateway.store.path))
     return {"server_name": OWN_NAME, "not_before_s": 0}, certificate

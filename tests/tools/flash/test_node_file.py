@@ -12,6 +12,7 @@ from bide_tools.flash.node import load_node
 from bide_tools.flash.profiles import load_profile, profile_names
 from support.certificates import Authority
 from support.flashing.nodes import BROKER, PROBE, WIFI, flash, node_file
+from support.processes import free_port
 
 ESP32 = load_profile("esp32")
 GATEWAY = """
@@ -158,7 +159,7 @@ def test_a_mistake_is_named(tmp_path, rest, words):
         (WIFI + BROKER + "broker.gateway = 'none.toml'\n", "broker: cannot read"),
         (WIFI + BROKER + "broker.gateway = '~no-one/bide.toml'\n", "broker: cannot read"),
         (WIFI + BROKER + "broker.gateway = 'bide.toml'\n", "which no board can reach"),
-        (WIFI + BROKER + "broker.gateway = 'other.toml'\n", "a broker that Bide does not run"),
+        (WIFI + BROKER + "broker.gateway = 'other.toml'\n", "cannot change the node's login"),
         (WIFI + "broker = { url = 'mqtts://hub.test:1', gateway = 'bide.toml' }\n", "port is 1,"),
         ("serial = { uart = 0, tx = 17, rx = 16 }\n", "serial: uart: choose from 1, 2"),
         ("serial = { tx = 4, rx = 16 }\n", "sensors[1]: pin 4 is already the UART's tx"),
@@ -166,7 +167,7 @@ def test_a_mistake_is_named(tmp_path, rest, words):
 )
 def test_a_mistake_in_the_route_is_named(tmp_path, route, words):
     (tmp_path / "bide.toml").write_text(GATEWAY)
-    (tmp_path / "other.toml").write_text("broker.url = 'mqtt://hub.test'")
+    (tmp_path / "other.toml").write_text(f"broker.url = 'mqtt://me:secret@127.0.0.1:{free_port()}'")
     assert words in refusal(node_file(tmp_path, route=route))
     assert not Logins(str(tmp_path / "bide.db")).read()
 

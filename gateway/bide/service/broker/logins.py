@@ -1,4 +1,4 @@
-"""Each node's own login to the broker that Bide runs, and the topics that it may use."""
+"""Each node's own login to the gateway's broker, and the topics that it may use."""
 
 import secrets
 from collections.abc import Iterator

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping
+from itertools import islice
 
 from starlette.requests import Request
 from starlette.responses import Response
@@ -16,19 +17,38 @@ from bide.query.plan import Plan
 from bide.service.web.bodies import RequestError, answer, read_body, read_parameters
 from bide.service.web.feed import Feed
 from bide.service.web.link import Link
-from bide.service.web.shapes import Change, Explanation, NewQuery, NewText, Problem, Question, Span
+from bide.service.web.shapes import (
+    Change,
+    Explanation,
+    NewQuery,
+    NewText,
+    Problem,
+    Question,
+    Span,
+    StatusScope,
+)
 from bide.service.web.snapshot import Snapshot, fits, take_snapshot
-from bide.service.web.views import query_view, query_views, status_view, warnings_about
+from bide.service.web.survey import Surveyor
+from bide.service.web.views import (
+    fleet_summary,
+    query_view,
+    query_views,
+    status_view,
+    warnings_about,
+)
 
 _DECISIONS_IN_STATUS = 10
 # The status is polled often, and in a large fleet every source may be a spare of every query.
 _SPARES_IN_STATUS = 6
+# The editor makes its examples from the fields of these.
+_EXAMPLE_SOURCES = 10
 
 
 class Api:
     """The routes for the status, queries and results."""
 
-    def __init__(self, link: Link, feed: Feed) -> None:
+    def __init__(self, link: Link, feed: Feed, surveyor: Surveyor) -> None:
+        self._surveyor = surveyor
         self._link = link
         self._feed = feed
 
@@ -47,9 +67,30 @@ class Api:
         ]
 
     async def _status(self, request: Request) -> Response:
-        snapshot = await self._link.snapshot(with_control=True, spares=_SPARES_IN_STATUS)
+        gateway, is_whole = (
+            self._link.gateway,
+            read_parameters(request, StatusScope).sources == "all",
+        )
+        only = None if is_whole else self._few_sources
+        snapshot = await self._link.call(
+            lambda: take_snapshot(gateway, True, _SPARES_IN_STATUS, only)
+        )
+        if is_whole:
+            queries, fleet = query_views(snapshot), fleet_summary(snapshot)
+        else:
+            survey = await self._surveyor.survey(snapshot)
+            queries, fleet = survey.queries, survey.summary
         decisions = await self._link.read_store(lambda store: store.decisions(_DECISIONS_IN_STATUS))
-        return answer(status_view(snapshot, decisions))
+        return answer(status_view(snapshot, decisions, queries, fleet))
+
+    def _few_sources(self, control: list[ControlView]) -> list[str]:
+        gateway = self._link.gateway
+        groups = (group for view in control for group in view.groups)
+        return [
+            *(each.source for group in groups for each in group.candidates),
+            *(camera.name for camera in gateway.cameras.statuses()),
+            *islice(gateway.engine.sources, _EXAMPLE_SOURCES),
+        ]
 
     async def _news(self, request: Request) -> Response:
         cursor = request.query_params.get("after", "")

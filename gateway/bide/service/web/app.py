@@ -24,11 +24,13 @@ from bide.service.web.bodies import answer_error, refuse
 from bide.service.web.cameras import CameraApi
 from bide.service.web.control import ControlApi
 from bide.service.web.feed import Feed
+from bide.service.web.fleet import FleetApi
 from bide.service.web.guards import Guards
 from bide.service.web.history import HistoryApi
 from bide.service.web.link import Link, UnavailableError
 from bide.service.web.metrics import scrape
 from bide.service.web.server import serving
+from bide.service.web.survey import Surveyor
 
 _STATIC = Path(__file__).with_name("static")
 
@@ -67,12 +69,14 @@ def _make_app(link: Link, feed: Feed, history: HistoryApi) -> ASGIApp:
 
     # Some systems map .js to text/plain, and browsers refuse to run such a module.
     mimetypes.add_type("text/javascript", ".js")
+    surveyor = Surveyor(link)
     app = Starlette(
         routes=[
             Route("/", page),
             Route("/healthz", health),
             Route("/metrics", metrics),
-            *Api(link, feed).routes(),
+            *Api(link, feed, surveyor).routes(),
+            *FleetApi(link, surveyor).routes(),
             *AlarmApi(link).routes(),
             *history.routes(),
             *ControlApi(link).routes(),

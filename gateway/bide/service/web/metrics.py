@@ -33,7 +33,12 @@ _OF_A_SOURCE: list[tuple[_Kind, str, str, Callable[[Source], float | None]]] = [
     (Counter, "readings", "Usable values", lambda source: source.readings),
     (Counter, "duplicates", "Readings that came again", lambda source: source.duplicates),
     (Gauge, "messages_saved", "A node's saving against a message a tick", messages_saved),
-    (Gauge, "beta", "Share of ticks with a usable reading", lambda source: source.beta),
+    (
+        Gauge,
+        "beta",
+        "Share of ticks with a usable reading",
+        lambda source: source.present_beta("lost" if source.is_lost else "online"),
+    ),
     (Gauge, "pinned", "1 while the user keeps it awake", lambda source: source.pinned),
     (
         Gauge,

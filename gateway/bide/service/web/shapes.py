@@ -65,6 +65,24 @@ class SourceView(Struct):
     # What is wrong with a device's clock, in words, and how far it is ahead. Null if it is right.
     clock: str | None = None
     clock_offset_ms: int | None = None
+    # Any of "lost", "twin", "rejected", "battery" and "clock", the gravest first.
+    troubles: list[str] = []
+    # When each value in `latest` was read, if the source is lost or the field is being rejected.
+    stale: dict[str, str] = {}
+
+
+class FleetSummary(Struct):
+    count: int = 0
+    # By state, with the nodes that stand by counted apart.
+    states: dict[str, int] = {}
+    node_messages: int = 0
+    messages_saved: int = 0
+
+
+class StatusScope(Struct):
+    """With "few", the status has only the sources that its other parts name, and some examples."""
+
+    sources: Literal["all", "few"] = "all"
 
 
 class OutputView(Struct):
@@ -100,6 +118,7 @@ class Status(Struct):
     # The latest few, oldest first.
     decisions: list[Decision]
     cameras: list[CameraStatus]
+    fleet: FleetSummary | None = None
 
 
 class Change(Struct):

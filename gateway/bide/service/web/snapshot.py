@@ -1,6 +1,7 @@
 """A copy of the gateway's state at one moment, which any thread may read."""
 
 from collections import Counter
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,7 +10,7 @@ import msgspec
 from bide.config import Config
 from bide.control.views import QueryView as ControlView
 from bide.query.plan import Plan
-from bide.records import Result, Source
+from bide.records import Result, Source, SourceState
 from bide.service.cameras.shapes import CameraStatus
 from bide.service.gateway import Gateway
 from bide.service.history.shapes import Backfill
@@ -41,14 +42,20 @@ class Snapshot:
     def sources(self) -> list[Source]:
         return sorted(_decode_sources(self.encoded_sources), key=lambda source: source.name)
 
-    def state_of(self, source: Source) -> str:
+    def state_of(self, source: Source) -> SourceState:
         return source.state(self.now_ms, self.settings.lost_after_ms)
 
 
 def take_snapshot(
-    gateway: Gateway, with_control: bool = False, spares: int | None = None
+    gateway: Gateway,
+    with_control: bool = False,
+    spares: int | None = None,
+    only: Callable[[list[ControlView]], Iterable[str]] | None = None,
 ) -> Snapshot:
-    """Call it on the loop. The controller's plan is optional, since it is slow in a large fleet."""
+    """Call it on the loop. The controller's plan is optional, since it is slow in a large fleet.
+
+    Given that plan, `only` names the sources to copy. Without it, all are copied.
+    """
     engine = gateway.engine
     overflowed = {"queue full": gateway.overflowed} if gateway.overflowed else {}
     counters = Counter(gateway.connection.counters())
@@ -56,6 +63,9 @@ def take_snapshot(
         counters.update(output.counters())
     for inlet in gateway.inlets:
         counters.update(inlet.counters())
+    control = sorted(engine.control(spares), key=lambda view: view.query) if with_control else []
+    names = dict.fromkeys(only(control)) if only else engine.sources
+    sources = [engine.sources[name] for name in names if name in engine.sources]
     return Snapshot(
         config=gateway.config,
         settings=engine.settings,
@@ -67,11 +77,11 @@ def take_snapshot(
         dropped=dict(engine.dropped) | overflowed,
         output_counters=dict(counters),
         plans=engine.plans,
-        control=sorted(engine.control(spares), key=lambda view: view.query) if with_control else [],
+        control=control,
         candidates=engine.candidates() if with_control else set(),
         cameras=gateway.cameras.statuses(),
         backfills=gateway.backfills.progress(),
-        encoded_sources=msgspec.msgpack.encode(list(engine.sources.values())),
+        encoded_sources=msgspec.msgpack.encode(sources),
     )
 
 

@@ -1,10 +1,12 @@
 """The gateway's state, put into the API's shapes."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from datetime import tzinfo
+from itertools import compress
+from typing import Literal
 
 from bide.control.views import QueryView as ControlView
-from bide.core.battery import battery_of
+from bide.core.battery import Battery, battery_of
 from bide.core.control_records import Decision
 from bide.core.life import Stage
 from bide.core.times import format_time, parse_zone
@@ -13,18 +15,29 @@ from bide.errors import BideError
 from bide.query.mistake import QueryError
 from bide.query.plan import Instant, Plan
 from bide.query.result_units import unit_of
-from bide.records import Source
+from bide.records import Source, SourceState
 from bide.replay import check_against
-from bide.service.web.shapes import OutputView, Problem, QueryKind, QueryView, SourceView, Status
+from bide.service.web.shapes import (
+    FleetSummary,
+    OutputView,
+    Problem,
+    QueryKind,
+    QueryView,
+    SourceView,
+    Status,
+)
 from bide.service.web.snapshot import Snapshot
 
+# The gravest first.
+TROUBLES = ("lost", "twin", "rejected", "battery", "clock")
+# One rejected reading does not take a field's usable share below this, but two close together do.
+_LEAST_SOUND_SHARE = 0.85
 
-def status_view(snapshot: Snapshot, decisions: list[Decision]) -> Status:
+
+def status_view(
+    snapshot: Snapshot, decisions: list[Decision], queries: list[QueryView], fleet: FleetSummary
+) -> Status:
     zone = parse_zone(snapshot.settings.zone)
-    served = defaultdict(list)
-    for view in snapshot.control:
-        for source in chosen_by(view):
-            served[source].append(view.query)
     return Status(
         now=format_time(snapshot.now_ms, zone),
         started=format_time(snapshot.started_ms, zone),
@@ -34,14 +47,59 @@ def status_view(snapshot: Snapshot, decisions: list[Decision]) -> Status:
         results=snapshot.results,
         dropped=snapshot.dropped,
         outputs=snapshot.output_counters,
-        queries=query_views(snapshot),
-        sources=[
-            _source_view(snapshot, each, served[each.name], zone) for each in snapshot.sources
-        ],
+        queries=queries,
+        sources=source_views(snapshot),
         control=snapshot.control,
         decisions=decisions,
         cameras=snapshot.cameras,
+        fleet=fleet,
     )
+
+
+def source_views(snapshot: Snapshot) -> list[SourceView]:
+    zone, served = parse_zone(snapshot.settings.zone), defaultdict(list)
+    for view in snapshot.control:
+        for source in chosen_by(view):
+            served[source].append(view.query)
+    return [_source_view(snapshot, each, served[each.name], zone) for each in snapshot.sources]
+
+
+def fleet_summary(snapshot: Snapshot) -> FleetSummary:
+    sources = snapshot.sources
+    return FleetSummary(
+        len(sources),
+        Counter(shown_state(each, snapshot.state_of(each)) for each in sources),
+        sum(each.messages for each in sources if each.node),
+        sum(messages_saved(each) or 0 for each in sources),
+    )
+
+
+def kind_of_source(source: Source) -> Literal["node", "device", "forwarded"]:
+    return "forwarded" if source.site else "node" if source.node else "device"
+
+
+def shown_state(source: Source, state: SourceState) -> str:
+    """A node that has obeyed an order to stand by is more than asleep between two frames."""
+    node = source.node
+    stands_by = node and node.duty == "standby" and node.duty_id == node.confirmed_id
+    return "standby" if state == "asleep" and stands_by else state
+
+
+def troubles_of(
+    source: Source, state: SourceState, battery: Battery | None, now_ms: int
+) -> list[str]:
+    found = (
+        state == "lost",
+        source.has_twin(now_ms),
+        bool(_failing_fields(source)),
+        bool(battery and battery.is_low),
+        source.clock_offset_ms is not None,
+    )
+    return list(compress(TROUBLES, found))
+
+
+def _failing_fields(source: Source) -> list[str]:
+    return [field for field, share in source.counters.usable.items() if share < _LEAST_SOUND_SHARE]
 
 
 def query_views(snapshot: Snapshot) -> list[QueryView]:
@@ -98,15 +156,17 @@ def _kind_of(plan: Plan) -> QueryKind:
 
 def _source_view(snapshot: Snapshot, source: Source, serves: list[str], zone: tzinfo) -> SourceView:
     node = source.node
-    battery = battery_of(source)
+    battery, state = battery_of(source), snapshot.state_of(source)
+    stale = source.latest if state == "lost" else _failing_fields(source)
+    read_ms = {field: source.counters.time_of(field) for field in stale}
     return SourceView(
         name=source.name,
-        kind="forwarded" if source.site else "node" if node else "device",
-        state=snapshot.state_of(source),
+        kind=kind_of_source(source),
+        state=state,
         heard=None if source.heard_ms is None else format_time(source.heard_ms, zone),
         every_ms=source.every_ms,
         on_change=source.on_change,
-        beta=source.beta,
+        beta=source.present_beta(state),
         battery=str(battery) if battery else None,
         battery_low=bool(battery and battery.is_low),
         latest=source.latest,
@@ -126,4 +186,6 @@ def _source_view(snapshot: Snapshot, source: Source, serves: list[str], zone: tz
         dormant=source.life.stage is Stage.DORMANT,
         clock=device_clocks.describe(source.clock),
         clock_offset_ms=source.clock_offset_ms,
+        troubles=troubles_of(source, state, battery, snapshot.now_ms),
+        stale={field: format_time(at_ms, zone) for field, at_ms in read_ms.items() if at_ms},
     )

@@ -52,7 +52,11 @@ async function ask(method, path, body) {
 const pathOf = (name) => `queries/${encodeURIComponent(name)}`;
 const cameraPath = (name) => `cameras/${encodeURIComponent(name)}`;
 
-export const status = () => ask("GET", "status");
+export const status = () => ask("GET", "status?sources=few");
+export const sources = (selection) => ask("GET", `sources?${new URLSearchParams(selection)}`);
+export const source = (name) => ask("GET", `sources/show?${new URLSearchParams({ name })}`);
+export const changeSource = (change, names) => ask("POST", `sources/${change}`, names);
+export const readings = (span) => ask("GET", `readings/chart?${new URLSearchParams(span)}`);
 export const news = (after) => ask("GET", `results?${new URLSearchParams({ after })}`);
 export const results = (name, span) =>
   ask("GET", `${pathOf(name)}/results?${new URLSearchParams(span)}`);

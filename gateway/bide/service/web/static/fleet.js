@@ -1,39 +1,107 @@
-// The table of sources. Those that need attention come first.
+// The table of sources. The gateway sorts, filters and pages it, with trouble first.
 
-import { KeyedList, byId, element, fill } from "./dom.js";
+import * as api from "./api.js";
+import { KeyedList, button, byId, element, fill } from "./dom.js";
 import * as format from "./format.js";
 import { PinButton } from "./pin.js";
+import { SourcePage } from "./source-page.js";
+import * as words from "./source-words.js";
 
-const MAX_ROWS = 100;
+const ROWS = 50;
 const MAX_LATEST_FIELDS = 4;
-const DUTIES = { awake: "full rate", paced: "paced", standby: "standby" };
+// The columns whose usual order starts with the largest.
+const FALLING = ["messages", "rejected"];
 
 export class Fleet {
-  #status = null;
+  #selection = { filter: "", sort: "trouble", reverse: false, offset: 0, count: ROWS };
+  #heads = [...byId("fleet-table").querySelectorAll("th[data-sort]")];
   #rows;
+  #chips;
+  #page;
+  #onChange;
 
   constructor(onChange) {
+    this.#onChange = onChange;
+    this.#page = new SourcePage(onChange);
     this.#rows = new KeyedList(byId("sources"), (name) => makeRow(new PinButton(name, onChange)));
-    byId("fleet-filter").addEventListener("input", () => this.show(this.#status));
+    this.#chips = new KeyedList(byId("fleet-troubles"), (trouble) => ({
+      element: button("button.small", () => this.#toggleFilter(trouble)),
+    }));
+    const on = (id, type, change) =>
+      byId(id).addEventListener(type, (event) => this.#select(change(event.target.value)));
+    on("fleet-filter", "input", (filter) => ({ filter }));
+    on("fleet-order", "change", (sort) => ({ sort, reverse: false }));
+    byId("fleet-previous").addEventListener("click", () => this.#turn(-ROWS));
+    byId("fleet-next").addEventListener("click", () => this.#turn(ROWS));
+    for (const head of this.#heads) {
+      head.replaceChildren(button("button", () => this.#sortBy(head.dataset.sort), head.textContent));
+    }
   }
 
-  show(status) {
-    this.#status = status;
-    const { sources } = status;
-    byId("no-sources").hidden = sources.length > 0;
-    byId("fleet-table").hidden = byId("fleet-filter").hidden = sources.length === 0;
+  async show(status) {
+    if (await this.#page.show()) return;
+    const asked = this.#selection;
+    const page = await api.sources(asked);
+    // The reader has asked for something else meanwhile.
+    if (asked !== this.#selection) return;
+    asked.offset = page.offset;
+    byId("no-sources").hidden = page.total > 0;
+    for (const id of ["fleet-table", "fleet-filter", "fleet-order"]) byId(id).hidden = !page.total;
+    this.#showTroubles(page.troubles);
+    this.#showRows(page.sources, Date.parse(status.now));
+    this.#showPlace(page);
+  }
 
-    const wanted = byId("fleet-filter").value.trim().toLowerCase();
-    const matching = sources.filter((source) => mentions(source, wanted)).sort(byUrgency);
-    const shown = matching.slice(0, MAX_ROWS);
-    this.#rows.arrange(shown.map((source) => source.name)).forEach(({ cells, pin }, at) => {
-      const contents = contentsOf(shown[at], Date.parse(status.now));
-      cells.forEach((cell, column) => fill(cell, ...contents[column]));
-      pin.show(shown[at].pinned);
-      pin.element.hidden = !(shown[at].pinned || shown[at].is_candidate);
+  #select(change) {
+    this.#selection = { ...this.#selection, offset: 0, ...change };
+    this.#onChange();
+  }
+
+  #sortBy(sort) {
+    byId("fleet-order").value = sort;
+    this.#select({ sort, reverse: sort === this.#selection.sort && !this.#selection.reverse });
+  }
+
+  #toggleFilter(trouble) {
+    const filter = this.#selection.filter === trouble ? "" : trouble;
+    byId("fleet-filter").value = filter;
+    this.#select({ filter });
+  }
+
+  #turn(rows) {
+    this.#select({ offset: Math.max(0, this.#selection.offset + rows) });
+    byId("fleet").scrollIntoView();
+  }
+
+  #showTroubles(counts) {
+    const present = Object.keys(words.TROUBLES).filter((trouble) => counts[trouble]);
+    this.#chips.arrange(present).forEach(({ element: chip }, at) => {
+      const trouble = present[at];
+      fill(chip, `${words.TROUBLES[trouble]}: ${format.count(counts[trouble])}`);
+      chip.ariaPressed = String(this.#selection.filter === trouble);
     });
-    const share = `${format.count(shown.length)} of ${format.count(sources.length)}`;
-    fill(byId("fleet-note"), shown.length < sources.length && `Showing ${share} sources.`);
+  }
+
+  #showRows(sources, nowMs) {
+    this.#rows.arrange(sources.map((source) => source.name)).forEach(({ cells, pin }, at) => {
+      const contents = contentsOf(sources[at], nowMs);
+      cells.forEach((cell, column) => fill(cell, ...contents[column]));
+      pin.show(sources[at].pinned);
+      pin.element.hidden = !(sources[at].pinned || sources[at].is_candidate);
+    });
+  }
+
+  #showPlace({ total, matching, offset, sources }) {
+    const { sort, reverse } = this.#selection;
+    const direction = FALLING.includes(sort) === reverse ? "ascending" : "descending";
+    for (const head of this.#heads) head.ariaSort = head.dataset.sort === sort ? direction : null;
+    const [first, last] = [offset + 1, offset + sources.length].map(format.count);
+    const among = matching < total ? ` that match, among ${format.count(total)}` : "";
+    const place = `${first}–${last} of ${format.count(matching)}${among}`;
+    fill(byId("fleet-note"), matching ? place : "No source matches the filter.");
+    byId("fleet-previous").hidden = byId("fleet-next").hidden = matching <= ROWS;
+    byId("fleet-previous").disabled = offset === 0;
+    byId("fleet-next").disabled = offset + ROWS >= matching;
   }
 }
 
@@ -48,55 +116,25 @@ function makeRow(pin) {
   const row = element("tr", ...cells);
   // The words are written anew, and the button stays, with its focus.
   const at = cells.findIndex((cell) => cell.dataset.title === "Duty");
-  const words = element("div");
-  cells[at].append(element("div.duty", words, pin.element));
-  return { element: row, cells: cells.with(at, words), pin };
-}
-
-function mentions(source, wanted) {
-  const texts = [source.name, format.stateOf(source), ...Object.values(source.tags)];
-  return texts.some((text) => text.toLowerCase().includes(wanted));
-}
-
-function byUrgency(a, b) {
-  const urgency = (source) => (source.state === "lost" ? 2 : Number(source.battery_low));
-  return urgency(b) - urgency(a) || format.naturalOrder(a.name, b.name);
+  const text = element("div");
+  cells[at].append(element("div.duty", text, pin.element));
+  return { element: row, cells: cells.with(at, text), pin };
 }
 
 function contentsOf(source, nowMs) {
-  const state = element("span.state", format.stateOf(source));
-  state.dataset.state = format.stateOf(source);
-  const heard = source.heard ? `heard ${format.ago(nowMs - Date.parse(source.heard))}` : "unheard";
+  const link = element("a", element("bdi", source.name));
+  link.href = words.addressOf(source.name);
+  const twin = source.troubles.includes("twin") && element("small.problem", words.TROUBLES.twin);
   return [
-    [element("bdi", source.name), element("small", describe(source))],
-    [state, element("small", heard)],
-    duty(source),
-    beta(source),
+    [link, element("small", words.describe(source)), twin],
+    [words.state(source), element("small", words.heard(source, nowMs))],
+    words.duty(source),
+    words.share(source.beta),
     [format.count(source.messages), savings(source)],
-    format.tallies(source.rejections).map((tally) => element("div", tally)),
-    [source.battery && battery(source)],
-    latest(source),
+    rejections(source),
+    [words.battery(source)],
+    latest(source, nowMs),
   ];
-}
-
-function describe({ kind, on_change, every_ms, tags, dormant, clock }) {
-  const pace = on_change ? "on change" : every_ms && `every ${format.period(every_ms)}`;
-  const labels = Object.entries(tags).map(([key, value]) => `${key}=${value}`);
-  return [kind, pace, dormant && "dormant", clock && `clock ${clock}`, ...labels].filter(Boolean).join(" · ");
-}
-
-function duty({ duty: order, confirmed, pinned, serves }) {
-  const words = [DUTIES[order], confirmed === false && "unconfirmed", pinned && "pinned"];
-  const served = serves.length > 0 && element("small", `serves ${serves.join(", ")}`);
-  return [words.filter(Boolean).join(", "), served];
-}
-
-function beta(source) {
-  if (source.beta === null) return [];
-  const bar = element("progress");
-  bar.value = source.beta;
-  bar.ariaHidden = "true";
-  return [format.share(source.beta), bar];
 }
 
 function savings({ messages, messages_saved: saved }) {
@@ -104,16 +142,21 @@ function savings({ messages, messages_saved: saved }) {
   return element("small", `${format.percent(saved && saved / (saved + messages))} saved`);
 }
 
-function battery({ battery: level, battery_low: isLow }) {
-  if (!isLow) return level;
-  return element("span.problem", level === "low" ? level : `${level}, low`);
+function rejections({ rejections: counts, troubles }) {
+  const selector = troubles.includes("rejected") ? "div.problem" : "div";
+  return format.tallies(counts).map((tally) => element(selector, tally));
 }
 
-function latest({ latest: values, units }) {
+function latest({ latest: values, units, stale }, nowMs) {
   const fields = Object.keys(values).filter((field) => !field.startsWith("battery"));
   const shown = fields.slice(0, MAX_LATEST_FIELDS).map((field) => {
-    const value = `${format.number(values[field])} ${units[field] ?? ""}`;
-    return element("span.reading", element("span.quiet", `${field} `), value);
+    const age = stale[field] && `, ${format.ago(nowMs - Date.parse(stale[field]))}`;
+    return element(
+      "span.reading",
+      element("span.quiet", `${field} `),
+      words.value(values[field], units[field]),
+      age && element("span.problem", age),
+    );
   });
   const more = fields.length - shown.length;
   return [...shown, more > 0 && element("span.quiet", `and ${more} more`)];

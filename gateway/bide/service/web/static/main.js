@@ -43,7 +43,7 @@ async function refresh() {
     showConnection("lost", "No broker", "The gateway has lost its broker, and keeps trying.");
   }
   showOverview(status);
-  fleet.show(status);
+  await fleet.show(status);
   editor.sources = status.sources;
   byId("no-queries").hidden = status.queries.length > 0;
   const spanMs = byId("span").value * format.HOUR_MS;

@@ -6,8 +6,8 @@ import * as format from "./format.js";
 export function showOverview(status) {
   fill(
     byId("overview"),
-    sourcesFigure(status.sources),
-    savingsFigure(status.sources.filter((source) => source.kind === "node")),
+    sourcesFigure(status.fleet),
+    savingsFigure(status.fleet),
     figure("Messages", format.count(status.messages), droppedWords(status.dropped)),
     figure(
       "Results",
@@ -21,16 +21,12 @@ function figure(title, value, detail) {
   return element("div", element("dt", title), element("dd.big", value), element("dd", detail));
 }
 
-function sourcesFigure(sources) {
-  const counts = {};
-  for (const state of sources.map(format.stateOf)) counts[state] = (counts[state] ?? 0) + 1;
-  const detail = format.tallies(counts).join(", ") || "none heard yet";
-  return figure("Sources", format.count(sources.length), detail);
+function sourcesFigure({ count, states }) {
+  const detail = format.tallies(states).join(", ") || "none heard yet";
+  return figure("Sources", format.count(count), detail);
 }
 
-function savingsFigure(nodes) {
-  const saved = format.total(nodes.map((node) => node.messages_saved));
-  const sent = format.total(nodes.map((node) => node.messages));
+function savingsFigure({ messages_saved: saved, node_messages: sent }) {
   if (!sent) return figure("Messages saved", "–", "only Bide nodes save any");
   const detail = `${format.count(sent)} sent in place of ${format.count(sent + saved)}`;
   return figure("Messages saved", format.percent(saved / (sent + saved)), detail);

@@ -53,7 +53,7 @@ export class QueryCard {
     const wanted = `${spanMs} ${query.text}`;
     if (news.complete && wanted === this.#loadedFor) {
       this.#tracks.add(news.results.filter((result) => result.query === query.name));
-    } else if (await this.#load(query.group_by.length ? status.sources.length : 1)) {
+    } else if (await this.#load(query.group_by.length ? status.fleet.count : 1)) {
       this.#loadedFor = wanted;
     }
     this.#draw();
