@@ -34,7 +34,9 @@ def test_the_guide_to_replacing_a_sensor(gateway, client):
     def follow_the_guide():
         command, shown = next(examples)
         printed = bide(*shlex.split(command), "--config", running.config).stdout
-        assert re.sub(r"\d+ seconds? ago", "1 second ago", printed).split() == shown.split(), printed
+        assert re.sub(r"\d+ seconds? ago", "1 second ago", printed).split() == shown.split(), (
+            printed
+        )
 
     def open_alarms():
         return [(each["id"], each["sources"]) for each in get(running, "/api/alarms")]

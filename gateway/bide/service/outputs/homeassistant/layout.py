@@ -83,7 +83,7 @@ class Layout:
         return devices
 
     def _keyed(self, group: Group) -> Group:
-        return group._replace(source=group.source and self._keys[group.source])
+        return group._replace(source=group.source and self._keys.get(group.source, group.source))
 
     def _has_room(self) -> bool:
         count = len(self.result_topics) + len(self.status_topics)
@@ -93,7 +93,7 @@ class Layout:
     def _add_status(self, source: str) -> None:
         if source in self.status_topics or not self._has_room():
             return
-        key = self._keys[source]
+        key = self._keys.get(source, source)
         entity_id = _identifier(f"{key} status", "status", key)
         topic = self.status_topics[source] = _STATE_TOPICS + entity_id
         self._components[Group(source)][entity_id] = {

@@ -124,9 +124,11 @@ function makeRow(pin) {
 function contentsOf(source, nowMs) {
   const link = element("a", element("bdi", source.name));
   link.href = words.addressOf(source.name);
-  const twin = source.troubles.includes("twin") && element("small.problem", words.TROUBLES.twin);
+  // The other kinds of trouble have columns of their own.
+  const troubles = source.troubles.filter((each) => ["twin", "clock"].includes(each));
+  const marks = troubles.map((each) => element("small.problem", words.TROUBLES[each]));
   return [
-    [link, element("small", words.describe(source)), twin],
+    [link, element("small", words.describe(source)), ...marks],
     [words.state(source), element("small", words.heard(source, nowMs))],
     words.duty(source),
     words.share(source.beta),

@@ -15,6 +15,7 @@ const BAND_OPACITY = 0.25;
 export class SourceCharts {
   #charts = new KeyedList(byId("source-charts"), (field) => new FieldChart(field));
   #name = null;
+  #fields = [];
   #askedMs = 0;
 
   constructor() {
@@ -22,7 +23,8 @@ export class SourceCharts {
   }
 
   /** Does not wait for the readings, so that a long span holds up nothing else. */
-  show(name) {
+  show(name, fields) {
+    this.#fields = fields;
     if (name === this.#name && Date.now() - this.#askedMs < RELOAD_MS) return;
     if (name !== this.#name) {
       this.#charts.arrange([]);
@@ -40,6 +42,7 @@ export class SourceCharts {
       const chart = await api.readings({ source, from, points: POINTS });
       if (!isWanted()) return;
       const series = chart.series.filter((each) => each.mean.length > 0);
+      series.sort((a, b) => this.#fields.indexOf(a.name) - this.#fields.indexOf(b.name));
       this.#charts
         .arrange(series.map((each) => each.name))
         .forEach((part, at) => part.show(series[at], chart.to_ms));
@@ -78,7 +81,7 @@ class FieldChart {
     const { end_ms: times, mean, low, high, unit } = this.#series;
     if (timeMs === null) {
       const [least, most] = [Math.min(...low), Math.max(...high)];
-      fill(this.#readout, `${format.number(least)} to ${words.value(most, unit)}`);
+      fill(this.#readout, least < most && `${format.number(least)} to `, words.value(most, unit));
       return;
     }
     const distances = times.map((each) => Math.abs(each - timeMs));

@@ -115,7 +115,7 @@ export class SourcePage {
     fill(byId("source-fields"), ...detail.fields.map((field) => fieldRow(field, source, nowMs)));
     fill(byId("source-rejections"), ...detail.rejections.map((each) => rejectionRow(each, source)));
     byId("source-rejected").hidden = detail.rejections.length === 0;
-    this.#charts.show(source.name);
+    this.#charts.show(source.name, detail.fields.map((field) => field.name));
   }
 
   #ask(change) {
