@@ -21,6 +21,7 @@ from bide.errors import UsageError, suggest
 from bide.inputs.files.from_python import Readings, write_readings
 from bide.inputs.files.options import read_sign
 from bide.inputs.recording import ReadOptions, Recording, open_recording
+from bide.past.query import Past
 from bide.plugins import collect_failures, register_function, register_operator
 from bide.query.parser import parse
 from bide.records import Result
@@ -104,8 +105,8 @@ def run_query(
 
     `readings` is a pandas DataFrame, an iterable of dicts or tuples, or the path of a file.
     `query` is one query, a list of them (q1, q2 and so on), or a mapping from their names.
-    Raises UsageError for a mistake in any of these. Warns if readings were left out, or if a
-    registered function or operator failed.
+    Raises UsageError for a mistake in any of these. Warns if readings were left out, if a rule
+    is probably mistaken, or if a registered function or operator failed.
     """
     loaded = load_config(Path(config)) if config else Config()
     loaded = msgspec.structs.replace(loaded, timezone=str(zone or loaded.timezone))
@@ -138,12 +139,14 @@ def run_query(
         for field in {name.lower() for name in sensors or ()} - recording.fields:
             hint = suggest(field, recording.fields)
             raise UsageError(f"sensors: there is no field {field!r}; {hint}")
-        run: Iterable[Result]
+        run: Past | Replay
         if recording.export:
             screening = Config(presets=loaded.presets).settings(False, _presets(sensors or {}))
             run = stack.enter_context(replay_export(recording, queries, settings, screening))
         else:
             run = Replay(recording.descriptions.values(), recording.in_bulk(), queries, settings)
+        for warning in run.warnings:
+            warnings.warn(str(warning), stacklevel=2)
         if "\n" in summary or not summary.endswith("skipped 0."):
             warnings.warn(summary, stacklevel=2)
         with collect_failures() as failures:
@@ -172,7 +175,7 @@ def run_history(
     with open_past(loaded, _named(query), *span) as past, collect_failures() as failures:
         results = Results(past, "", loaded.timezone)
         results.summary = "\n".join(past.notes)
-    for warning in (*past.notes, *failures.values()):
+    for warning in (*map(str, past.warnings), *past.notes, *failures.values()):
         warnings.warn(warning, stacklevel=2)
     return results
 

@@ -354,6 +354,16 @@ class NodeState(Struct):
     came_back: tuple[int, int] | None = None
     # When a second board with this name was last turned away.
     twin_ms: int | None = None
+    # The texts of the rules that it has yet to get, and by when it will have them.
+    new_rules: list[str] = []
+    plan_due_ms: int = 0
+    # Whether it takes them only when its open window ends, as the released firmware does.
+    ends_window_first: bool = False
+
+    @property
+    def is_listening(self) -> bool:
+        """Whether it is known to get a new plan at once. Released firmware does not say."""
+        return self.takes_extended_plans and not self.holds_frames
 
     @property
     def complete_ms(self) -> int:

@@ -9,6 +9,7 @@ from bide.errors import UsageError, suggest
 from bide.events import Description, End, Event, SetQuery
 from bide.query.mistake import QueryError
 from bide.query.plan import Plan
+from bide.query.warnings import rule_warnings
 from bide.records import Result, Source
 from bide.settings import Settings
 
@@ -35,8 +36,12 @@ class Replay:
         for name, text in queries.items():
             self.engine.check(name, text)
             self.engine.step(0, SetQuery(name, text))
+        # About rules that are valid, but probably mistaken.
+        self.warnings: list[QueryError] = []
+        sources = list(self.engine.sources.values())
         for name, plan in self.engine.plans.items():
-            check_against(name, plan, list(self.engine.sources.values()))
+            check_against(name, plan, sources)
+            self.warnings += rule_warnings(name, plan, settings, sources)
 
     def __iter__(self) -> Iterator[Result]:
         engine = self.engine

@@ -16,6 +16,7 @@ from bide_node.plan import Plan
 from bide_node.port.clock import unix_ms
 from bide_node.port.sensor import Sensor
 from bide_node.stopping import NEVER_FORGET, Dqm, Estimate, Policy, Stopper
+from bide_node.sustain import SustainedTrigger
 from bide_node.trigger import Trigger
 
 HERE = __file__.rpartition("/")[0] or "."
@@ -266,9 +267,13 @@ def check_a_boards_epoch():
 def plans():
     triggered = Plan([0, 1], Policy(40))
     triggered.triggers = [Trigger(1, -1, 5, -5, 10)]
+    sustained = Plan([])
+    sustained.triggers = [SustainedTrigger(Trigger(1, -1, 5, -5, 10), 3)]
+    sustained.check_in_ticks = 50
     triggered.flush_ticks = 60
     daqm = Policy(40, fraction(0.99), fraction(0.1))
-    return [triggered, summarising(Plan([0, 1, 2, 3], Policy(40))), summarising(Plan([2], daqm))]
+    counted = summarising(Plan([0, 1, 2, 3], Policy(40)))
+    return [triggered, sustained, counted, summarising(Plan([2], daqm))]
 
 
 def readings(dice, ticks):

@@ -6,6 +6,12 @@ from http.client import HTTPConnection
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
+from bide_node.agent import Agent
+from bide_node.channel import Channel
+from bide_node.limits import HOLDS_FRAMES
+from bide_node.wire import DOWN_TOPIC, UP_TOPIC
+from support.processes import eventually
+
 SENSORS = 'sources = [{ topic = "sensors/#", every = "1m", units.battery = "%" }]\n'
 ROOMS = "SELECT AVG(temperature) FROM * [ENOUGH 3 READINGS EACH] GROUP BY source"
 WITH_ROOMS = f'{SENSORS}queries.rooms = "{ROOMS}"\n'
@@ -62,3 +68,23 @@ class Sensor:
         """For ROOMS: a mean of 21 from three of four minutes. The third is left to come late."""
         for minute, temperature in ((0, 20), (1, 21), (3, 22)):
             self.report(minute, temperature=temperature, **others)
+
+
+class SleepingNode:
+    """A node that reads each minute, and has announced itself. It sends only when told to."""
+
+    def __init__(self, client, name):
+        self._client, self._name = client, name
+        channels, traits = [Channel("temperature", "°C")], {HOLDS_FRAMES: 1}
+        self._agent = Agent(channels, 60_000, 7, int(time.time() * 1000), traits)
+        self._send()
+        self._agent.configure(eventually(lambda: client.payloads(DOWN_TOPIC + name))[0])
+
+    def check_in(self):
+        self._agent.step([500])
+        self._agent.flush()
+        self._send()
+
+    def _send(self):
+        message = self._agent.next_message(int(time.time() * 1000))
+        self._client.publish(UP_TOPIC + self._name, message)

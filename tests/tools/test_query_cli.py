@@ -4,6 +4,7 @@ import json
 import socket
 
 import pytest
+import urllib3  # noqa: F401  # It opens a socket when it is first imported.
 from typer.testing import CliRunner
 
 from bide.errors import UsageError

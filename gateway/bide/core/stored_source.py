@@ -40,6 +40,9 @@ class StoredNode(Struct):
     holds_frames: bool = False
     takes_extended_plans: bool = False
     rejected_frames: int = 0
+    new_rules: list[str] = []
+    plan_due_ms: int = 0
+    ends_window_first: bool = False
     returned_ms: int | None = None
     sender: str | None = None
     came_back: tuple[int, int] | None = None

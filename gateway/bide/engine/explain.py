@@ -5,29 +5,30 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 
+from msgspec import structs
+
 from bide.control import wording
 from bide.core.times import (
     DAY_MS,
     HOUR_MS,
     MINUTE_MS,
-    SECOND_MS,
     describe_duration,
     parse_duration,
     parse_zone,
 )
+from bide.engine.delays import ASSUMED_EVERY_MS, rule_delay
 from bide.engine.nodes.plans import ask_to_check_in, check_in_ticks, plan_for_node, silence_ticks
-from bide.engine.nodes.triggers import NodeTraits
+from bide.engine.nodes.triggers import NodeTraits, watching
 from bide.query.plan import Enough, Instant, Last, Length, Plan, Range, Since
 from bide.query.quality import Policy as QualityPolicy
 from bide.query.quality import Selection
-from bide.query.trends import DIRECTIONS
+from bide.query.trends import DIRECTIONS, always_settles_early
 from bide.records import Source
 from bide.settings import Settings
 from bide.windows.watch import band_and_patience, comparisons_of
 from bide_node.plan import Plan as NodePlan
 from bide_node.stopping import Policy, Stopper
 
-_ASSUMED_EVERY_MS = 30 * SECOND_MS
 _ASSUMED_BETA = 0.9
 _SIMULATED_STEPS = 20_000
 _SIMULATED_LANES = 16
@@ -51,6 +52,8 @@ def explain(
     every_ms: int | None = None,
     beta: float | None = None,
     assumed_sources: int | None = None,
+    now_ms: int = 0,
+    is_running: bool = False,
 ) -> list[str]:
     """Describe a plan in sentences.
 
@@ -63,7 +66,7 @@ def explain(
     slots = plan.selection and plan.selection.count
     situation = _Situation(
         slots or assumed_sources or len(read) or 1,
-        every_ms or min(periods, default=_ASSUMED_EVERY_MS),
+        every_ms or min(periods, default=ASSUMED_EVERY_MS),
         beta or fmean(betas or [_ASSUMED_BETA]),
     )
     lead = "It reads" if read and not assumed_sources else "Assuming"
@@ -76,6 +79,11 @@ def explain(
             "No source that has been heard so far has its fields and matches its FROM."
         )
     sentences += _describe_window(plan, settings, situation)
+    if plan.is_rule:
+        sentences += _describe_rule(plan, situation)
+        timed = read if every_ms is None else [structs.replace(s, every_ms=every_ms) for s in read]
+        delay = rule_delay(plan, settings, timed, situation.every_ms, is_running)
+        sentences += delay.sentences(settings, now_ms)
     if plan.baseline:
         sentences.append(f"Gaps are dealt with by the {plan.baseline[0]} baseline, with no margin.")
     own = [source for source in read if not source.site]
@@ -150,7 +158,8 @@ def _describe_window(plan: Plan, settings: Settings, situation: _Situation) -> I
                 f"A window covers {words(length)}, and one closes every {words(slide)} by the clock"
                 f" in {settings.zone}, with about {usable:,.0f} usable readings a source."
             )
-            yield f"The expected delay after its end is {describe_duration(settings.grace_ms)}."
+            if not plan.is_rule:
+                yield f"The expected delay after its end is {describe_duration(settings.grace_ms)}."
         case Since(time_of_day_ms, slide):
             hours, rest_ms = divmod(time_of_day_ms, HOUR_MS)
             yield (
@@ -166,8 +175,20 @@ def _describe_window(plan: Plan, settings: Settings, situation: _Situation) -> I
         case Instant(within, _, followed_by) if followed_by and within:
             yield f"It fires when the second condition follows the first within {words(within)}."
         case Instant():
-            yield "It judges each reading with no delay, and gives a result when its truth changes."
+            yield "It judges each reading as it comes, and gives a result when its truth changes."
             yield from _describe_hysteresis(plan, window)
+
+
+def _describe_rule(plan: Plan, situation: _Situation) -> Iterator[str]:
+    if plan.sustained:
+        length = describe_duration(plan.sustained.ms(situation.every_ms))
+        yield f"It turns true only when its condition has held for {length} without a break."
+    if plan.settles_early and always_settles_early(plan.outputs[0].expression):
+        yield "It turns true as soon as a reading settles it, and false only when a window closes."
+    elif plan.settles_early:
+        yield "A reading can make it true at once. Otherwise it is judged when a window closes."
+    elif not isinstance(plan.window, Instant):
+        yield "It is judged only when a window closes."
 
 
 def _describe_hysteresis(plan: Plan, rule: Instant) -> Iterator[str]:
@@ -226,15 +247,22 @@ def _describe_nodes(
     others: Sequence[Plan],
     situation: _Situation,
 ) -> Iterator[str]:
-    plans = [_plan_of(node, plan, others, settings, situation) for node in nodes]
-    plans = plans or [_plan_of(None, plan, others, settings, situation)]
+    every_ms = situation.every_ms
+    traits = [replace(NodeTraits.of(node, settings), every_ms=every_ms) for node in nodes]
+    plans = [
+        _plan_of(each, [*(other for other in others if other.reads(node)), plan], settings, node)
+        for node, each in zip(nodes, traits, strict=True)
+    ]
+    if not nodes:
+        traits = [NodeTraits.imagined(plan, settings, every_ms)]
+        plans = [_plan_of(traits[0], [plan], settings, None)]
     summarising = sum(bool(each.summary_id) for each in plans)
     if summarising == len(plans):
         yield "On Bide nodes it runs on the node, which sends one summary a window."
     elif summarising:
         yield f"It runs on {_count(summarising, 'node')}; the others send batches to the gateway."
-    elif any(each.triggers for each in plans):
-        yield "It runs on the gateway, and on Bide nodes, which report a crossing at once."
+    elif plan.is_rule and all(watching(plan, each).triggers for each in traits):
+        yield "It runs on the gateway, and on Bide nodes, which watch its thresholds themselves."
     else:
         yield "It runs on the gateway, over batches of readings from Bide nodes."
     first = plans[0]
@@ -245,24 +273,16 @@ def _describe_nodes(
         )
         ticks = max(1, 1 / (1 / ticks + 1 / first.flush_ticks)) if first.flush_ticks else ticks
         ticks = min(ticks, silence_ticks(first))
+    rate = _hourly(ticks, situation)
     yield (
-        f"A Bide node sends about {_hourly(ticks, situation)} messages an hour, where one that sent"
+        f"A Bide node sends about {rate} message{'s' * (rate != '1')} an hour, where one that sent"
         f" every reading would send {_hourly(1 / situation.beta, situation)}."
     )
 
 
 def _plan_of(
-    node: Source | None,
-    plan: Plan,
-    others: Sequence[Plan],
-    settings: Settings,
-    situation: _Situation,
+    traits: NodeTraits, queries: Sequence[Plan], settings: Settings, node: Source | None
 ) -> NodePlan:
-    if node and node.node:
-        traits = replace(NodeTraits.of(node, settings), every_ms=situation.every_ms)
-        queries = [*(other for other in others if other.reads(node)), plan]
-    else:
-        traits, queries = NodeTraits.imagined(plan, settings, situation.every_ms), [plan]
     zone = parse_zone(settings.zone)
     now_ms = node.heard_ms or 0 if node else 20_000 * DAY_MS
     made = plan_for_node(traits, queries, filtered=bool(traits.screened), zone=zone, now_ms=now_ms)

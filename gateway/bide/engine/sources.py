@@ -334,6 +334,8 @@ class SourceRegistry:
             source.node.returned_ms += by_ms
         if source.node and source.node.twin_ms is not None:
             source.node.twin_ms += by_ms
+        if source.node and source.node.new_rules:
+            source.node.plan_due_ms += by_ms
         if source.watermark:
             source.watermark.step_clock(by_ms)
         self.note_change(source)

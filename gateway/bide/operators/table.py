@@ -99,11 +99,17 @@ class Operator:
     running: Running | None = None
     # What a rule takes it to be for a window without readings.
     of_nothing: float | None = None
+    is_never_negative: bool = False
 
     @property
     def holds(self) -> bool:
         """Whether each reading stands until the next, even into later windows."""
         return Held in self.tallies
+
+    @property
+    def lies_among_readings(self) -> bool:
+        """Whether it is always from the lowest to the highest of the window's own readings."""
+        return self.is_level and not self.looks_back and Bearings not in self.tallies
 
     @property
     def served_by_summary(self) -> bool:
@@ -257,6 +263,7 @@ OPERATORS = {
         takes_star=True,
         running=Running(1, lambda _: 1, operator.add),
         of_nothing=0,
+        is_never_negative=True,
     ),
     "SUM": _of_moments(lambda moments: moments.total),
     "MIN": _holdable(
@@ -269,7 +276,11 @@ OPERATORS = {
         partial(_held_extreme, max),
         Moments,
     ),
-    "STDDEV": _of_moments(lambda moments: math.sqrt(moments.spread / (moments.count - 1)), least=2),
+    "STDDEV": _of_moments(
+        lambda moments: math.sqrt(moments.spread / (moments.count - 1)),
+        least=2,
+        is_never_negative=True,
+    ),
     "AVG": Operator(_average, (Moments, Trace), is_level=True, has_margin=True),
     "TIME_AVG": _holdable(
         Operator(
@@ -284,7 +295,14 @@ OPERATORS = {
         Trace,
     ),
     "INTEGRAL": _holdable(Operator(_integral, (Trace,), unit="{}·h", looks_back=True), _integral),
-    "DURATION": Operator(_duration, (Held,), unit="s", takes_a_condition=True, looks_back=True),
+    "DURATION": Operator(
+        _duration,
+        (Held,),
+        unit="s",
+        takes_a_condition=True,
+        looks_back=True,
+        is_never_negative=True,
+    ),
     "RATE": Operator(_rate, (), unit="{}/h"),
     "MEDIAN": Operator(_quantile, (Values,), is_level=True),
     "QUANTILE": Operator(_quantile, (Values,), _FRACTION, is_level=True),

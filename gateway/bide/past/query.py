@@ -21,6 +21,7 @@ from bide.past.memory import Memory
 from bide.past.runs import Runs, start_of
 from bide.query.parser import parse, rename_sources
 from bide.query.plan import Enough, Instant, Last, Plan, Range, Since
+from bide.query.warnings import rule_warnings
 from bide.records import ClosedWindow, Result, Sample, Source, group_name
 from bide.replay import check_against
 from bide.settings import Settings
@@ -65,6 +66,7 @@ class PastQuery:
         if everyone:
             check_against(name, self.plan, everyone)
         self.sources = [each for each in everyone if is_needed(self.plan, each)]
+        self.warnings = rule_warnings(name, self.plan, settings, self.sources)
         check_room(name, {name: self.plan}, self.sources)
         self.archived = [archive.sources[each.name] for each in self.sources]
         nodes = (
@@ -193,6 +195,7 @@ class Past:
             PastQuery(archive, settings, name, text, from_ms, to_ms)
             for name, text in queries.items()
         ]
+        self.warnings = [warning for query in self.queries for warning in query.warnings]
         self._archive = archive
         self._zone = parse_zone(settings.zone)
         self._from_ms = from_ms

@@ -252,6 +252,7 @@ def _selection_in(clauses: Mapping[str, Clause]) -> Selection | None:
         priority=given.get("PRIORITY", 0),
         lifetime_ms=given.get("FOR"),
         spares=given.get("MONITOR", 0),
+        lifetime_at=clauses["FOR"].at if "FOR" in clauses else 0,
     )
 
 

@@ -52,6 +52,8 @@ class Selection:
     lifetime_ms: int | None = None
     # A sequential monitor keeps this many more sources awake; a parallel one has none.
     spares: int = 0
+    # Where FOR stands in the query's text.
+    lifetime_at: int = field(default=0, compare=False)
 
     @cached_property
     def context_fields(self) -> list[Field]:

@@ -17,6 +17,7 @@ from bide.events import FleetChange, Pin, Reconnected, SetQuery, Upstream
 from bide.inputs.decoder import Decoder
 from bide.query.mistake import QueryError
 from bide.query.parser import parse
+from bide.query.warnings import rule_warnings
 from bide.service.alarms import Alarms
 from bide.service.broker.subscriptions import open_session
 from bide.service.cameras.inlet import Cameras
@@ -149,6 +150,7 @@ class Gateway:
             self._loop.step(SetQuery(name, text, open_ms))
             self.backfills.add(name, self.engine.plans[name].text, min(since_ms, open_ms), open_ms)
         self.suspended.pop(name, None)
+        self._log_warnings(name)
         self._queries_changed()
 
     def pin(self, source: str, pinned: bool) -> None:
@@ -175,8 +177,15 @@ class Gateway:
                 # The other queries' alarms must not depend on this one's plug-in.
                 self.suspended[name] = text
                 log.error(_SUSPENDED, name, error)
+            self._log_warnings(name)
         self._store.save_note("filed_queries", json.dumps(list(in_file)))
         self._queries_changed()
+
+    def _log_warnings(self, name: str) -> None:
+        engine = self.engine
+        if plan := engine.plans.get(name):
+            for each in rule_warnings(name, plan, engine.settings, list(engine.sources.values())):
+                log.warning("%s", each)
 
     def _remember_filters(self) -> list[str]:
         """Returns the filters of earlier runs, to which the session may still be subscribed."""

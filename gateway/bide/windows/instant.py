@@ -9,11 +9,11 @@ from bide.core.life import Stage
 from bide.core.limits import LARGE_CLOCK_STEP_MS, NODE_GRACE_MS, NODE_RETURN_MS
 from bide.core.notifications import AlarmReading
 from bide.core.times import NEVER, format_time
-from bide.query.expressions import Field
 from bide.query.plan import Instant
 from bide.records import ClosedBy, ClosedWindow, Cursor, Result, Sample, Source
 from bide.windows.context import Context
 from bide.windows.evidence import real_name
+from bide.windows.expiry import Expiry, ExpiryState
 from bide.windows.group import ClockChange, Publication, WindowGroup
 from bide.windows.stream import value_in
 from bide.windows.sustain import Run, length_ms
@@ -30,11 +30,8 @@ class RuleState(Struct):
     state: bool | None
     first_step_ms: int | None
     second_step_holds: bool
-    tick_ms: int
-    least_good_ms: int
-    expires_ms: int
+    expiry: ExpiryState
     is_stale: bool
-    delays_ms: dict[str, int]
     run: Run
     run_due_ms: int
     reported_ms: int
@@ -51,13 +48,9 @@ class InstantRule(WindowGroup):
         self._state: bool | None = None
         self._first_step_ms: int | None = None
         self._second_step_holds = False
-        self._tick_ms = self._least_good_ms = NEVER
-        # No reading expires before this time.
-        self._expires_ms = NEVER
+        self._expiry = Expiry(context, rule, self._watch, self._sources)
         # Set if the rule must be judged again even though no comparison has changed.
         self._is_stale = True
-        # By device: how late its newest reading was. It counts for that much longer.
-        self._delays_ms: dict[str, int] = {}
         self._sustained = context.plan.sustained
         self._run = Run()
         # When a waiting run counts as sustained if nothing more arrives.
@@ -78,34 +71,25 @@ class InstantRule(WindowGroup):
             state=self._state,
             first_step_ms=self._first_step_ms,
             second_step_holds=self._second_step_holds,
-            tick_ms=self._tick_ms,
-            least_good_ms=self._least_good_ms,
-            expires_ms=self._expires_ms,
+            expiry=self._expiry.state,
             is_stale=self._is_stale,
-            delays_ms=self._delays_ms,
             run=self._run,
             run_due_ms=self._run_due_ms,
             reported_ms=self._reported_ms,
         )
 
     def load(self, state: RuleState, sources: Mapping[str, Source]) -> None:
-        self._sources = {name: sources[name] for name in state.sources}
+        self._sources |= {name: sources[name] for name in state.sources}
         self._watch.load(state.watch)
         self.due_ms, self._state, self._is_stale = state.due_ms, state.state, state.is_stale
         self._first_step_ms, self._second_step_holds = state.first_step_ms, state.second_step_holds
-        self._tick_ms, self._least_good_ms = state.tick_ms, state.least_good_ms
-        self._expires_ms, self._delays_ms = state.expires_ms, state.delays_ms
+        self._expiry.state = state.expiry
         self._run, self._run_due_ms = state.run, state.run_due_ms
         self._reported_ms = state.reported_ms
 
     def join(self, source: Source) -> None:
         self._sources[source.name] = source
-        self._tick_ms = min(self._tick_ms, source.tick_ms)
-        if source.tick_ms > self._tick_ms and self._rule.within and self._rule.within.in_ticks:
-            self._tick_ms = min(each.tick_ms for each in self._sources.values())
-        lives_ms = (self._good_ms(source.name, field) for field in self._watch.latest)
-        self._least_good_ms = min([self._least_good_ms, *filter(None, lives_ms)])
-        self._expires_ms = -NEVER if self._least_good_ms < NEVER else NEVER
+        self._expiry.join(source)
 
     def on_stage_change(self, source: Source, now_ms: int) -> None:
         if source.life.stage is Stage.LOST:
@@ -114,7 +98,7 @@ class InstantRule(WindowGroup):
             self._watch.drop(source.name)
             if len(self._sources) > 1 and not self._rule.followed_by:
                 self._report_change(now_ms)
-            self._delays_ms.pop(source.name, None)
+            self._expiry.state.delays_ms.pop(source.name, None)
             del self._sources[source.name]
 
     def resume(self, now_ms: int, cursor: Cursor | None) -> None:
@@ -124,7 +108,7 @@ class InstantRule(WindowGroup):
         if last is None and not is_pattern:
             return
         value = next((result.value for result in history.results(last)), None) if last else None
-        since_ms = now_ms - self._within_ms() - self._sustained_ms()
+        since_ms = now_ms - self._expiry.within_ms - self._sustained_ms()
         samples: list[Sample] = []
         for name in self._sources:
             samples += islice(self.context.samples.before(name, since_ms), _SAMPLES_TO_RESUME)
@@ -133,7 +117,7 @@ class InstantRule(WindowGroup):
             self._run.is_sustained = bool(value)
             self._take(sample)
         if last and not is_pattern:
-            self._forget_until(min(last.start_ms, now_ms))
+            self._expiry.forget_until(min(last.start_ms, now_ms))
             for name in (name for name, source in self._sources.items() if source.is_lost):
                 self._watch.lose(name)
             self._state = None if value is None else bool(value)
@@ -142,9 +126,9 @@ class InstantRule(WindowGroup):
             self._time_run(0)
 
     def offer(self, samples: Sequence[Sample], now_ms: int) -> bool:
-        is_live, sustained = self.context.settings.live, self._sustained
+        is_live, sustained, expiry = self.context.settings.live, self._sustained, self._expiry.state
         for sample in samples:
-            if not is_live and self._expires_ms <= sample.time_ms <= now_ms:
+            if not is_live and expiry.due_ms <= sample.time_ms <= now_ms:
                 # In a recording, each sample arrives at its own time.
                 self._expire(sample.time_ms)
             if sustained:
@@ -185,20 +169,17 @@ class InstantRule(WindowGroup):
         if self._run_due_ms < NEVER:
             self._run_due_ms += change.by_ms
         self._reported_ms = min(self._reported_ms, change.now_ms)
-        self._expires_ms = -NEVER
+        self._expiry.look_again()
         return []
 
     def _next_due_ms(self) -> int:
-        return min(self._expires_ms + self._grace_ms, self._run_due_ms)
+        return min(self._expiry.state.due_ms + self._grace_ms, self._run_due_ms)
 
     def _expire(self, until_ms: int) -> None:
-        while self._expires_ms <= until_ms:
-            first_ms = min((expiry_ms for expiry_ms, _, _ in self._expiries()), default=NEVER)
-            self._expires_ms = first_ms
-            if first_ms <= until_ms:
-                self._reach(first_ms - 1)
-                self._forget_until(first_ms)
-                self._report_change(first_ms)
+        while (expiry_ms := self._expiry.next_by(until_ms)) is not None:
+            self._reach(expiry_ms - 1)
+            self._expiry.forget_until(expiry_ms)
+            self._report_change(expiry_ms)
 
     def _lose(self, name: str, time_ms: int) -> None:
         """A pattern has no state that could be unknown."""
@@ -209,13 +190,11 @@ class InstantRule(WindowGroup):
     def _lose_overdue_slots(self, now_ms: int) -> int:
         """A slot has no life cycle, but is lost with its source. Returns when the next may be."""
         settings, next_ms = self.context.settings, NEVER
-        for name, slot in self._sources.items() if self.context.plan.selection else ():
-            if (
-                settings.times_out
-                and (lost_ms := slot.lost_from_ms(settings.lost_after_ms)) > now_ms
-            ):
+        has_slots = self.context.plan.selection and settings.times_out
+        for name, slot in self._sources.items() if has_slots else ():
+            if (lost_ms := slot.lost_from_ms(settings.lost_after_ms)) > now_ms:
                 next_ms = min(next_ms, lost_ms)
-            elif settings.times_out:
+            else:
                 self._lose(name, now_ms)
         return next_ms
 
@@ -244,8 +223,8 @@ class InstantRule(WindowGroup):
 
     def _follow_arrival(self, last: Sample, now_ms: int) -> None:
         watermark = self._sources[last.source].watermark
-        if watermark and self._least_good_ms < NEVER:
-            self._expires_ms = -NEVER
+        if watermark:
+            self._expiry.look_again()
         if self._sustained:
             # In a backlog, the reading that ends the run may come next.
             lag_ms = max(0, now_ms - (watermark.complete_ms if watermark else last.time_ms))
@@ -258,50 +237,8 @@ class InstantRule(WindowGroup):
         # Hysteresis keeps a rule true. It does not help a run to last.
         if not self._watch.note(sample, self._sustained is not None and not self._run.is_sustained):
             return None
-        self._expires_ms = min(self._expires_ms, sample.time_ms + self._least_good_ms + 1)
-        if arrival_ms is not None and self._least_good_ms < NEVER:
-            self._note_delay(sample, arrival_ms - sample.time_ms)
+        self._expiry.note(sample, arrival_ms)
         return self._judge(sample.time_ms)
-
-    def _note_delay(self, sample: Sample, delay_ms: int) -> None:
-        """A slow clock's readings would expire as they arrive, and the rule would flap."""
-        name, time_ms = sample.source, sample.time_ms
-        if self._delays_ms.pop(name, None):
-            # Its other fields still expire by its own clock.
-            self._expires_ms = -NEVER
-            for expiry_ms, field, source in self._expiries():
-                if source == name and expiry_ms <= time_ms:
-                    self._watch.forget(field, name)
-        tolerance_ms = self.context.settings.clock_tolerance_ms
-        if delay_ms > min(tolerance_ms, self._least_good_ms) and not self._sources[name].watermark:
-            self._delays_ms[name] = delay_ms
-
-    def _within_ms(self) -> int:
-        return self._rule.within.ms(self._tick_ms) if self._rule.within else 0
-
-    def _good_ms(self, name: str, field: Field) -> int | None:
-        """How long a reading counts."""
-        within_ms = 0 if self._rule.followed_by else self._within_ms()
-        return within_ms or self.context.expiry_ms(self._sources[name], field.name)
-
-    def _expiries(self) -> list[tuple[int, Field, str]]:
-        return [
-            (self._expiry_ms(name, time_ms + good_ms + 1), field, name)
-            for field, name, time_ms in self._watch.readings()
-            if (good_ms := self._good_ms(name, field))
-        ]
-
-    def _expiry_ms(self, name: str, nominal_ms: int) -> int:
-        """A node that is quiet has not crossed a threshold, and may have newer readings."""
-        mark = self._sources[name].watermark
-        if mark and not self._rule.within and mark.complete_ms < nominal_ms:
-            return max(nominal_ms, mark.due_ms + NODE_GRACE_MS)
-        return nominal_ms + self._delays_ms.get(name, 0)
-
-    def _forget_until(self, time_ms: int) -> None:
-        for expiry_ms, field, name in self._expiries():
-            if expiry_ms <= time_ms:
-                self._watch.forget(field, name)
 
     def _judge(self, time_ms: int) -> int | None:
         """If the rule has something to report, return the time at which that began."""
@@ -318,7 +255,7 @@ class InstantRule(WindowGroup):
         self._second_step_holds = self._watch.truth(self._rule.followed_by) is True
         first_ms, match_ms = self._first_step_ms, None
         begins = self._second_step_holds and not held
-        if begins and first_ms is not None and 0 < time_ms - first_ms <= self._within_ms():
+        if begins and first_ms is not None and 0 < time_ms - first_ms <= self._expiry.within_ms:
             match_ms, self._first_step_ms = first_ms, None
         if self._state and not was:
             self._first_step_ms = time_ms

@@ -43,10 +43,11 @@ def history(
     """Answer queries over what a gateway has stored. It may be running."""
     from bide.config import load_config
     from bide.service.history.opening import open_past
-    from bide_tools.cli.printing import print_results
+    from bide_tools.cli.printing import print_results, print_warnings
 
     queries = {f"q{number}": text for number, text in enumerate(query or (), 1)}
     with open_past(load_config(config), queries, start, end) as past:
+        print_warnings(past.warnings)
         print_results(_with_progress(past), format)
         print_notes(past.notes)
 

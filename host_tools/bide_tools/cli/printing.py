@@ -112,3 +112,8 @@ def print_table(head: tuple[str, ...], rows: Iterator[tuple[str, ...]]) -> None:
     widths = [max(map(len, column)) for column in zip(*first, strict=True)]
     for row in chain(first, rows):
         print("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def print_warnings(warnings: Iterable[Exception]) -> None:
+    for warning in warnings:
+        print(f"bide: warning: {warning}", file=sys.stderr)

@@ -120,19 +120,22 @@ def _explain_there(text: str, question: "Question", client: "ApiClient") -> "Exp
 def _explain_here(text: str, question: "Question") -> "Explanation":
     from bide.engine.explain import explain
     from bide.query.parser import parse
-    from bide.service.web.shapes import Explanation
+    from bide.query.warnings import rule_warnings
+    from bide.service.web.shapes import Explanation, Problem
     from bide.settings import Settings
 
     if is_one_word(text):
         raise UsageError(f"{text!r} is not a query; for a running one, add --config or --url")
+    plan = parse(text)
     sentences = explain(
-        parse(text),
+        plan,
         Settings(live=True),
         every_ms=question.every_ms,
         beta=question.beta,
         assumed_sources=question.sources,
     )
-    return Explanation(sentences, warnings=[])
+    found = rule_warnings("", plan)
+    return Explanation(sentences, [Problem(str(e), e.problem, e.line, e.column) for e in found])
 
 
 def report_change(change: "Change", outcome: str, where: list[str]) -> None:
@@ -140,6 +143,8 @@ def report_change(change: "Change", outcome: str, where: list[str]) -> None:
 
     warn(change.warnings)
     print(outcome, file=sys.stderr)
+    if change.query and change.query.delay:
+        print("\n".join(map(printable, change.query.delay.sentences)), file=sys.stderr)
     if change.control and change.control.state == "unmet":
         print(negotiation(change.control, where), file=sys.stderr)
     elif change.control and change.control.state == "waiting":

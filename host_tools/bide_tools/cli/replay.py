@@ -51,7 +51,7 @@ def replay(
     from bide.query.mistake import QueryError
     from bide.query.parser import parse
     from bide.replay import Replay
-    from bide_tools.cli.printing import print_results
+    from bide_tools.cli.printing import print_results, print_warnings
 
     loaded = flags.load_config(config)
     queries = {f"q{number}": text for number, text in enumerate(query or (), 1)} or loaded.queries
@@ -74,6 +74,7 @@ def replay(
             run = Replay(recording.descriptions.values(), events, queries, settings)
         except QueryError as error:
             raise UsageError(f"{error}\n{recording.contents()}") from None
+        print_warnings(run.warnings)
         print_results(run, format)
         sources = run.engine.sources.values()
         rejections: Counter[str] = Counter()
@@ -99,9 +100,10 @@ def _replay_export(
     format: Format,
 ) -> None:
     from bide.service.history.exports import replay_export
-    from bide_tools.cli.printing import print_results
+    from bide_tools.cli.printing import print_results, print_warnings
 
     with replay_export(recording, queries, settings, screening) as past:
+        print_warnings(past.warnings)
         print_results(past, format)
         print(*past.notes, recording.summary(), sep="\n", file=sys.stderr)
 

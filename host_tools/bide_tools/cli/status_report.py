@@ -41,6 +41,7 @@ def print_status(status: Status, where: Sequence[str]) -> None:
         print("No source has been heard yet.")
     print()
     print_queries(status.queries)
+    _print_rules(status.queries)
     for view in status.control:
         if view.state == "unmet":
             print("\n" + negotiation(view, where))
@@ -58,6 +59,13 @@ def print_queries(queries: list[QueryView]) -> None:
         print_table(("query", "from", "text"), map(_query_row, queries))
     else:
         print("No query is running. Start one with `bide query add`.", file=sys.stderr)
+
+
+def _print_rules(queries: list[QueryView]) -> None:
+    for query in queries:
+        warnings = (f"Warning: {each.cause}." for each in query.warnings)
+        if lines := [*(query.delay.sentences if query.delay else ()), *warnings]:
+            print(f"\n{query.name}: " + "\n  ".join(map(printable, lines)))
 
 
 def _query_row(query: QueryView) -> tuple[str, ...]:

@@ -20,7 +20,7 @@ YEAR_2000_MS = 946_684_800_000
 class Life:
     """What became of a node, which spoke over its UART to the real engine."""
 
-    def __init__(self, query, outage, command):
+    def __init__(self, query, outage, command, later):
         self.gateway = Live(*query.split("; "), every=EVERY_SECONDS)
         self.frames = {}
         self.configs, self.heard_ticks = [], []
@@ -28,6 +28,7 @@ class Life:
         self.unheard_at_seconds = []
         self._outage = outage
         self._command = command
+        self._later = dict(later)
 
     def answer(self, seconds, data):
         if seconds // EVERY_SECONDS in self._outage:
@@ -39,6 +40,9 @@ class Life:
             self.heard_at_seconds.append(seconds)
             packed = delivery.frame.pack()
             assert self.frames.setdefault((delivery.boot, delivery.seq), packed) == packed
+        for tick in [each for each in self._later if each * EVERY_SECONDS <= seconds]:
+            self.gateway.wait_until(tick * EVERY_SECONDS)
+            self.gateway.set_query("later", self._later.pop(tick))
         self.gateway.wait_until(seconds)
         effects = self.gateway.step(NodeFrame(name.decode(), message))
         config = [each.payload for each in effects if isinstance(each, Configure)][-1]
@@ -56,7 +60,10 @@ class Life:
 
 @pytest.fixture(scope="module")
 def live(micropython):
-    """Call it to run life.py once. Times are in ticks, and `settings` are the node's."""
+    """Call it to run life.py once. Times are in ticks, and `settings` are the node's.
+
+    Semicolons separate queries. `later` gives one more, by the tick at which it is added.
+    """
     command = [micropython, "-X", "heapsize=16m", Path(__file__).with_name("life.py")]
     options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
 
@@ -89,7 +96,7 @@ def live(micropython):
             "probes": {},
             "damage_at_boot": None,
         }
-        life, console = Life(query, outage, command), []
+        life, console = Life(query, outage, command, changes.pop("later", ())), []
         print(json.dumps(scenario | changes), file=board.stdin, flush=True)
         for line in board.stdout:
             kind, _, rest = line.partition(" ")

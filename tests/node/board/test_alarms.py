@@ -51,3 +51,10 @@ def test_a_check_in_that_meets_a_brief_outage_does_not_make_the_node_lost(live):
     )
     assert 3630 <= life.heard_at_seconds[-1] < 3660
     assert life.gateway.engine.sources["n"].life.lost_ms is None
+
+
+@pytest.mark.parametrize("window", ["RANGE 1 DAY", "ENOUGH 1000 READINGS EACH"])
+def test_a_new_rule_reaches_a_node_with_a_long_window_at_its_check_in(live, window):
+    query = f"SELECT AVG(x) FROM * [{window}] GROUP BY source"
+    life = live(query, [5] * 125 + [0] * 3, later={20: "IF x < 1 THEN 'frost'"})
+    assert bounds(first_true(life))[0] // 30 == life.heard_at_seconds[-1] // 30 == 125

@@ -11,6 +11,7 @@ from bide.engine.nodes.triggers import NodeTraits
 from bide.engine.queries import Queries
 from bide.engine.screening import LONGEST_SPIKE_READINGS
 from bide.engine.sources import SourceRegistry
+from bide.query.plan import Plan
 from bide.records import NodeState, Sample, Source
 from bide.settings import Settings
 from bide_node.duty import Command, Standby
@@ -25,6 +26,10 @@ class EncodedPlan(NamedTuple):
     payload: bytes
     # The longest that the node goes without a frame under this plan.
     silence_ticks: int
+    # The longest window that released firmware would finish before it takes the next plan.
+    window_ticks: int
+    # The texts of the rules that it serves.
+    rules: list[str]
 
 
 class NodeConfigs:
@@ -83,7 +88,8 @@ class NodeConfigs:
         node = source.node
         if node is None:
             return False
-        plan, command = self._plan_and_command(source, node, now_ms)
+        plan, command, queries = self._plan_and_command(source, node, now_ms)
+        due_ms = node.due_ms
         duty_id, encoded = 0, encode_plan(plan)
         node.duty = "awake"
         if command:
@@ -101,15 +107,20 @@ class NodeConfigs:
             node.watermark.due_ms = max(node.due_ms, source.heard_ms + silence_ms)
         node.may_rest |= node.duty == "standby"
         before = self._plans.get(source.name)
-        self._plans[source.name] = EncodedPlan(encoded, silent_ticks)
-        if self._plans[source.name] == before:
+        window_ticks = plan.deadline_ticks if plan.watched and not command else 0
+        rules = [query.text for query in queries if query.is_rule]
+        after = self._plans[source.name] = EncodedPlan(encoded, silent_ticks, window_ticks, rules)
+        is_same = before is not None and before.payload == encoded
+        if before and (node.new_rules or not is_same):
+            _note_new_rules(source, node, before, after, due_ms)
+        if is_same:
             return False
         self._registry.note_change(source)
         return True
 
     def _plan_and_command(
         self, source: Source, node: NodeState, now_ms: int
-    ) -> tuple[NodePlan, Command | None]:
+    ) -> tuple[NodePlan, Command | None, list[Plan]]:
         controller, config = self._controller, self._config
         plain = self._queries.plain_plans_reading(source)
         candidacies = controller.groups_of(source.name)
@@ -117,11 +128,12 @@ class NodeConfigs:
         informs = controller.is_listened_to(source.name)
         may_rest = not (plain or informs or source.pinned)
         if node.takes_commands and candidacies and may_rest and not groups:
-            return commands.standby(source, config, controller.strategy.probes)
+            return *commands.standby(source, config, controller.strategy.probes), []
+        queries = [*plain, *(group.context.plan for group in groups)]
         traits = NodeTraits.of(source, self._settings)
         plan = plan_for_node(
             traits,
-            [*plain, *(group.context.plan for group in groups)],
+            queries,
             filtered=informs or bool(traits.screened),
             zone=self._zone,
             now_ms=now_ms,
@@ -139,7 +151,20 @@ class NodeConfigs:
         if check_in_ms or not (may_wait and all(commands.ages_ms(groups))):
             ask_to_check_in(plan, traits, check_in_ticks(self._settings, traits))
         if not (groups and node.takes_commands):
-            return plan, None
-        return plan, commands.serving(
+            return plan, None, queries
+        command = commands.serving(
             plan, source, groups, config, may_rest, send_ticks, traits.calibration
         )
+        return plan, command, queries
+
+
+def _note_new_rules(
+    source: Source, node: NodeState, before: EncodedPlan, after: EncodedPlan, due_ms: int
+) -> None:
+    """A sleeping node hears of a new plan only in the answer to its next frame."""
+    if not node.new_rules:
+        node.ends_window_first = bool(before.window_ticks) and not node.takes_extended_plans
+        window_end_ms = (source.heard_ms or 0) + before.window_ticks * source.tick_ms
+        node.plan_due_ms = max(due_ms, window_end_ms) if node.ends_window_first else due_ms
+    had = set(before.rules) - set(node.new_rules)
+    node.new_rules = [] if node.is_listening else [each for each in after.rules if each not in had]

@@ -30,12 +30,13 @@ def plan_for_node(
         if len(specs.keys() | added) <= MAX_TRIGGERS:
             specs |= dict.fromkeys(added)
         else:
-            is_watched = False
+            plan.flush_ticks = 1
         if isinstance(window, Range | Since) and not is_watched:
             period = _flush_ticks(window, every_ms, zone, now_ms)
             plan.flush_ticks = math.gcd(plan.flush_ticks, period)
         elif isinstance(window, Instant):
-            plan.flush_ticks = plan.flush_ticks if is_watched else 1
+            if not is_watched:
+                plan.flush_ticks = 1
             if window.within and not window.followed_by:
                 fresh_ticks = within_bounds(window.within.ms(every_ms) // every_ms - 1)
                 plan.deadline_ticks = min(plan.deadline_ticks, fresh_ticks)

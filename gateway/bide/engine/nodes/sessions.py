@@ -11,6 +11,7 @@ from bide.events import NodeFrame
 from bide_node.codec import WireError
 from bide_node.gateway_side import Announcement, Delivery, decode
 from bide_node.limits import MAX_TEXT_BYTES
+from bide_node.wire import DEADLINE, ENOUGH
 
 
 class NodeSessions:
@@ -79,6 +80,7 @@ class NodeSessions:
         traits, tags, problems = read_traits(announcement.traits or {})
         registry.describe_node(source, announcement.every_ms, units, traits, tags)
         self._configs.replan(source, now_ms)
+        node.new_rules = []
         node.watermark.due_ms = now_ms + (node.silence_ticks + 1) * source.tick_ms
         registry.count_frame(source, now_ms, source.beta)
         self._coordinator.hear(source, now_ms)
@@ -97,6 +99,9 @@ class NodeSessions:
             samples = frames.unpack(source, node, registry.screens[name], delivery, now_ms)
             beta = frames.estimate_beta(beta, delivery)
             self._configs.follow_screening(source, samples[-1], now_ms)
+        if delivery.frame.closed_by in (ENOUGH, DEADLINE) or not node.ends_window_first:
+            # The answer to this frame carries the plan.
+            node.new_rules = []
         silence_ticks = self._configs.current(source, now_ms).silence_ticks
         if samples and node.confirmed_id == node.duty_id:
             node.silence_ticks = silence_ticks

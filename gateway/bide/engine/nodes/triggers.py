@@ -47,6 +47,7 @@ _NEVER_RELEASED = -MAX_VALUE - 1
 class NodeTraits:
     """What a node's plan depends on, apart from the queries."""
 
+    # Empty for any node.
     name: str
     # Each channel's name and decimals.
     channels: Sequence[tuple[str, int]]
@@ -85,7 +86,7 @@ class NodeTraits:
 
     def has(self, wanted: Field) -> bool:
         is_named = any(wanted.name == name for name, _ in self.channels)
-        return is_named and matches(self.name, wanted.sources)
+        return is_named and (not self.name or matches(self.name, wanted.sources))
 
 
 class TriggerSpec(NamedTuple):
@@ -113,6 +114,14 @@ def watching(query: Plan, node: NodeTraits) -> Watching:
     if isinstance(query.window, Instant):
         return _watch_readings(query, query.window, node)
     return _watch_windows(query, node)
+
+
+def is_settled_on_nodes(query: Plan) -> bool:
+    """Whether nodes send at once the readings that settle a rule over windows."""
+    node = NodeTraits("", [(each.name, 0) for each in query.fields], every_ms=1)
+    alternatives = operands_joined_by("OR", query.outputs[0].expression)
+    parts = (part for each in alternatives for part in operands_joined_by("AND", each))
+    return not query.where and all(_thresholds_of_extreme(part, node) for part in parts)
 
 
 def _watch_readings(query: Plan, rule: Instant, node: NodeTraits) -> Watching:

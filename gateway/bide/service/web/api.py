@@ -130,8 +130,10 @@ class Api:
             every_ms=question.every_ms,
             beta=question.beta,
             assumed_sources=question.sources,
+            now_ms=snapshot.now_ms,
+            is_running=plan in snapshot.plans.values(),
         )
-        return answer(Explanation(sentences, warnings_about("", plan, snapshot.sources)))
+        return answer(Explanation(sentences, warnings_about("", plan, snapshot)))
 
     async def _add(self, request: Request) -> Response:
         query = await read_body(request, NewQuery)
@@ -182,7 +184,7 @@ class Api:
         warnings += _displaced(name, before, snapshot.control)
         if text is None:
             return Change(None, warnings)
-        warnings += warnings_about(name, snapshot.plans[name], snapshot.sources)
+        warnings += warnings_about(name, snapshot.plans[name], snapshot)
         return Change(query_view(snapshot, name), warnings, _view_of(name, snapshot.control))
 
 

@@ -82,7 +82,7 @@ def _preview_of(name: str, plan: Plan, before: Snapshot, after: list[ControlView
             view for view in after if view.query != name and _outcome(view) != present[view.query]
         ],
         wakes=[source.name for source in before.sources if wakes(source)],
-        warnings=warnings_about("", plan, before.sources),
+        warnings=warnings_about("", plan, before),
     )
 
 

@@ -90,7 +90,22 @@ class OutputView(Struct):
     unit: str
 
 
-class QueryView(Struct):
+class AwaitedNodeView(Struct):
+    source: str
+    # When it will have the rule at the latest. Null while it is lost.
+    by: str | None
+
+
+class DelayView(Struct):
+    """The longest time from the start of a lasting condition to a rule's true result."""
+
+    worst_ms: int
+    # The sleeping nodes that do not have the rule yet, the last to get it first.
+    awaited: list[AwaitedNodeView]
+    sentences: list[str]
+
+
+class QueryView(Struct, omit_defaults=True):
     name: str
     text: str
     kind: QueryKind
@@ -100,6 +115,9 @@ class QueryView(Struct):
     file_text: str | None
     # Set if it was added with `since`.
     backfill: Backfill | None = None
+    # These are left out where they do not apply.
+    delay: DelayView | None = None
+    warnings: list[Problem] = []
 
 
 class Status(Struct):

@@ -11,13 +11,17 @@ from bide.core.control_records import Decision
 from bide.core.life import Stage
 from bide.core.times import format_time, parse_zone
 from bide.engine import device_clocks
+from bide.engine.delays import rule_delay
 from bide.errors import BideError
 from bide.query.mistake import QueryError
 from bide.query.plan import Instant, Plan
 from bide.query.result_units import unit_of
+from bide.query.warnings import rule_warnings
 from bide.records import Source, SourceState
 from bide.replay import check_against
 from bide.service.web.shapes import (
+    AwaitedNodeView,
+    DelayView,
     FleetSummary,
     OutputView,
     Problem,
@@ -120,7 +124,24 @@ def query_view(snapshot: Snapshot, name: str) -> QueryView:
         group_by=list(plan.group_by),
         file_text=snapshot.config.queries.get(name),
         backfill=snapshot.backfills.get(name),
+        delay=_delay_view(snapshot, plan) if plan.is_rule else None,
+        warnings=_rule_warnings(name, plan, snapshot),
     )
+
+
+def _delay_view(snapshot: Snapshot, plan: Plan) -> DelayView:
+    settings, zone = snapshot.settings, parse_zone(snapshot.settings.zone)
+    delay = rule_delay(plan, settings, [each for each in snapshot.sources if plan.reads(each)])
+    awaited = [
+        AwaitedNodeView(name, format_time(by_ms, zone) if by_ms else None)
+        for name, by_ms in delay.awaited
+    ]
+    return DelayView(delay.worst_ms, awaited, delay.sentences(settings, snapshot.now_ms))
+
+
+def _rule_warnings(name: str, plan: Plan, snapshot: Snapshot) -> list[Problem]:
+    found = rule_warnings(name, plan, snapshot.settings, snapshot.sources)
+    return [problem_view(each) for each in found]
 
 
 def chosen_by(view: ControlView) -> list[str]:
@@ -134,14 +155,15 @@ def problem_view(error: BideError) -> Problem:
     return Problem(str(error))
 
 
-def warnings_about(name: str, plan: Plan, sources: list[Source]) -> list[Problem]:
+def warnings_about(name: str, plan: Plan, snapshot: Snapshot) -> list[Problem]:
     """A missing source or field is an error in a replay. Live it may still appear, so it warns."""
+    found = _rule_warnings(name, plan, snapshot)
     try:
-        if sources:
-            check_against(name, plan, sources)
+        if snapshot.sources:
+            check_against(name, plan, snapshot.sources)
     except QueryError as error:
-        return [problem_view(error)]
-    return []
+        found.insert(0, problem_view(error))
+    return found
 
 
 def messages_saved(source: Source) -> int | None:

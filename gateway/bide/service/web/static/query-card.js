@@ -5,6 +5,7 @@ import { Panel } from "./charts/panel.js";
 import { LATEST_WINDOWS, MAX_RESULTS, Tracks, timeRange } from "./charts/tracks.js";
 import { KeyedList, button, element, fill } from "./dom.js";
 import * as format from "./format.js";
+import { wordsOf } from "./notice.js";
 import { Offer } from "./offer.js";
 import { POLICY_STATES, Plan } from "./plan.js";
 
@@ -23,6 +24,7 @@ export class QueryCard {
   #badge = element("span.badge");
   #text = element("code.query-text");
   #note = element("p.quiet");
+  #ruleNotes = element("div.rule-notes");
   #policy = element("span.badge.policy");
   #panels;
   #plan;
@@ -37,7 +39,8 @@ export class QueryCard {
     this.#offer = new Offer(name, onChange);
     const title = [element("h3", name), this.#badge, this.#policy];
     const head = element("header", ...title, this.#text, edit);
-    const parts = [head, this.#offer.element, this.#plan.element, panels, this.#note];
+    const notes = [this.#ruleNotes, this.#offer.element, this.#plan.element];
+    const parts = [head, ...notes, panels, this.#note];
     this.element = element("article.card.query", ...parts);
     this.element.ariaLabel = name;
   }
@@ -50,6 +53,7 @@ export class QueryCard {
     this.#spanMs = spanMs;
     fill(this.#text, query.text);
     fill(this.#badge, originOf(query));
+    this.#showRule(query);
     const wanted = `${spanMs} ${query.text}`;
     if (news.complete && wanted === this.#loadedFor) {
       this.#tracks.add(news.results.filter((result) => result.query === query.name));
@@ -70,6 +74,14 @@ export class QueryCard {
 
   destroy() {
     this.#panels.arrange([]);
+  }
+
+  /** A warning, or a node that lacks the rule, stands out from the rule's usual delay. */
+  #showRule({ delay, warnings = [] }) {
+    const [usual, ...awaited] = delay?.sentences ?? [];
+    const problems = [...warnings.map(wordsOf), ...(awaited.length ? [awaited.join(" ")] : [])];
+    const banners = problems.map((words) => element("p.banner", words));
+    fill(this.#ruleNotes, ...banners, usual && element("p.quiet", usual));
   }
 
   async #load(groups) {
