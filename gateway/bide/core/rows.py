@@ -46,3 +46,14 @@ def by_source(samples: Iterable[Sample]) -> dict[str, list[Sample]]:
     for sample in samples:
         runs[sample.source].append(sample)
     return runs
+
+
+def split_at(samples: Iterable[Sample], time_ms: int) -> tuple[list[Sample], list[Sample]]:
+    """The samples from before this time, and the others."""
+    earlier, later = [], []
+    for sample in samples:
+        if sample.time_ms < time_ms:
+            earlier.append(sample)
+        else:
+            later.append(sample)
+    return earlier, later

@@ -6,6 +6,7 @@ known after an offset. What is physically possible is judged on the calibrated v
 
 import math
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 from functools import lru_cache
 
 from msgspec import Struct
@@ -15,6 +16,7 @@ from bide.core.calibration import UNCALIBRATED
 from bide.core.limits import MAX_MAGNITUDE
 from bide.core.physics import possible_range
 from bide.core.presets import Preset
+from bide.core.rows import Rows
 from bide.core.times import MINUTE_MS, SECOND_MS
 from bide.records import Digest, Point, Sample, Source
 from bide.settings import Settings
@@ -74,16 +76,16 @@ class _FieldScreen:
         self._repeats, self._travel_at_change = state.repeats, state.travel_at_change
 
     def reason_to_reject(self, time_ms: int, value: float, voltage: float | None) -> str | None:
-        preset = self.preset
+        preset, last = self.preset, self.last
         if reason := self.reason_to_reject_value(value):
             return reason
         if preset.min_voltage and voltage is not None and voltage < preset.min_voltage:
             return "low_voltage"
-        jump = abs(value - self.last[1]) if self.last else math.inf
+        jump = abs(value - last[1]) if last else math.inf
         if value in preset.suspect_values and jump > preset.suspect_jump:
             return "error_value"
-        if self.last and preset.max_change_per_minute:
-            minutes = max(abs(time_ms - self.last[0]), _LEAST_RATE_INTERVAL_MS) / MINUTE_MS
+        if last and preset.max_change_per_minute:
+            minutes = max(abs(time_ms - last[0]), _LEAST_RATE_INTERVAL_MS) / MINUTE_MS
             is_spike = jump > preset.max_change_per_minute * minutes
             if is_spike and self._spike_readings < LONGEST_SPIKE_READINGS:
                 self._spike_readings += 1
@@ -149,28 +151,43 @@ class Screen:
         return not self._fields.keys().isdisjoint(self._source.units)
 
     def apply(self, time_ms: int, readings: dict[str, float | None], age_ms: int = 0) -> Sample:
-        sample, units = Sample(self._source.name, time_ms, {}), self._source.units
-        values = self._calibrated(readings) if self.calibration else readings
-        for name, value in values.items():
-            if value is None or (raw := readings[name]) is None:
-                continue
-            low, high = _ordinary_range(name, units.get(name, ""))
-            is_ordinary = low <= value <= high
-            if not (is_ordinary or abs(value) <= MAX_MAGNITUDE):
-                sample.rejected[name] = "out_of_range" if math.isfinite(value) else "not_finite"
-            elif not is_ordinary and self.is_impossible(name, raw):
-                sample.reject(name, "out_of_range", raw)
-            elif (field := self._fields.get(name)) is None:
-                sample.values[name] = value
-            elif field.expiry_ms is not None and age_ms > field.expiry_ms:
-                sample.reject(name, "expired", raw)
-            elif reason := field.reason_to_reject(time_ms, raw, values.get("voltage")):
-                sample.reject(name, reason, raw)
-            else:
-                sample.values[name] = value
-                if field.accept(time_ms, raw):
-                    sample.flags[name] = ("stuck",)
+        sample, voltage = Sample(self._source.name, time_ms, {}), readings.get("voltage")
+        for name, raw in readings.items():
+            if raw is not None:
+                self.add(sample, name, raw, voltage, age_ms)
         return sample
+
+    def add(
+        self, sample: Sample, name: str, raw: float, voltage: float | None, age_ms: int = 0
+    ) -> None:
+        """Put one field into a sample, as a value or as a rejection. `voltage` is raw too."""
+        value, time_ms = raw, sample.time_ms
+        if corrections := self.calibration:
+            value = corrections[name].apply(raw) if name in corrections else raw
+            if voltage is not None and "voltage" in corrections:
+                voltage = corrections["voltage"].apply(voltage)
+        low, high = _ordinary_range(name, self._source.units.get(name, ""))
+        is_ordinary = low <= value <= high
+        if not (is_ordinary or abs(value) <= MAX_MAGNITUDE):
+            sample.rejected[name] = "out_of_range" if math.isfinite(value) else "not_finite"
+        elif not is_ordinary and self.is_impossible(name, raw):
+            sample.reject(name, "out_of_range", raw)
+        elif (field := self._fields.get(name)) is None:
+            sample.values[name] = value
+        elif field.expiry_ms is not None and age_ms > field.expiry_ms:
+            sample.reject(name, "expired", raw)
+        elif reason := field.reason_to_reject(time_ms, raw, voltage):
+            sample.reject(name, reason, raw)
+        else:
+            sample.values[name] = value
+            if field.accept(time_ms, raw):
+                sample.flags[name] = ("stuck",)
+
+    def unscreened_range(self, name: str) -> tuple[float, float]:
+        """The values that `add` takes as they are. There are none if it must see each one."""
+        if name in self._fields or name in self.calibration:
+            return math.inf, -math.inf
+        return _ordinary_range(name, self._source.units.get(name, ""))
 
     def calibrate_digest(self, name: str, digest: Digest) -> Digest:
         return digest.calibrated(self.calibration[name]) if name in self.calibration else digest
@@ -212,12 +229,24 @@ class Screen:
                 return "error_value"
         return None
 
-    def _calibrated(self, readings: dict[str, float | None]) -> dict[str, float | None]:
-        corrections = self.calibration
-        return {
-            name: corrections[name].apply(raw) if name in corrections and raw is not None else raw
-            for name, raw in readings.items()
-        }
+
+def screen_rows(rows: Rows, screens: Mapping[str, Screen]) -> list[Sample]:
+    """The same samples as `Screen.apply` gives for each row, made a column at a time."""
+    empty_values: list[dict[str, float]] = [{} for _ in rows.sources]
+    samples = list(map(Sample, rows.sources, rows.times_ms, empty_values))
+    present = [screens[name] for name in set(rows.sources)]
+    voltages = rows.columns.get("voltage") or [None] * len(rows)
+    for name, column in rows.columns.items():
+        lows, highs = zip(*(screen.unscreened_range(name) for screen in present), strict=True)
+        low, high = max(lows), min(highs)
+        for sample, raw, voltage in zip(samples, column, voltages, strict=True):
+            if raw is None:
+                continue
+            if low <= raw <= high:
+                sample.values[name] = raw
+            else:
+                screens[sample.source].add(sample, name, raw, voltage)
+    return samples
 
 
 @lru_cache(maxsize=4096)

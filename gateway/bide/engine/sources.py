@@ -21,7 +21,7 @@ from bide.engine.counting import count_samples, estimate_beta
 from bide.engine.directory import Directory
 from bide.engine.effects import Effects, Warn
 from bide.engine.identities import Identities
-from bide.engine.screening import FieldState, Neighbourhood, NeighbourhoodState, Screen
+from bide.engine.screening import FieldState, Neighbourhood, NeighbourhoodState, Screen, screen_rows
 from bide.events import Description, Reading
 from bide.forwarding.messages import State
 from bide.records import Names, Sample, Site, Source
@@ -272,8 +272,7 @@ class SourceRegistry:
 
     def take_rows(self, rows: Rows) -> list[Sample]:
         """Screen and count a recording's routine rows."""
-        screens = map(self.screens.__getitem__, rows.sources)
-        samples = list(map(Screen.apply, screens, rows.times_ms, rows.values()))
+        samples = screen_rows(rows, self.screens)
         for name, run in by_source(samples).items():
             source = self.sources[name]
             source.counters.messages += len(run)

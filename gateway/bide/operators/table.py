@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 from bide.core.times import HOUR_MS, SECOND_MS
 from bide.operators.held import Held, held_area, held_into
-from bide.operators.margin import guess, line_area, margin_around
+from bide.operators.margin import Guess, guess, line_area, margin_around
 from bide.operators.meter import Meter, increase
 from bide.operators.pane import Pane, Span
 from bide.operators.tallies import Bearings, Moments, TallyKind, Values
@@ -193,7 +193,8 @@ def _time_average(panes: Panes, span: Span, hold: float | None) -> Answer:
         if area and area.length_ms:
             values.append(area.mean)
         if likely := guess(pane, span):
-            guesses.append(likely._replace(centre=line.mean if line else likely.centre, ticks=1))
+            centre = line.mean if line else likely.centre
+            guesses.append(Guess(centre, likely.margin, 1, likely.complete, likely.extrapolation))
     if not values:
         return _UNKNOWN
     value = sum(values) / len(values)

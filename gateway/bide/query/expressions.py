@@ -2,12 +2,17 @@
 
 import math
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import zip_longest
+from typing import TypeVar
 
 from bide.operators.table import OPERATORS, Operator
 from bide.query.functions import FUNCTIONS, Function
+
+_T = TypeVar("_T")
+# An expression as a function of the data that its leaves read.
+Evaluator = Callable[[_T], float | None]
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,10 @@ class Aggregate(_Node):
     operator: str
     argument: "Expression"
     parameter: float | None = None
+
+    def __hash__(self) -> int:
+        # Each result looks up its aggregates, and the default would walk the whole argument.
+        return hash(self.operator)
 
     @property
     def definition(self) -> Operator:
@@ -189,48 +198,80 @@ def required_fields(expression: Expression) -> set[str]:
     return set().union(*operands)
 
 
-def evaluate(
-    expression: Expression,
-    look_up: Callable[[Leaf], float | None],
-    compare: Callable[[Binary], bool | None] | None = None,
-) -> float | None:
-    """The value, which is a bool for a condition. If given, `compare` decides each comparison."""
-    if isinstance(expression, Field | Aggregate):
-        return look_up(expression)
-    if isinstance(expression, Number):
-        return expression.value
-    if isinstance(expression, Not):
-        operand = evaluate(expression.operand, look_up, compare)
-        return None if operand is None else not operand
-    if isinstance(expression, Call):
-        arguments = [evaluate(each, look_up, compare) for each in expression.arguments]
-        return expression.definition(arguments)
-    if isinstance(expression, IsNull):
-        return evaluate(expression.operand, look_up, compare) is None
-    if isinstance(expression, Case):
-        for condition, result in zip_longest(expression.conditions, expression.values):
-            if condition is None or evaluate(condition, look_up, compare):
-                return evaluate(result, look_up, compare)
-        return None
-    return _evaluate_binary(expression, look_up, compare)
+def evaluate(expression: Expression, look_up: Callable[[Leaf], float | None]) -> float | None:
+    """The value, which is a bool for a condition. To evaluate one often, use `compiled`."""
+
+    def read(part: Expression) -> Evaluator[None] | None:
+        return (lambda _: look_up(part)) if isinstance(part, Leaf) else None
+
+    return compiled(expression, read)(None)
 
 
-def _evaluate_binary(
-    expression: Binary,
-    look_up: Callable[[Leaf], float | None],
-    compare: Callable[[Binary], bool | None] | None,
-) -> float | None:
-    sign = expression.sign
-    if compare and sign in COMPARISONS:
-        return compare(expression)
-    left = evaluate(expression.left, look_up, compare)
-    right = evaluate(expression.right, look_up, compare)
-    if sign in ("AND", "OR"):
-        decisive = sign == "OR"
-        if left is decisive or right is decisive:
+def over_values(expression: Expression) -> Evaluator[Mapping[str, float]]:
+    """The expression as a function of one reading's values."""
+
+    def read(part: Expression) -> Evaluator[Mapping[str, float]] | None:
+        return operator.methodcaller("get", part.name) if isinstance(part, Field) else None
+
+    return compiled(expression, read)
+
+
+def compiled(
+    expression: Expression, read: Callable[[Expression], Evaluator[_T] | None]
+) -> Evaluator[_T]:
+    """The expression as a function. `read` gives the function for a leaf, or for any other part."""
+    if given := read(expression):
+        return given
+    operands = [compiled(each, read) for each in operands_of(expression)]
+    match expression:
+        case Number(value):
+            return lambda _: value
+        case Binary("AND" | "OR" as sign):
+            return _logical(sign == "OR", *operands)
+        case Binary(sign):
+            return _binary(ARITHMETIC.get(sign) or COMPARISONS[sign], *operands)
+        case Not():
+            return lambda data: None if (truth := operands[0](data)) is None else not truth
+        case IsNull():
+            return lambda data: operands[0](data) is None
+        case Call():
+            function = expression.definition
+            return lambda data: function([operand(data) for operand in operands])
+        case Case(conditions):
+            return _case(operands[: len(conditions)], operands[len(conditions) :])
+    return lambda _: None
+
+
+def _logical(decisive: bool, left: Evaluator[_T], right: Evaluator[_T]) -> Evaluator[_T]:
+    """One side with the decisive truth settles it, even if the other is unknown."""
+
+    def value_of(data: _T) -> bool | None:
+        one, other = left(data), right(data)
+        if one is decisive or other is decisive:
             return decisive
-        return None if left is None or right is None else not decisive
-    if left is None or right is None:
+        return None if one is None or other is None else not decisive
+
+    return value_of
+
+
+def _binary(
+    operate: Callable[[float, float], float], left: Evaluator[_T], right: Evaluator[_T]
+) -> Evaluator[_T]:
+    def value_of(data: _T) -> float | None:
+        one, other = left(data), right(data)
+        if one is None or other is None:
+            return None
+        value = operate(one, other)
+        return value if math.isfinite(value) else None
+
+    return value_of
+
+
+def _case(conditions: list[Evaluator[_T]], results: list[Evaluator[_T]]) -> Evaluator[_T]:
+    def value_of(data: _T) -> float | None:
+        for condition, result in zip_longest(conditions, results):
+            if condition is None or condition(data):
+                return result(data)
         return None
-    value = (ARITHMETIC.get(sign) or COMPARISONS[sign])(left, right)
-    return value if math.isfinite(value) else None
+
+    return value_of

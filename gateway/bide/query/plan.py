@@ -12,12 +12,13 @@ from bide.core.times import DAY_MS
 from bide.operators.tallies import TallyKind
 from bide.query.expressions import (
     Aggregate,
+    Evaluator,
     Expression,
     Field,
     aggregates_in,
-    evaluate,
     fields_in,
     looks_for_null,
+    over_values,
     required_fields,
 )
 from bide.query.quality import Selection
@@ -142,6 +143,10 @@ class Input:
     fields: frozenset[str]
     tallies: tuple[TallyKind, ...]
 
+    def __hash__(self) -> int:
+        # Each result looks up its inputs, and the default would walk the whole expression.
+        return hash(self.fields)
+
     @cached_property
     def field(self) -> str | None:
         """The field's name if the input is a bare field, and otherwise None."""
@@ -156,10 +161,12 @@ class Input:
         # Otherwise CASE would give its ELSE for a reading of other fields.
         if self.fields.isdisjoint(values) and not self._looks_for_null:
             return None
-        value = evaluate(
-            self.expression, lambda leaf: values.get(leaf.name) if isinstance(leaf, Field) else None
-        )
+        value = self._evaluate(values)
         return None if value is None else float(value)
+
+    @cached_property
+    def _evaluate(self) -> Evaluator[Mapping[str, float]]:
+        return over_values(self.expression)
 
     @cached_property
     def _required(self) -> set[str]:
@@ -187,6 +194,11 @@ class Plan:
     selection: Selection | None = None
     # How long a rule's condition must hold before the rule turns true.
     sustained: Length | None = None
+
+    @cached_property
+    def passes_where(self) -> Evaluator[Mapping[str, float]] | None:
+        """WHERE as a function of a reading's values. The reading counts if that gives True."""
+        return self.where and over_values(self.where)
 
     @cached_property
     def pools_slots(self) -> bool:

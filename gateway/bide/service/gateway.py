@@ -1,6 +1,5 @@
 """Puts a gateway together: the loop, the broker connection, the inlets, outputs and router."""
 
-import gc
 import json
 import logging
 import secrets
@@ -38,8 +37,6 @@ from bide.service.store.writer import Store
 
 log = logging.getLogger(__name__)
 
-# At Python's default of 700, each batch of messages sets off a garbage collection.
-_NEW_OBJECTS_A_COLLECTION = 10_000
 _SUSPENDED = (
     "the stored query %r is not running. Name its plug-in under `plugins` and restart,"
     " or else revise or remove the query. %s"
@@ -53,7 +50,6 @@ class Gateway:
     """
 
     def __init__(self, config: Config, store: Store) -> None:
-        gc.set_threshold(_NEW_OBJECTS_A_COLLECTION)
         self.config = config
         # The texts of stored queries that do not parse, because their plug-in is gone.
         self.suspended: dict[str, str] = {}

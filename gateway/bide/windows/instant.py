@@ -15,7 +15,6 @@ from bide.windows.context import Context
 from bide.windows.evidence import real_name
 from bide.windows.expiry import Expiry, ExpiryState
 from bide.windows.group import ClockChange, Publication, WindowGroup
-from bide.windows.stream import value_in
 from bide.windows.sustain import Run, length_ms
 from bide.windows.watch import Watch, WatchState
 from bide.windows.work import WorkBudget
@@ -231,8 +230,8 @@ class InstantRule(WindowGroup):
             self._time_run(lag_ms + (NODE_GRACE_MS if watermark else 0))
 
     def _take(self, sample: Sample, arrival_ms: int | None = None) -> int | None:
-        where = self.context.plan.where
-        if where and value_in(sample, where) is not True:
+        where = self.context.plan.passes_where
+        if where and where(sample.values) is not True:
             return None
         # Hysteresis keeps a rule true. It does not help a run to last.
         if not self._watch.note(sample, self._sustained is not None and not self._run.is_sustained):

@@ -15,7 +15,6 @@ from bide.operators.margin import next_usual_step
 from bide.operators.meter import Meter, count_after
 from bide.operators.pane import Carry, Pane, SourceStatus
 from bide.operators.trace import Trace
-from bide.query.expressions import Expression, Field, evaluate
 from bide.query.plan import Input
 from bide.records import Block, Point, Sample, Source, VirtualSource
 from bide.windows.context import Context
@@ -25,12 +24,6 @@ from bide.windows.sliding import Sliding, SlidingState
 _LEAST_RUN = 32
 # The reasons for a rejection by which a source itself says that it has no value.
 _UNAVAILABLE = frozenset(["not_finite", "failed"])
-
-
-def value_in(sample: Sample, expression: Expression) -> float | None:
-    return evaluate(
-        expression, lambda leaf: sample.values.get(leaf.name) if isinstance(leaf, Field) else None
-    )
 
 
 def input_of(key: str) -> int:
@@ -62,6 +55,8 @@ class StreamState(Struct, array_like=True):
 class Stream:
     """Takes runs of a source's samples into an open pane, which `cut` closes."""
 
+    UNSAVED = ("_where",)
+
     def __init__(self, context: Context, source: Source, input: Input) -> None:
         self.source = source
         self.input = input
@@ -75,9 +70,9 @@ class Stream:
         self.expiry_ms = context.expiry_ms(source, input.field) or NEVER
         self.sliding = Sliding()
         self._context = context
-        self._where = context.plan.where
-        # Set if a reading's value is simply this field.
-        self._field = None if self._where or input.field == "*" else input.field
+        self._where = context.plan.passes_where
+        # Set if the input is simply this field.
+        self._field = None if input.field == "*" else input.field
         self._holds = Held in input.tallies
         self.is_meter = Meter in input.tallies
         self._filler: Filler | None = None
@@ -122,12 +117,13 @@ class Stream:
 
     def add(self, samples: Iterable[Sample]) -> int:
         """Take a run of samples, and return the number of usable readings in it."""
-        pane, field, filler = self.pane, self._field, self._filler
+        pane, field, where, filler = self.pane, self._field, self._where, self._filler
         times_ms, values, used = self._times_ms, self._values, pane.used
         for sample in samples:
             value = sample.values.get(field) if field else self.value_of(sample)
-            pane.skipped += sample.skipped
-            if value is None:
+            if sample.skipped:
+                pane.skipped += sample.skipped
+            if value is None or (where and field and where(sample.values) is not True):
                 if sample.block:
                     self._add_block(sample, sample.block)
                 elif sample.values or sample.rejected:
@@ -242,7 +238,7 @@ class Stream:
         self.pane.last = newest or self.pane.last
 
     def value_of(self, sample: Sample) -> float | None:
-        if sample.block or (self._where and value_in(sample, self._where) is not True):
+        if sample.block or (self._where and self._where(sample.values) is not True):
             return None
         if self.input.field == "*":
             return 1.0 if sample.values else None
@@ -266,7 +262,7 @@ class Stream:
         pane, field = self.pane, self._field
         if block.start_ms < pane.start_ms:
             pane.flag("straddled")
-        if not field:
+        if self._where or not field:
             pane.flag("summarised")
             return
         pane.rejected += sum(block.rejected.get(field, {}).values())

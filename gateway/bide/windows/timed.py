@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from bide.core.life import UNLISTED, Stage
 from bide.core.limits import LARGE_CLOCK_STEP_MS
-from bide.core.rows import by_source
+from bide.core.rows import by_source, split_at
 from bide.core.times import NEVER
 from bide.operators.pane import Span
 from bide.query.plan import Enough, Range, Since
@@ -165,9 +165,9 @@ class TimedWindows(WindowGroup):
             if self._buffer.first_ms < first_ms:
                 self._progress.update(time_ms=self._buffer.first_ms)
             return True
-        current = [sample for sample in samples if sample.time_ms < cut_ms]
-        if len(current) < len(samples):
-            self._buffer.add([sample for sample in samples if sample.time_ms >= cut_ms])
+        current, ahead = split_at(samples, cut_ms)
+        if ahead:
+            self._buffer.add(ahead)
         if current:
             self._take(current, now_ms)
         return is_settled or self.due_ms <= now_ms or self._revisions.due_ms < self.due_ms
@@ -290,8 +290,7 @@ class TimedWindows(WindowGroup):
         assigner, start_ms = self._assigner, self._assigner.pane_start_ms
         is_one_run = len(samples) == 1 or len(self._members.sources) == 1
         for run in (samples,) if is_one_run else by_source(samples).values():
-            late = [sample for sample in run if sample.time_ms < start_ms]
-            current = [sample for sample in run if sample.time_ms >= start_ms] if late else run
+            late, current = split_at(run, start_ms)
             for stream in self._members.streams_of.get(run[0].source, ()):
                 if late:
                     self._revisions.note(stream, late, now_ms)

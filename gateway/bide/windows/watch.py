@@ -9,11 +9,10 @@ from bide.core.globs import matches
 from bide.query.expressions import (
     COMPARISONS,
     Binary,
+    Evaluator,
     Expression,
     Field,
-    Leaf,
-    Number,
-    evaluate,
+    compiled,
     fields_in,
     walk,
 )
@@ -88,6 +87,8 @@ class _Comparison:
     If no source is whole, there is one latch, over the newest value of each field.
     """
 
+    UNSAVED = ("_left", "_right")
+
     def __init__(self, node: Binary, rule: Instant, latest: dict[Field, dict[str, Point]]) -> None:
         self._node = node
         self._latest = latest
@@ -97,7 +98,7 @@ class _Comparison:
         self._may_be_whole = len({field.sources for field in fields}) == 1
         self._hysteresis = Hysteresis(node, rule)
         self._patience = band_and_patience(rule, 0)[1]
-        self._level = node.right.value if isinstance(node.right, Number) else None
+        self._left, self._right = compiled(node.left, self._read), compiled(node.right, self._read)
         self._whole: set[str] = set()
         self._latches: dict[str, Latch] = {}
         # The whole sources for which it is known, and those for which it holds.
@@ -149,8 +150,14 @@ class _Comparison:
             self._whole.add(source)
             self._lost.discard(source)
             latch = self._move_latch(source, is_exact)
-            (self._judged.add if latch else self._judged.discard)(source)
-            (self._on.add if latch and latch.on else self._on.discard)(source)
+            if latch:
+                self._judged.add(source)
+            else:
+                self._judged.discard(source)
+            if latch and latch.on:
+                self._on.add(source)
+            else:
+                self._on.discard(source)
         elif not self._whole and all(self._holders):
             self._move_latch(_ACROSS_SOURCES, is_exact)
 
@@ -168,29 +175,25 @@ class _Comparison:
         self._lost.discard(source)
 
     def _move_latch(self, subject: str, is_exact: bool) -> Latch | None:
-        node, (left, right) = self._node, self._sides(subject)
+        left, right = self._left(subject), self._right(subject)
         if left is None or right is None:
             self._latches.pop(subject, None)
             return None
         latch = self._latches.get(subject)
         if latch is None:
             latch = self._latches[subject] = Latch(self._patience)
-        is_met, hysteresis = COMPARISONS[node.sign](left, right), self._hysteresis
+        is_met, hysteresis = COMPARISONS[self._node.sign](left, right), self._hysteresis
         if is_met or latch.on:
             is_away = hysteresis.is_switch(left, right) or hysteresis.is_past_band(left, right)
             latch.update(is_met, is_away or is_exact)
         return latch
 
-    def _sides(self, subject: str) -> tuple[float | None, float | None]:
-        if subject and self._level is not None and type(self._node.left) is Field:
-            return self._holders[0][subject][1], self._level
-
-        def look_up(leaf: Leaf) -> float:
-            assert isinstance(leaf, Field)
-            by_source = self._latest[leaf]
-            return (by_source[subject] if subject else max(by_source.values()))[1]
-
-        return evaluate(self._node.left, look_up), evaluate(self._node.right, look_up)
+    def _read(self, part: Expression) -> Evaluator[str] | None:
+        """A field's latest value, as a function of the subject."""
+        if not isinstance(part, Field):
+            return None
+        by_source = self._latest[part]
+        return lambda subject: (by_source[subject] if subject else max(by_source.values()))[1]
 
 
 class Watch:
@@ -222,15 +225,15 @@ class Watch:
         source, time_ms, values = sample.source, sample.time_ms, sample.values
         if sample.block:
             values = {name: digest.last[1] for name, digest in sample.block.digests.items()}
-        fresh = set()
+        fresh = []
         for field, by_source in self.latest.items():
             if field.name in values:
                 known = by_source.get(source)
                 if known[0] <= time_ms if known else matches(source, field.sources):
                     by_source[source] = time_ms, values[field.name]
-                    fresh.add(field.name)
+                    fresh.append(field.name)
         for comparison in self._comparisons.values():
-            if not fresh.isdisjoint(comparison.names):
+            if not comparison.names.isdisjoint(fresh):
                 comparison.note(source, time_ms, is_exact)
         return bool(fresh)
 
@@ -240,7 +243,11 @@ class Watch:
         return before != self._states
 
     def truth(self, condition: Expression) -> float | None:
-        return evaluate(condition, lambda leaf: None, lambda node: self._comparisons[node].holds)
+        def read(part: Expression) -> Evaluator[None] | None:
+            comparison = self._comparisons.get(part) if isinstance(part, Binary) else None
+            return comparison and (lambda _: comparison.holds)
+
+        return compiled(condition, read)(None)
 
     def evidence(self, truth: bool) -> tuple[float, Field, str] | None:
         """The newest reading behind the rule's truth, with its field and its source."""

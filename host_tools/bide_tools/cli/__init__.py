@@ -1,5 +1,6 @@
 """The `bide` command. Each subcommand has a file, and imports its machinery only when it runs."""
 
+import gc
 import io
 import logging
 import os
@@ -31,6 +32,9 @@ from bide_tools.cli.site import site
 from bide_tools.cli.source import source
 from bide_tools.cli.status import status
 
+# At Python's default of 700, each batch of rows or messages sets off garbage collections.
+_NEW_OBJECTS_A_COLLECTION = 50_000
+
 app = typer.Typer(
     help="Say how good an answer must be. The sensors spend only what that takes.",
     add_completion=False,
@@ -57,6 +61,7 @@ app.add_typer(reproduce, name="reproduce")
 
 
 def main() -> None:
+    gc.set_threshold(_NEW_OBJECTS_A_COLLECTION)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # JSON and CSV are UTF-8 whatever the locale says.
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
