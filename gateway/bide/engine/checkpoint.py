@@ -31,6 +31,8 @@ class _Envelope(Struct, array_like=True):
 
 def encode(checkpoint: Checkpoint) -> bytes:
     packed = msgspec.msgpack.encode(checkpoint)
+    # It may be large, so no more than two copies should exist at once.
+    del checkpoint
     return msgspec.msgpack.encode(_Envelope(VERSION, zlib.crc32(packed), packed))
 
 

@@ -1,7 +1,7 @@
 """Panes: the pieces of time from which windows are put together."""
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple, TypeVar, cast
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeVar
 
 import msgspec
 
@@ -81,12 +81,14 @@ class Pane:
     """One stream's tallies and counts over a stretch of time. Neighbouring panes merge."""
 
     __slots__ = (
-        *("carry", "end_ms", "first", "flags", "last", "rejected", "skipped", "start_ms"),
-        *("status", "tallies", "tick_ms", "used"),
+        *("carry", "end_ms", "first", "flags", "kinds", "last", "rejected", "skipped"),
+        *("start_ms", "status", "tallies", "tick_ms", "used"),
     )
 
-    def __init__(self, kinds: Iterable[TallyKind], tick_ms: int, start_ms: int = 0) -> None:
-        self.tallies = {kind: kind(tick_ms) for kind in kinds}
+    def __init__(self, kinds: tuple[TallyKind, ...], tick_ms: int, start_ms: int = 0) -> None:
+        # A stream's panes share `kinds`. A dictionary by kind would be a fifth of a pane's memory.
+        self.kinds = kinds
+        self.tallies = tuple([kind(tick_ms) for kind in kinds])
         self.tick_ms = tick_ms
         self.start_ms = self.end_ms = start_ms
         self.used = self.rejected = self.skipped = 0
@@ -101,13 +103,13 @@ class Pane:
         return self.carry.before
 
     def __getitem__(self, kind: Callable[[int], _T]) -> _T:
-        return cast("_T", self.tallies[kind])
+        return self.tallies[self.kinds.index(kind)]  # type: ignore[return-value]
 
     def add(self, times_ms: Sequence[int], values: Sequence[float]) -> None:
         """Add a run of one or more values to the tallies. The caller counts them as `used`."""
         self.first = self.first or (times_ms[0], values[0])
         self.last = times_ms[-1], values[-1]
-        for tally in self.tallies.values():
+        for tally in self.tallies:
             tally.add(times_ms, values)
 
     def flag(self, *flags: str) -> None:
@@ -116,9 +118,9 @@ class Pane:
 
     def absorb(self, digest: Digest) -> None:
         """Add a node's summary, in place of the readings that it stands for."""
-        block = Pane(self.tallies, self.tick_ms)
+        block = Pane(self.kinds, self.tick_ms)
         block.first, block.last, block.used = digest.first, digest.last, digest.count
-        for tally in block.tallies.values():
+        for tally in block.tallies:
             if not tally.load(digest):
                 block.flag("summarised")
         self._extend(block)
@@ -126,7 +128,7 @@ class Pane:
     def followed_by(self, *later: "Pane") -> "Pane":
         """A new pane that covers this one and the later ones, which stay unchanged."""
         newest = later[-1] if later else self
-        joined = Pane(self.tallies, newest.tick_ms, self.start_ms)
+        joined = Pane(self.kinds, newest.tick_ms, self.start_ms)
         joined.end_ms, joined.carry, joined.status = newest.end_ms, self.carry, newest.status
         for pane in (self, *later):
             joined._extend(pane)
@@ -139,12 +141,12 @@ class Pane:
                 *((self.start_ms, self.end_ms), self.tick_ms),
                 *(self.used, self.rejected, self.skipped, sorted(self.flags)),
                 *(self.first, self.last, self.carry, self.status),
-                [tally.encode() for tally in self.tallies.values()],
+                [tally.encode() for tally in self.tallies],
             )
         )
 
     @classmethod
-    def decode(cls, kinds: Iterable[TallyKind], encoded: bytes) -> "Pane":
+    def decode(cls, kinds: tuple[TallyKind, ...], encoded: bytes) -> "Pane":
         saved = _decode(encoded)
         pane = cls(kinds, saved.tick_ms)
         pane.start_ms, pane.end_ms = saved.span
@@ -152,8 +154,8 @@ class Pane:
         pane.first, pane.last = saved.first, saved.last
         pane.carry, pane.status = saved.carry, saved.status
         pane.flag(*saved.flags)
-        for (kind, empty), tally in zip(pane.tallies.items(), saved.tallies, strict=True):
-            pane.tallies[kind] = empty.decode(tally)
+        pairs = zip(pane.tallies, saved.tallies, strict=True)
+        pane.tallies = tuple(empty.decode(tally) for empty, tally in pairs)
         return pane
 
     def _extend(self, later: "Pane") -> None:
@@ -164,5 +166,5 @@ class Pane:
             self.flag(*later.flags)
         self.first = self.first or later.first
         self.last = later.last or self.last
-        for kind, tally in self.tallies.items():
-            tally.merge(later.tallies[kind])
+        for place, tally in enumerate(self.tallies):
+            tally.merge(later.tallies[place])

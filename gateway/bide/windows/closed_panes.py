@@ -130,7 +130,7 @@ class ClosedPanes:
 
     def save_total(self, stream: Stream, total: Pane) -> None:
         """Keep a stream's sum over a whole window, for when another source's data is late."""
-        if self.can_rebuild and Values not in total.tallies:
+        if self.can_rebuild and Values not in total.kinds:
             place, end_ms = self._place(stream, "/total"), total.end_ms
             self._context.history.save_pane(*place, end_ms, end_ms, total.encode())
 

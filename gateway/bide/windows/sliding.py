@@ -1,7 +1,6 @@
 """The sum of a queue of panes, at a constant cost for each pane and with no subtraction."""
 
 from bisect import bisect_left
-from collections.abc import Iterable
 
 from msgspec import Struct
 
@@ -42,7 +41,7 @@ class Sliding:
     def save(self) -> SlidingState:
         return SlidingState(self._start, self._positions, [pane.encode() for pane in self._panes])
 
-    def load(self, state: SlidingState, kinds: Iterable[TallyKind]) -> None:
+    def load(self, state: SlidingState, kinds: tuple[TallyKind, ...]) -> None:
         self._start, self._positions = state.start, state.positions
         self._panes = [Pane.decode(kinds, encoded) for encoded in state.panes]
 
@@ -78,7 +77,7 @@ class Sliding:
         panes = self._panes
         if len(panes) <= 1:
             return panes[0] if panes else None
-        if Values in panes[0].tallies:
+        if Values in panes[0].kinds:
             # Partial sums of lists of values would fill memory by the square.
             return panes[0].followed_by(*panes[1:])
         if pivot != self._pivot:

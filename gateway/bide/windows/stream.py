@@ -1,6 +1,7 @@
 """A stream: one input of a query, such as a field, from one source."""
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from itertools import islice
 from zlib import crc32
 
@@ -24,6 +25,8 @@ from bide.windows.sliding import Sliding, SlidingState
 _LEAST_RUN = 32
 # The reasons for a rejection by which a source itself says that it has no value.
 _UNAVAILABLE = frozenset(["not_finite", "failed"])
+# Most panes close with one of a few statuses.
+_shared_status = lru_cache(256)(SourceStatus)
 
 
 def input_of(key: str) -> int:
@@ -35,9 +38,9 @@ def carry_after(pane: Pane) -> Carry:
     """What a closed pane passes on to the next."""
     return Carry(
         pane.last or pane.before,
-        next_usual_step(pane) if Trace in pane.tallies else None,
-        held_after(pane) if Held in pane.tallies else None,
-        count_after(pane) if Meter in pane.tallies else None,
+        next_usual_step(pane) if Trace in pane.kinds else None,
+        held_after(pane) if Held in pane.kinds else None,
+        count_after(pane) if Meter in pane.kinds else None,
     )
 
 
@@ -163,7 +166,7 @@ class Stream:
         """Give the open pane the source's present period, unless its tallies are under way."""
         pane, tick_ms = self.pane, self.source.tick_ms
         if pane.tick_ms != tick_ms and pane.first is None and not self._holds:
-            pane.tick_ms, pane.tallies = tick_ms, Pane(self.input.tallies, tick_ms).tallies
+            pane.tick_ms, pane.tallies = tick_ms, Pane(pane.kinds, tick_ms).tallies
 
     def status(self, time_ms: int, is_silent: bool) -> SourceStatus:
         """Whether a source is lost only matters, and is only looked up, if it is silent."""
@@ -175,7 +178,7 @@ class Stream:
         status = source.every_ms, source.on_change, is_lost, is_dormant
         if isinstance(source, VirtualSource):
             return SourceStatus(*status, source.released_ms, source.error_limit)
-        return SourceStatus(*status, offline_ms=None if source.online else source.life.lost_ms)
+        return _shared_status(*status, offline_ms=None if source.online else source.life.lost_ms)
 
     def note_earlier(self, samples: Sequence[Sample]) -> None:
         """One of these late samples may now be the last reading before the open pane."""

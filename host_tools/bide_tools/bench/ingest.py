@@ -5,7 +5,7 @@ import sys
 import time
 
 from bide_tools.bench.figures import compared
-from bide_tools.bench.processes import Child
+from bide_tools.bench.processes import Child, Cost
 from bide_tools.bench.site import costs_of, in_turn, open_site
 from bide_tools.bench.weather import Weather
 from bide_tools.report.tables import Table
@@ -36,7 +36,7 @@ client.loop_forever()
 
 
 def measure(sources: int = 1000, warm_ticks: int = 75, ticks: int = 30) -> Table:
-    """The first minute's windows are rebuilt once the periods are known, so it is left out."""
+    """In the warm-up, the gateway meets its sources, infers their periods and fills its windows."""
     weather = Weather(channels=2)
     with open_site(QUERIES, SOURCES) as site:
 
@@ -54,19 +54,28 @@ def measure(sources: int = 1000, warm_ticks: int = 75, ticks: int = 30) -> Table
         with Child("the bare loop", command, site.folder / "bare.log") as bare:
             bare.wait_to_say("subscribed")
             both, start, end = (site.gateway, bare), time.time(), warm_ticks + ticks
-            in_turn(sources, range(warm_ticks), start, send)
+            warm_up = costs_of(
+                lambda: in_turn(sources, range(warm_ticks), start, send), both, settle=False
+            )
             steady = costs_of(lambda: in_turn(sources, range(warm_ticks, end), start, send), both)
             at_once = costs_of(backlog, both)
             sent = sources * (end + ticks)
             site.check_received(sent)
             site.client.publish("sensors/end", '"count"', qos=1)
             bare.wait_to_say(f"count {sent}\n")
+    whole = [
+        Cost(first.cpu_seconds + then.cpu_seconds, then.peak_mib)
+        for first, then in zip(warm_up, steady, strict=True)
+    ]
     rows = [
+        compared(f"warm-up, {warm_ticks} s", warm_up[0], warm_up[1], sources * warm_ticks),
         compared("a message a second from each", steady[0], steady[1], sources * ticks),
-        compared("as many, as a backlog", at_once[0], at_once[1], sources * ticks),
+        compared("both together", whole[0], whole[1], sources * end),
+        compared("a backlog", at_once[0], at_once[1], sources * ticks),
     ]
     title = (
         f"CPU a message: JSON at QoS 1 from {sources:,} sources, 3 queries, stored durably."
-        " The baseline is a bare paho loop with json.loads. Target: a ratio of at most 2."
+        " The baseline is a bare paho loop with json.loads. Targets: a ratio of at most 2,"
+        " and 100 MiB."
     )
     return Table("ingest", title, rows)

@@ -68,11 +68,13 @@ def in_turn(sources: int, ticks: range, start: float, send: Callable[[int, int],
             send(tick, source)
 
 
-def costs_of(work: Callable[[], None], children: Sequence[Child]) -> list[Cost]:
-    """Measure what this work costs each process, including what it does after the work ends."""
+def costs_of(
+    work: Callable[[], None], children: Sequence[Child], *, settle: bool = True
+) -> list[Cost]:
+    """Measure what this work costs each process. `settle` includes what it does afterwards."""
     before = [child.cpu_seconds() for child in children]
     work()
-    after = settled_cpu_seconds(*children)
+    after = settled_cpu_seconds(*children) if settle else [c.cpu_seconds() for c in children]
     return [
         Cost(end - begin, child.peak_mib())
         for child, begin, end in zip(children, before, after, strict=True)

@@ -37,6 +37,7 @@ class Checkpoints:
         self, connection: sqlite3.Connection, reader: StoreReader, history: History
     ) -> None:
         self.recorder = Recorder(history, _EVERY_ANSWER_BYTES)
+        self._connection = connection
         self._execute = connection.execute
         self._reader = reader
         self.follow(None)
@@ -103,7 +104,10 @@ class Checkpoints:
             log.warning("cannot save the state, so a restart will rebuild it: %s", error)
             return
         position = self._reader.journal_span()[1]
-        self._execute("INSERT INTO checkpoint VALUES (?, ?)", (position, state))
+        # SQLite would make two more copies of a value that is bound to the statement.
+        self._execute("INSERT INTO checkpoint VALUES (?, zeroblob(?))", (position, len(state)))
+        with self._connection.blobopen("checkpoint", "state", position) as blob:
+            blob.write(state)
         self._state_bytes = len(state)
 
     def _answers(self) -> Iterator[Answer]:

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from prometheus_client.exposition import choose_encoder
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -28,7 +27,6 @@ from bide.service.web.fleet import FleetApi
 from bide.service.web.guards import Guards
 from bide.service.web.history import HistoryApi
 from bide.service.web.link import Link, UnavailableError
-from bide.service.web.metrics import scrape
 from bide.service.web.server import serving
 from bide.service.web.survey import Surveyor
 
@@ -63,6 +61,11 @@ def _make_app(link: Link, feed: Feed, history: HistoryApi) -> ASGIApp:
         return PlainTextResponse("not subscribed to the broker\n", 503)
 
     async def metrics(request: Request) -> Response:
+        # These take over a megabyte, and many gateways are never scraped.
+        from prometheus_client.exposition import choose_encoder
+
+        from bide.service.web.metrics import scrape
+
         encode, content_type = choose_encoder(request.headers.get("accept", ""))
         text = await asyncio.to_thread(encode, await scrape(link))
         return Response(text, headers={"Content-Type": content_type})
