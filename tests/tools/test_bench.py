@@ -31,7 +31,7 @@ def test_a_child_is_charged_its_own_memory_and_its_failure_is_told(tmp_path):
         (start, (1,), 1),
         (replay, (5000,), 5),
         (sources, (200, 20, 8), 2),
-        (ingest, (50, 1, 1), 2),
+        (ingest, (50, 1, 1), 4),
         (nodes, (10, 2, 3), 1),
     ],
 )

@@ -25,9 +25,7 @@ def count_samples(counters: SourceCounters, samples: Iterable[Sample], keeps_hea
             counters.usable_ticks += 1
         for reason in sample.rejected.values() if sample.rejected else ():
             rejections[reason] = rejections.get(reason, 0) + 1
-        if keeps_health and (
-            sample.rejected or sample.block or counters.strikes or counters.usable
-        ):
+        if keeps_health and (counters.strikes or counters.usable or _has_rejections(sample)):
             _count_strikes(counters.strikes, sample)
             _note_rejections(counters, sample)
         if counters.first_ms is None or time_ms < counters.first_ms:
@@ -39,6 +37,10 @@ def count_samples(counters: SourceCounters, samples: Iterable[Sample], keeps_hea
                 counters.earlier_ms = {}
             counters.last_ms = time_ms
             counters.latest |= values
+
+
+def _has_rejections(sample: Sample) -> bool:
+    return bool(sample.rejected or (sample.block and sample.block.rejected))
 
 
 def _note_fields_left_behind(counters: SourceCounters, values: dict[str, float]) -> None:

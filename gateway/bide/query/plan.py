@@ -198,7 +198,7 @@ class Plan:
     @cached_property
     def passes_where(self) -> Evaluator[Mapping[str, float]] | None:
         """WHERE as a function of a reading's values. The reading counts if that gives True."""
-        return self.where and over_values(self.where)
+        return over_values(self.where) if self.where else None
 
     @cached_property
     def pools_slots(self) -> bool:

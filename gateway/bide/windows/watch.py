@@ -245,7 +245,7 @@ class Watch:
     def truth(self, condition: Expression) -> float | None:
         def read(part: Expression) -> Evaluator[None] | None:
             comparison = self._comparisons.get(part) if isinstance(part, Binary) else None
-            return comparison and (lambda _: comparison.holds)
+            return (lambda _: comparison.holds) if comparison else None
 
         return compiled(condition, read)(None)
 
