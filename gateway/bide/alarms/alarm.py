@@ -43,6 +43,8 @@ class State(StrEnum):
 
 class Trigger(StrEnum):
     CONFIRMED = auto()
+    # A pattern's match is an event, which no later result could clear.
+    MATCHED = auto()
     # It is time for a reminder, or a snooze is over.
     TIME_UP = auto()
     ACKNOWLEDGE = auto()
@@ -59,6 +61,7 @@ class Trigger(StrEnum):
 # The next state, and the message that is sent. A pair that is not listed changes nothing.
 TRANSITIONS: dict[tuple[State, Trigger], tuple[State, Transition | None]] = {
     (State.PENDING, Trigger.CONFIRMED): (State.OPEN, "opened"),
+    (State.PENDING, Trigger.MATCHED): (State.ENDED, "opened"),
     (State.PENDING, Trigger.RECOVERED): (State.DISMISSED, None),
     (State.PENDING, Trigger.WITHDRAWN): (State.DISMISSED, None),
     (State.OPEN, Trigger.TIME_UP): (State.OPEN, "reminder"),

@@ -71,11 +71,9 @@ class RuleAlarms:
         alarm.rule_text, alarm.result, alarm.rule_reading = plan.text, result, reading
         if source := result.source or (reading and reading.source):
             alarm.troubles[source] = Trouble(source)
-        self._book.apply(alarm, Trigger.CONFIRMED, now_ms, result, reading)
-        if is_pattern(plan):
-            # A match is an event. No later result could clear it.
-            self._book.apply(alarm, Trigger.WITHDRAWN, now_ms, result)
-        else:
+        trigger = Trigger.MATCHED if is_pattern(plan) else Trigger.CONFIRMED
+        self._book.apply(alarm, trigger, now_ms, result, reading)
+        if alarm.closed_ms is None:
             self._open[alarm.subject] = alarm
 
     def _note_true(

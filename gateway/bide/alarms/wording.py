@@ -3,7 +3,7 @@
 from datetime import tzinfo
 
 from bide.alarms import limits
-from bide.alarms.alarm import Alarm, Kind, State, Trouble
+from bide.alarms.alarm import Alarm, Kind, Trouble
 from bide.core.notifications import AlarmReading, Notification, Transition
 from bide.core.text import printable
 from bide.core.times import describe_duration, format_time, to_datetime
@@ -70,7 +70,7 @@ def notification_of(
         lines = [f"The rule {alarm.rule} {change} true.", *_reading_lines(reading, time_ms, zone)]
     else:
         lines = details_of(alarm, zone)
-    ending = f"To stop reminders: bide alarms ack {alarm.id}"
+    ending = "" if alarm.closed_ms else f"To acknowledge: bide alarms ack {alarm.id}"
     if transition == "cleared":
         ending = f"Alarm {alarm.id} has cleared, after {age}."
         title = f"Cleared: {title}" if result else _health_title(alarm, is_all_clear=True)
@@ -100,8 +100,7 @@ def is_outage(alarm: Alarm) -> bool:
 
 def _shown(alarm: Alarm) -> list[Trouble]:
     """A closed alarm is about all that it ever held."""
-    is_closed = alarm.state in (State.CLEARED, State.ENDED)
-    return list(alarm.troubles.values()) if is_closed else alarm.present
+    return list(alarm.troubles.values()) if alarm.closed_ms else alarm.present
 
 
 def _health_title(alarm: Alarm, is_all_clear: bool) -> str:

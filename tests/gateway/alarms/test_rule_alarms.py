@@ -201,7 +201,8 @@ def test_a_patterns_match_is_a_firing_that_needs_no_answer(bench):
     for door, motion in [(1, 0), (1, 1), (0, 0)] * 2:
         bench.read("hall", door=door, motion=motion)
         bench.wait()
-    assert (bench.titles(), bench.states(), len(history(bench))) == (["entry"] * 2, [], 2)
+    assert ["acknowledge" in each["text"] for each in bench.news()] == [False, False]
+    assert (bench.states(), len(history(bench))) == ([], 2)
 
 
 @pytest.mark.parametrize("rule", [FROST, COLD])
