@@ -36,6 +36,8 @@ def main(port, ticks):
             gc.collect()
             free.append(gc.mem_free())
     agent.flush()
-    assert link.deliver(PATIENCE_MS)
+    # This is compiled as the firmware is, which drops asserts.
+    if not link.deliver(PATIENCE_MS):
+        raise OSError("the last frame was not acknowledged")
     counts = {"usable": usable, "messages": link.messages, "merges": agent.outbox.merges}
     print(json.dumps(dict(counts, free=free)))
