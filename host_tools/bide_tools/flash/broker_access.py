@@ -4,6 +4,7 @@ import os
 import re
 import ssl
 import time
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,7 +16,7 @@ from bide.config.broker import BrokerConfig
 from bide.config.validation import load_toml
 from bide.errors import UsageError
 from bide.service.broker import dynamic_security
-from bide.service.broker.logins import Logins
+from bide.service.broker.logins import Login, Logins
 from bide.service.tls import OWN_NAME, client_context, own_certificate
 from bide_tools.flash.node_file import Broker, NodeFile
 
@@ -51,9 +52,7 @@ def arrange_access(name: str, broker: Broker, folder: Path, camera: bool) -> Bro
         settings["tls"] |= {"ca_file": CA_PATH, "ntp_host": broker.ntp_host}
     is_granted = bool(gateway and gateway.broker.credentials)
     if gateway and is_granted:
-        login = Logins(gateway.store.path).grant(name, camera)
-        if gateway.broker.url is not None:
-            dynamic_security.carry_out(gateway.broker, dynamic_security.granting(login))
+        login = Logins(gateway.store.path).grant(name, camera, partial(_register, gateway.broker))
         config = replace(config, username=login.username, password=login.password)
     username, password = config.credentials or ("", "")
     if gateway and gateway.broker.url is not None:
@@ -77,6 +76,12 @@ def revoke_login(path: Path) -> str:
         dynamic_security.carry_out(gateway.broker, dynamic_security.revoking(login))
     logins.revoke(file.name)
     return file.name
+
+
+def _register(broker: BrokerConfig, login: Login) -> None:
+    """Bide's own broker follows the file of logins, and any other must be told."""
+    if broker.url is not None:
+        dynamic_security.carry_out(broker, dynamic_security.granting(login))
 
 
 def _load_gateway(folder: Path, file: str) -> Config:

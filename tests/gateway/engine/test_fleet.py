@@ -8,6 +8,7 @@ from bide.core.calibration import Calibration
 from bide.engine import Dropped
 from bide.errors import UsageError
 from bide.events import Description, Presence, Rename, Replace, Retire
+from bide.service.outputs.homeassistant.layout import Layout
 from support.engines import Live, bounds, values
 from support.faults.queries import draw
 from support.fleets import Fleet
@@ -21,6 +22,8 @@ QUERIES = [
     "SELECT MAX(x) FROM * [LAST 3 READINGS] GROUP BY source",
     "SELECT SUM(x) FROM '{}' [RANGE 2 MINUTES] GROUP BY source",
     "IF x > 5 GROUP BY source THEN 'high'",
+    "IF x > 0 SUSTAINED 40 SECONDS GROUP BY source THEN 'high'",
+    "IF MAX(x) > 9 WITHIN 1 MINUTE GROUP BY source THEN 'peak'",
     "IF '{}'.x > 5 AND 'other'.x > 2 THEN 'both'",
     "SELECT SUM(x) FROM * [RANGE 1 MINUTE] GROUP BY source QUALITY loss <= 50%",
     "SELECT SUM(x) FROM ANY 2 OF * [RANGE 1 MINUTE]",
@@ -49,7 +52,7 @@ def comparable(results):
     return sorted((each.source or "", *bounds(each), each.value, each.used) for each in results)
 
 
-@pytest.mark.parametrize("kind", ["node", "device"])
+@pytest.mark.parametrize("kind", ["node", pytest.param("device", marks=pytest.mark.full)])
 @pytest.mark.parametrize("query", QUERIES)
 def test_a_rename_changes_nothing_but_the_name(query, kind):
     renamed, named = Fleet(query.format("old")), Fleet(query.format("new"))
@@ -161,6 +164,21 @@ def test_a_renamed_node_is_answered_on_its_own_topic_until_it_is_flashed_again()
     live.add_node("new", boot=2)
     assert [each.source for each in live.engine.configurations()] == ["new"]
     assert list(live.engine.sources) == ["new"]
+
+
+def test_home_assistant_keeps_its_ids_and_gets_the_new_name():
+    live = Live(EACH_MINUTE)
+    live.send(0, "old", 1)
+
+    def devices():
+        return Layout("ha", live.engine.plans, live.engine.sources.values()).devices()
+
+    ((topic, before),) = devices().items()
+    live.step(Rename("old", "new"))
+    after = devices()[topic]
+    assert (after.device["name"], after.components) == ("new", before.components)
+    live.step(Retire("new"))
+    assert not devices()
 
 
 def test_an_alias_names_a_node():

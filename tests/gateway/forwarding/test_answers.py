@@ -5,6 +5,8 @@ import random
 import pytest
 from msgspec import to_builtins
 
+from bide.core.calibration import Calibration
+from bide.events import Retire
 from support.engines import Live, bounds, values
 from support.sites import Link, Region, assert_same
 
@@ -181,3 +183,23 @@ def test_the_controller_replaces_a_device_that_fails_at_a_site():
             region.send(name, level)
         region.wait_until(seconds + 10)
     assert values(region.top.stored())[-3:] == [*levels.values()] * 3
+
+
+def test_the_gateway_above_can_calibrate_a_sites_sources():
+    calibration = {"north/*": {"x": Calibration(scale=-2, offset=1)}}
+    region = Region(f"{SUMMARISED} [RANGE 2 MINUTES] GROUP BY site", calibration=calibration)
+    play(region, 250)
+    compare(region, "margin")
+    assert min(values(region.top.results)) < -30
+
+
+def test_a_sites_source_that_is_retired_above_returns_if_it_is_still_sending():
+    region = Region("SELECT COUNT(x) FROM * [RANGE 1 MINUTE] GROUP BY source")
+    play(region, 130, nodes=())
+    for name in ("north/a", "north/b"):
+        region.top.step(Retire(name))
+    play(region, 400, nodes=(), devices=("north/a", "south/a"))
+    region.top.restart()
+    assert "north/a" in region.top.engine.sources
+    assert region.top.engine.sources["north/a"].last_ms > region.top.now_ms - 120_000
+    assert "north/b" not in {each.source for each in region.top.results[-2:]}

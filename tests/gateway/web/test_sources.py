@@ -4,6 +4,8 @@ import re
 import shlex
 from pathlib import Path
 
+import pytest
+
 from support.processes import bide, eventually
 from support.web import SENSORS, Sensor, ask, get
 
@@ -25,6 +27,7 @@ def restart(gateway, change):
     gateway.start()
 
 
+@pytest.mark.full
 def test_the_guide_to_replacing_a_sensor(gateway, client):
     rule = "queries.warm = \"IF 'freezer'.temperature > -19 GROUP BY source THEN 'warm'\"\n"
     running = gateway(PROBES + rule + "outputs.homeassistant = {}\n")
@@ -93,6 +96,7 @@ def test_the_gateway_sorts_pages_and_filters(gateway, client):
     assert (refused.status, "already" in refused.text) == (400, True)
 
 
+@pytest.mark.full
 def test_a_change_of_aliases_renames_sources_and_leaves_none_lost(gateway, client):
     running = gateway(SENSORS + "aliases = {}\n")
     for name, value in (("a", 1), ("b", 2), ("c", 3)):

@@ -1,7 +1,7 @@
 """Each node's own login to the gateway's broker, and the topics that it may use."""
 
 import secrets
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
@@ -99,12 +99,18 @@ class Logins:
             raise UsageError(f"{self.path} is damaged, or from a newer Bide: {error}") from None
         return {login.name: login for login in stored.nodes}
 
-    def grant(self, name: str, camera: bool = False) -> Login:
-        """Add a login, or return the existing one with its password unchanged."""
+    def grant(
+        self, name: str, camera: bool = False, register: Callable[[Login], object] = id
+    ) -> Login:
+        """Add a login, or return the existing one with its password unchanged.
+
+        `register` tells a broker that does not read this file. If it raises, nothing is kept.
+        """
         with self._editing() as logins:
             known = logins.get(name)
             password = known.password if known else secrets.token_urlsafe(_PASSWORD_BYTES)
             logins[name] = Login(name, password, camera)
+            register(logins[name])
         return logins[name]
 
     def grant_site(self, site: str) -> Login:

@@ -23,7 +23,7 @@ from bide.service.web.views import (
 )
 
 # A survey is kept this long for each source, so it takes the same small share of time in any fleet.
-_KEPT_MS_A_SOURCE = 2
+_KEPT_MS_A_SOURCE = 5
 _DIGITS = re.compile(r"\d+")
 
 
