@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from bide import events
 from bide.control.controller import Controller
-from bide.core.globs import matches
+from bide.core.globs import apply_alias, matches
 from bide.core.history import History
 from bide.engine.coordinator import Coordinator
 from bide.engine.effects import Effects
@@ -21,7 +21,6 @@ from bide.engine.nodes.configs import NodeConfigs
 from bide.engine.queries import Queries
 from bide.engine.sources import SourceRegistry
 from bide.errors import UsageError, suggest
-from bide.inputs.names import apply_alias
 from bide.query.mistake import QueryError
 from bide.query.parser import parse, rename_sources
 from bide.query.plan import Plan

@@ -9,6 +9,7 @@ from functools import lru_cache, partial
 
 from cachetools import LRUCache
 
+from bide.core.globs import apply_alias
 from bide.core.limits import MAX_SOURCES
 from bide.events import Description, InputEvent, Presence, Refusal
 from bide.inputs import devices
@@ -24,7 +25,7 @@ from bide.inputs.devices.message import (
 )
 from bide.inputs.json_text import load_json
 from bide.inputs.limits import MAX_FIELDS, MAX_NAME_LENGTH, MAX_PAYLOAD_BYTES, MAX_SAMPLES
-from bide.inputs.names import apply_alias, printable
+from bide.inputs.names import printable
 from bide.inputs.period import PeriodEstimator
 from bide.inputs.problems import UnreadableError
 from bide.inputs.source_config import SourceConfig

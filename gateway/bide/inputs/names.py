@@ -3,8 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
-from fnmatch import fnmatchcase
+from collections.abc import Collection, Iterable
 from functools import lru_cache
 
 from bide.events import Description
@@ -97,11 +96,3 @@ def is_source_id(key: str) -> bool:
 def keyword(text: str) -> str:
     """Spell "Sensor ID", "sensor-id" and "_sensor_id" alike, to look them up."""
     return re.sub(r"[\W_]+", "_", text.lower()).strip("_")
-
-
-def apply_alias(source: str, aliases: Mapping[str, str]) -> str:
-    """An exact name wins; after that, the first glob that matches."""
-    if source in aliases:
-        return aliases[source]
-    literal_brackets = ((glob.replace("[", "[[]"), new) for glob, new in aliases.items())
-    return next((new for glob, new in literal_brackets if fnmatchcase(source, glob)), source)

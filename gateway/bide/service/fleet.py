@@ -5,10 +5,10 @@ import logging
 from collections.abc import Callable, Iterable, Mapping
 
 from bide.config import Config
+from bide.core.globs import apply_alias
 from bide.engine import Engine
 from bide.errors import UsageError
 from bide.events import FleetChange, Rename, Replace, Retire
-from bide.inputs.names import apply_alias
 from bide.records import Source
 from bide.service.broker import dynamic_security
 from bide.service.broker.logins import Logins

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from bide.core.globs import apply_alias
 from bide.core.rows import Rows
 from bide.errors import UsageError
 from bide.events import Presence, Reading
@@ -13,7 +14,7 @@ from bide.inputs.dates import order_in_heading, zone_in_heading
 from bide.inputs.files.options import ReadOptions
 from bide.inputs.files.read_stats import ReadStats
 from bide.inputs.files.text import TextFile
-from bide.inputs.names import apply_alias, clean_name
+from bide.inputs.names import clean_name
 from bide.inputs.numerals import is_numeral, read_number
 from bide.inputs.problems import AmbiguousError, UnreadableError
 from bide.inputs.timestamps import Timestamps
