@@ -254,7 +254,7 @@ class Agent:
         if self._next_plan:
             self._plan: Plan = self._next_plan
             self._next_plan = None
-            self._stoppers = [Stopper(self._plan.policy) for _ in self._plan.watched]
+            self._stoppers: list[Stopper] = [Stopper(self._plan.policy) for _ in self._plan.watched]
             self._schedule_flush()
         for stopper in self._stoppers:
             stopper.reopen()
