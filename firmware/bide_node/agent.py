@@ -73,6 +73,7 @@ class Agent:
         self._frame_ticks = self._window_ticks = self._idle_ticks = 0
         self._next_plan: Plan | None = Plan(list(range(len(channels))))
         self._encoded_plan = b""
+        self._stoppers: list[Stopper] = []
         self._open_window()
 
     def start_at(self, start_ms: int) -> None:
@@ -254,7 +255,7 @@ class Agent:
         if self._next_plan:
             self._plan: Plan = self._next_plan
             self._next_plan = None
-            self._stoppers: list[Stopper] = [Stopper(self._plan.policy) for _ in self._plan.watched]
+            self._stoppers = [Stopper(self._plan.policy) for _ in self._plan.watched]
             self._schedule_flush()
         for stopper in self._stoppers:
             stopper.reopen()
