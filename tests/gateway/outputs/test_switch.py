@@ -75,6 +75,15 @@ def test_after_a_restart_or_an_outage_only_the_present_state_is_sent(bench):
     assert commands(bench) == ["ON", "ON", "OFF"]
 
 
+def test_an_early_result_holds_the_relay_across_a_restart(bench):
+    rule = "IF MAX(x) > 0 WITHIN 1 HOUR THEN 'high'"
+    start(bench, SAFE, rule)
+    feed(bench, 1)
+    bench.wait(300, stride=20)
+    start(bench, SAFE, rule)
+    assert commands(bench)[-2:] == ["ON", "ON"]
+
+
 def test_no_old_state_moves_the_relay_however_long_the_backlog_takes(bench):
     bench.start(FAN, q=HIGH)
     connect(bench, has_backlog=True)

@@ -7,8 +7,9 @@ import msgspec
 
 from bide.alarms.rules import is_pattern
 from bide.config.outputs import SwitchConfig
+from bide.core.times import NEVER
 from bide.errors import suggest
-from bide.query.plan import Instant, Plan
+from bide.query.plan import Instant, Plan, Range, Since
 from bide.records import Result
 from bide.service.broker.subscriptions import MARKER_TOPIC
 from bide.service.outputs.base import Failure, Output, OutputHost
@@ -142,8 +143,18 @@ class Switch(Output):
             return True
         if isinstance(plan.window, Instant):
             return False
-        good_for_ms = result.end_ms - result.start_ms + self._host.engine.settings.lost_after_ms
-        return result.end_ms + good_for_ms < self._started_ms
+        engine, window = self._host.engine, plan.window
+        next_ms = result.end_ms + (result.end_ms - result.start_ms)
+        if "early" in result.flags:
+            # Its own window is still open, so the result that replaces it comes at that one's end.
+            slide = window.slide if isinstance(window, Range | Since) else None
+            next_ms = result.end_ms + slide.amount if slide and not slide.in_ticks else NEVER
+        for source in engine.sources.values():
+            # Later windows wait for a node that watches the rule and has had nothing to report.
+            if source.node and result.source in (None, source.name) and plan.reads(source):
+                silence_ms = source.node.silence_ticks * source.tick_ms
+                next_ms = max(next_ms, (source.heard_ms or 0) + silence_ms)
+        return next_ms + engine.settings.lost_after_ms < self._started_ms
 
 
 def _has_state(plan: Plan) -> bool:

@@ -121,12 +121,14 @@ async def scrape(link: Link) -> Scrape:
 
 
 def _latest_results(store: StoreReader, snapshot: Snapshot) -> list[Result]:
-    latest = {
-        (name, result.group, result.name): result
-        for name, plan in snapshot.plans.items()
-        for result in store.results_since_revised(name, _RESULTS_TO_SEARCH)
-        if fits(result, plan)
-    }
+    latest: dict[tuple[str, str, str], Result] = {}
+    for name, plan in snapshot.plans.items():
+        for result in store.results_since_revised(name, _RESULTS_TO_SEARCH):
+            before = latest.get(key := (name, result.group, result.name))
+            # A window that waited for a node may close after an early result for a later one.
+            is_overtaken = before and "early" in before.flags and before.end_ms > result.end_ms
+            if fits(result, plan) and not is_overtaken:
+                latest[key] = result
     return list(latest.values())
 
 
