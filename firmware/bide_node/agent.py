@@ -8,12 +8,13 @@ from bide_node.channel import EXPIRED, MISSING, OUT_OF_RANGE, Channel
 from bide_node.codec import WireError
 from bide_node.distribution import ONE
 from bide_node.limits import (
-    EXTENDED_PLANS,
     MAX_CHANNELS,
     MAX_EVERY_MS,
     MAX_TRAITS,
     MAX_VALUE,
     MAX_WINDOW_TICKS,
+    PROTOCOL_TRAIT,
+    PROTOCOL_VERSION,
 )
 from bide_node.lookout import HIGHEST, LOWEST, NEEDED, NUMBERS_A_CHANNEL
 from bide_node.outbox import Outbox
@@ -64,7 +65,7 @@ class Agent:
 
             if len(traits) < MAX_TRAITS:
                 traits = traits.copy()
-                traits[EXTENDED_PLANS] = 1
+                traits[PROTOCOL_TRAIT] = PROTOCOL_VERSION
             self._traits = encode_traits(traits)
         self._readings = array("i", [MISSING] * len(channels))
         self._batch = BatchWriter(len(channels))

@@ -4,6 +4,7 @@ from binascii import crc32
 
 from bide_node.limits import MAX_FRAME_BYTES, const
 
+# Protocol version 2 only adds to version 1, so its messages still begin with 1.
 VERSION = 1
 _MAX_NUMBER_BITS = const(112)
 

@@ -44,8 +44,9 @@ RTC_BYTES = 2048
 
 # The trait by which a node says that it sleeps, and takes the command ServeLate.
 HOLDS_FRAMES = "holds_frames"
-# The trait by which a node says that it reads the extension of a plan.
-EXTENDED_PLANS = "extended_plans"
+# The trait by which a node names its protocol version. One that lacks it speaks version 1.
+PROTOCOL_TRAIT = "bide_protocol"
+PROTOCOL_VERSION = 2
 
 CONNECT_MS = 10_000
 KEEPALIVE_MS = 60_000

@@ -9,7 +9,7 @@ from bide_node import wire
 from bide_node.channel import FAILED, MISSING, REASONS
 from bide_node.codec import WireError, malformed
 from bide_node.gateway_side import Announcement, Delivery
-from bide_node.limits import EXTENDED_PLANS, HOLDS_FRAMES
+from bide_node.limits import HOLDS_FRAMES, PROTOCOL_TRAIT
 from bide_node.stopping import DEFAULT_MEMORY_TICKS
 
 _CLOSED_BY: dict[int, ClosedBy] = {wire.ENOUGH: "enough", wire.DEADLINE: "deadline"}
@@ -36,7 +36,7 @@ def open_session(node: NodeState | None, announcement: Announcement, now_ms: int
     node.returned_ms = now_ms
     node.takes_commands = announcement.traits is not None
     node.holds_frames = HOLDS_FRAMES in (announcement.traits or {})
-    node.takes_extended_plans = EXTENDED_PLANS in (announcement.traits or {})
+    node.takes_extended_plans = (announcement.traits or {}).get(PROTOCOL_TRAIT, "1") != "1"
     return node
 
 
