@@ -77,7 +77,7 @@ class Survey:
         # A tag's value may have spaces in it.
         is_one_tag = "=" in wanted and any(wanted in row.tags for row in rows)
         for word in [wanted] if is_one_tag else wanted.split():
-            if word in TROUBLES and word in self.troubles:
+            if word in self.troubles:
                 rows = [row for row in rows if word in row.troubles]
             else:
                 # Otherwise floor=1 would also find floor=10.
@@ -116,7 +116,7 @@ def _row(snapshot: Snapshot, source: Source) -> Row:
     troubles = troubles_of(source, state, battery, snapshot.now_ms)
     tags = frozenset(f"{key}={value}".lower() for key, value in source.tags.items())
     words = [
-        *(source.name, *source.names.former, *source.names.senders, *tags, *troubles),
+        *(source.name, *source.names.former, *source.names.senders, *tags),
         *(kind_of_source(source), shown_state(source, state)),
         *(reason.replace("_", " ") for reason in source.rejections),
         "dormant" * (source.life.stage is Stage.DORMANT),
@@ -139,5 +139,5 @@ def _row(snapshot: Snapshot, source: Source) -> Row:
 
 
 def _in_natural_order(name: str) -> str:
-    """Puts lab/2 before lab/10."""
-    return _DIGITS.sub(lambda digits: digits[0].zfill(20), name.casefold())
+    """Puts lab/2 before lab/10, and an underscore before other signs."""
+    return _DIGITS.sub(lambda digits: digits[0].zfill(20), name.casefold().replace("_", " "))
