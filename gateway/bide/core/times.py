@@ -134,6 +134,8 @@ def to_datetime(time_ms: int, zone: tzinfo = UTC) -> datetime:
 
 
 @lru_cache(maxsize=256)
+# The windows of all groups end at the same few times.
+@lru_cache(maxsize=256)
 def format_time(time_ms: int, zone: tzinfo = UTC) -> str:
     precision = "milliseconds" if time_ms % SECOND_MS else "seconds"
     return to_datetime(time_ms, zone).isoformat(timespec=precision)

@@ -5,7 +5,8 @@ The signal is modelled as a random walk. docs/reference/trust.md has the reasoni
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from bide.operators.pane import Area, Pane, Span
 from bide.operators.trace import Trace
@@ -25,7 +26,7 @@ _ONE_SIDED = 0.84
 _LEAST_TRUSTED_TICKS = 30
 
 
-class Guess(NamedTuple):
+class Guess(Struct, frozen=True, gc=False):
     """An estimate of a stream's average with no reading missing, its 95% margin and its ticks."""
 
     centre: float

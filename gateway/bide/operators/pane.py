@@ -18,7 +18,7 @@ class Span(NamedTuple):
     end_ms: int
 
 
-class Area(NamedTuple):
+class Area(msgspec.Struct, frozen=True, gc=False):
     """The area under a stream within a window, and the length of time that it covers."""
 
     value_ms: float

@@ -42,10 +42,6 @@ class Aggregate(_Node):
     argument: "Expression"
     parameter: float | None = None
 
-    def __hash__(self) -> int:
-        # Each result looks up its aggregates, and the default would walk the whole argument.
-        return hash(self.operator)
-
     @property
     def definition(self) -> Operator:
         row = OPERATORS[self.operator]

@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from msgspec import Struct
+
 from bide.core.limits import LARGE_CLOCK_STEP_MS
 from bide.core.times import NEVER
 from bide.records import ClosedWindow, Cursor, Result, Sample, Source
@@ -26,7 +28,7 @@ class ClockChange(NamedTuple):
         return abs(self.by_ms) >= LARGE_CLOCK_STEP_MS
 
 
-class Publication(NamedTuple):
+class Publication(Struct):
     """One window's results, with what is needed to put several groups' results in order."""
 
     group: "WindowGroup"

@@ -15,8 +15,9 @@ from bide.operators.held import Held, held_after
 from bide.operators.margin import next_usual_step
 from bide.operators.meter import Meter, count_after
 from bide.operators.pane import Carry, Pane, SourceStatus
+from bide.operators.tallies import Values
 from bide.operators.trace import Trace
-from bide.query.plan import Input
+from bide.query.plan import Input, Last
 from bide.records import Block, Point, Sample, Source, VirtualSource
 from bide.windows.context import Context
 from bide.windows.sliding import Sliding, SlidingState
@@ -42,6 +43,14 @@ def carry_after(pane: Pane) -> Carry:
         held_after(pane) if Held in pane.kinds else None,
         count_after(pane) if Meter in pane.kinds else None,
     )
+
+
+def _is_worth_packing(context: Context, input: Input) -> bool:
+    """Not in a replay, which ends soon, nor under LAST, where each reading is a pane."""
+    if not context.history.remembers or isinstance(context.plan.window, Last):
+        return False
+    # Kept values are packed already, and a user's accumulator may not survive it.
+    return all(isinstance(kind, type) and kind is not Values for kind in input.tallies)
 
 
 class StreamState(Struct, array_like=True):
@@ -71,7 +80,7 @@ class Stream:
         self.stagger = crc32(source.key.rpartition("/")[2].encode(errors="replace"))
         # No value is held, or joined to the next, for longer than this.
         self.expiry_ms = context.expiry_ms(source, input.field) or NEVER
-        self.sliding = Sliding()
+        self.sliding = Sliding(packs=_is_worth_packing(context, input))
         self._context = context
         self._where = context.plan.passes_where
         # Set if the input is simply this field.

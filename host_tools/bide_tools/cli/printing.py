@@ -81,6 +81,8 @@ def _print_csv(head: Iterable[str], rows: Iterable[dict[str, object]]) -> None:
 
 
 def _cell(value: object) -> object:
+    if isinstance(value, str):
+        return spreadsheet_safe(value)
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, tuple):

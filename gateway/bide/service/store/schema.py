@@ -7,7 +7,7 @@ from bide.errors import UsageError
 from bide.service.store.failures import DamageError, explain
 
 _APPLICATION_ID = int.from_bytes(b"BIDE")
-_CACHE_KIB = 4096
+_CACHE_KIB = 2048
 _IDLE_LOG_BYTES = 16 << 20
 # Checking a larger file would delay the start. Its damage is reported when it is read.
 _LARGEST_CHECKED_BYTES = 32 << 20
