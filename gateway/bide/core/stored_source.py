@@ -1,4 +1,4 @@
-"""A source as version 1 of the store holds it: one flat record. Fields may only be added."""
+"""A source as the store holds it, in one record. Fields may only be added."""
 
 from msgspec import Struct
 
@@ -21,7 +21,10 @@ from bide.records import (
 
 
 class StoredNode(Struct):
-    """A node's session and its watermark. For a site's source, only the watermark is set."""
+    """A node's session and its watermark. `NodeState` and `SourceWatermark` explain the fields.
+
+    For a source that another gateway forwards, only the watermark is set.
+    """
 
     boot: int
     acknowledged: int
@@ -50,7 +53,7 @@ class StoredNode(Struct):
 
 
 class StoredSource(Struct):
-    """The fields mean what they do in `Source` and its parts."""
+    """`Source` and `SourceCounters`, in bide.records, explain the fields."""
 
     name: str
     every_ms: int | None = None

@@ -55,8 +55,8 @@ class Wiring:
         self._wake_pins += must_wake
         return self._wake_pins
 
-    def analogue(self, pin: int) -> None:
-        self._take(pin, "an analogue input", self.board.pins.adc)
+    def analogue(self, pin: int, use: str = "an analogue input") -> None:
+        self._take(pin, use, self.board.pins.adc)
 
     def on_bus(self, pin: int, address: str, advice: str) -> None:
         """Claim an address on the bus at this pin. A device with no address must be alone there."""

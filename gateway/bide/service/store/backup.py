@@ -16,17 +16,18 @@ from bide.service.store.schema import connect
 def back_up(store: Path, copy: Path, overwrite: bool = False) -> None:
     """The copy is renamed into place only once it is complete and on disk."""
     with closing(connect(store, write=False)) as connection:
-        _check_place(store, copy, overwrite)
+        _check_destination(store, copy, overwrite)
         with tempfile.TemporaryDirectory(prefix=f".{copy.name}-", dir=copy.parent) as folder:
             draft = Path(folder, copy.name).absolute()
             try:
+                # SQLite counts VACUUM INTO as a write, though it leaves the store unchanged.
                 connection.execute("PRAGMA query_only = OFF")
                 connection.execute("VACUUM INTO ?", (str(draft),))
             except sqlite3.Error as error:
                 if error.sqlite_errorcode == sqlite3.SQLITE_FULL:
                     raise BideError(f"there is no room for the backup in {copy.parent}") from None
                 raise explain(error, store) from None
-            # A memory stick's file system may have no modes.
+            # A memory stick's file system may have no permissions.
             with suppress(OSError):
                 shutil.copymode(store, draft)
             _sync(draft)
@@ -34,7 +35,7 @@ def back_up(store: Path, copy: Path, overwrite: bool = False) -> None:
         _sync(copy.parent)
 
 
-def _check_place(store: Path, copy: Path, overwrite: bool) -> None:
+def _check_destination(store: Path, copy: Path, overwrite: bool) -> None:
     if not copy.parent.is_dir():
         raise UsageError(f"cannot write {copy}: there is no folder {copy.parent}")
     own, wanted = str(store.resolve()), str(copy.resolve())
