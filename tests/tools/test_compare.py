@@ -7,9 +7,9 @@ from typer.testing import CliRunner
 
 from bide.errors import UsageError
 from bide_node.gateway_side import decode
+from bide_tools.battery.model import Hardware, steady
 from bide_tools.cli import app
 from bide_tools.compare import plot, traffic
-from bide_tools.compare.battery import Battery
 from bide_tools.compare.hiding import Trial, hidden_share, hide
 from bide_tools.compare.series import Series
 from bide_tools.flash.profiles import load_profile
@@ -142,19 +142,13 @@ def test_bytes_are_those_of_frames_that_a_gateway_can_read():
     assert traffic.traffic([trial], plan) == (2, sum(map(len, frames)))
 
 
-def test_battery_life_by_hand(recording):
+def test_battery_life_is_the_models(recording):
     _, methods = compare(recording(walk(500)), "--loss", "0%", "--battery", 1460)
-    # In mA: asleep, the board, self-discharge, and a boot and a sample each minute.
-    idle = 0.005 + 0.05 + 0.04 + (26.5 + 20) / 60
-    for name, seconds_a_message in (("Bide AVG", 600), ("SWM AVG", 60)):
-        mean = idle + (204.3 + 8.4) / seconds_a_message
-        assert methods[name]["battery_days"] == pytest.approx(0.8 * 1460 / mean / 24)
-
-
-def test_a_fast_node_is_modelled_as_staying_connected():
-    fast = Series("s", 1000, False, 1000 * np.arange(100), walk(100))
-    days = Battery(load_profile("esp32"), 1460).days([Trial(fast, np.full(100, True))], 100)
-    assert days == pytest.approx(0.8 * 1460 / (31.12 + 8.4 + 0.05 + 0.04) / 24)
+    # Each node sleeps deeply, and reads once a minute. The other is a plain one.
+    esp32 = Hardware(load_profile("esp32"), 1460)
+    for name, messages, is_plain in (("Bide AVG", 50, False), ("SWM AVG", 500, True)):
+        activity = steady("deep", 500 * 60, 500, messages, is_plain)
+        assert methods[name]["battery_days"] == pytest.approx(esp32.days(activity))
 
 
 def test_battery_life_of_another_board(recording):

@@ -44,6 +44,8 @@ class SleepingNode(BoardNode):
         self._route_memory = getattr(route, "memory", bytearray())
         self._sleeper = sleeper
         self._is_deep = settings["sleep"] == "deep"
+        # A sleep that is no longer than this is light, because the boot would cost more.
+        self._deep_from_ms: int = settings.get("deep_from_ms", LEAST_DEEP_MS)
         self._radio_ms: int = settings.get("radio_ms", _RADIO_MS)
         # The last acknowledged frame when the radio came on.
         self._acknowledged = self._outbox.acknowledged
@@ -57,7 +59,7 @@ class SleepingNode(BoardNode):
         else:
             super().start()
             self._disconnect()
-        if not self._is_deep:
+        if not self._is_deep or self._deep_from_ms > LEAST_DEEP_MS:
             collect_early(_HEAP_PARTS)
 
     def _step(self, readings: "Sequence[int]") -> bool:
@@ -136,7 +138,7 @@ class SleepingNode(BoardNode):
             if left_ms > 2 * every_ms:
                 # The node has been told to rest.
                 sleeper.is_prompted = False
-            if self._is_deep and left_ms > LEAST_DEEP_MS and not sleeper.is_prompted:
+            if self._is_deep and left_ms > self._deep_from_ms and not sleeper.is_prompted:
                 self._sleep_deeply(until_ms, to_read)
             sleeper.nap(left_ms if may_read or not to_read else left_ms - every_ms, may_read)
 

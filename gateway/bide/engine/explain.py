@@ -29,7 +29,7 @@ from bide.windows.watch import band_and_patience, comparisons_of
 from bide_node.plan import Plan as NodePlan
 from bide_node.stopping import Policy, Stopper
 
-_ASSUMED_BETA = 0.9
+ASSUMED_BETA = 0.9
 _SIMULATED_STEPS = 20_000
 _SIMULATED_LANES = 16
 _EXACT_DRAWS_UP_TO = 20
@@ -67,7 +67,7 @@ def explain(
     situation = _Situation(
         slots or assumed_sources or len(read) or 1,
         every_ms or min(periods, default=ASSUMED_EVERY_MS),
-        beta or fmean(betas or [_ASSUMED_BETA]),
+        beta or fmean(betas or [ASSUMED_BETA]),
     )
     lead = "It reads" if read and not assumed_sources else "Assuming"
     sentences = [

@@ -11,6 +11,7 @@ import typer
 from bide.errors import BideError
 from bide_tools.cli.alarms import alarms
 from bide_tools.cli.backup import backup
+from bide_tools.cli.battery import battery
 from bide_tools.cli.bench import bench
 from bide_tools.cli.camera import camera
 from bide_tools.cli.compare import compare
@@ -46,6 +47,7 @@ app = typer.Typer(
 )
 for command in (demo, init, run, replay, compare, export, backup, status, doctor, flash, bench):
     app.command()(command)
+app.command()(battery)
 app.command()(history)
 app.command()(report)
 app.command()(flink)

@@ -8,12 +8,12 @@ from typing import Annotated
 import typer
 
 from bide.errors import UsageError
+from bide_tools.cli.battery import MOST_MAH
 from bide_tools.cli.reading_options import Files, Flags, with_flags
 
 # A node's deadline is 20 ticks for each reading, and must fit in its longest window.
 _MOST_READINGS = 800
 _MOST_LOSS = 0.95
-_MOST_MAH = 999_999
 
 
 @with_flags
@@ -44,7 +44,7 @@ def compare(
         str, typer.Option(metavar="NAME", help="For battery life: a board, or a profile's file.")
     ] = "esp32",
     battery: Annotated[
-        int, typer.Option(min=1, max=_MOST_MAH, metavar="MAH", help="Its battery's capacity.")
+        int, typer.Option(min=1, max=MOST_MAH, metavar="MAH", help="Its battery's capacity.")
     ] = 2000,
     plot: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Draw the table as PNG, SVG or PDF.")
@@ -61,9 +61,9 @@ def compare(
     from rich.console import Console
     from rich.progress import track
 
+    from bide_tools.battery.model import Hardware
     from bide_tools.compare import comparison
     from bide_tools.compare import plot as plotting
-    from bide_tools.compare.battery import Battery
     from bide_tools.compare.methods import METHOD_COUNT
     from bide_tools.compare.report import report
     from bide_tools.flash.profiles import load_profile
@@ -71,7 +71,7 @@ def compare(
     if change is not None and not math.isfinite(change):
         raise UsageError(f"--change {change}: expected a step in the field's unit, such as 0.1")
     share = None if loss is None else _parse_loss(loss)
-    supply = Battery(load_profile(board), battery)
+    supply = Hardware(load_profile(board), battery)
     choices = comparison.Choices(limit, supply, field, source, readings, share, change)
     if plot:
         plotting.check(plot)

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The query's name.")]
 Text = Annotated[str, typer.Argument(metavar="QUERY", help="The query, in quotes.")]
 
+_USUAL_BOARD = "esp32"
+
 query = typer.Typer(
     help="Explain a query, or change those of a running gateway.", no_args_is_help=True
 )
@@ -88,6 +90,10 @@ def explain(
         float | None, typer.Option(help="Assume that this share of readings is usable.")
     ] = None,
     sources: Annotated[int | None, typer.Option(help="Assume this many sources.")] = None,
+    board: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Give a node's battery life on this board."),
+    ] = None,
     config: ConfigOption = None,
     url: UrlOption = None,
 ) -> None:
@@ -102,9 +108,12 @@ def explain(
     every_ms = None if every is None else parse_duration(every)
     question = Question(every_ms=every_ms, beta=beta, sources=sources)
     if config or url is not None:
+        if board:
+            raise UsageError("--board imagines a node; for one of yours, use `bide battery`")
         explanation = _explain_there(text, question, find_gateway(config, url))
     else:
         explanation = _explain_here(text, question)
+        explanation.sentences += _battery_life(text, question, board or _USUAL_BOARD)
     print("\n".join(map(printable, explanation.sentences)))
     warn(explanation.warnings)
 
@@ -136,6 +145,15 @@ def _explain_here(text: str, question: "Question") -> "Explanation":
     )
     found = rule_warnings("", plan)
     return Explanation(sentences, [Problem(str(e), e.problem, e.line, e.column) for e in found])
+
+
+def _battery_life(text: str, question: "Question", board: str) -> list[str]:
+    from bide.engine.explain import ASSUMED_BETA, ASSUMED_EVERY_MS
+    from bide_tools.battery.sentence import life_under_query
+    from bide_tools.flash.profiles import load_profile
+
+    every_ms, beta = question.every_ms or ASSUMED_EVERY_MS, question.beta or ASSUMED_BETA
+    return life_under_query(text, load_profile(board), every_ms, beta)
 
 
 def report_change(change: "Change", outcome: str, where: list[str]) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -12,7 +13,7 @@ from bide.query.mistake import QueryError
 from bide.query.parser import parse
 from bide.settings import Settings
 from bide_node.plan import DEFAULT_READINGS
-from bide_tools.compare.battery import Battery
+from bide_tools.battery.model import Hardware
 from bide_tools.compare.hiding import LEAST_WINDOWS, hidden_share, hide
 from bide_tools.compare.methods import BIDE, MethodScore, outcomes
 from bide_tools.compare.series import extract
@@ -27,7 +28,7 @@ class Choices:
     """The user's options. Any that is None is worked out from the recording."""
 
     limit: int
-    battery: Battery
+    battery: Hardware
     field: str | None = None
     sources: str = "*"
     readings: int | None = None
@@ -72,8 +73,11 @@ def compare(
             + ("lower --readings" if choices.readings else "record for longer")
         )
     trials, as_own_gaps = hide(series, readings, choices.loss)
+    ticks = sum(len(each.shown) for each in trials)
+    seconds = sum(len(each.shown) * each.series.every_ms for each in trials) / 1000
+    life = partial(choices.battery.best_days, seconds, ticks)
     methods = [
-        replace(each, battery_days=choices.battery.days(trials, each.messages))
+        replace(each, battery_days=life(each.messages, is_plain=each.method != BIDE))
         for each in track(outcomes(trials, readings, choices.change))
     ]
     on_change = all(each.on_change for each in series)

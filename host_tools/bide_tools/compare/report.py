@@ -5,13 +5,13 @@ import textwrap
 
 from bide.core.text import printable
 from bide.core.times import describe_duration
+from bide_tools.battery.model import describe_days
 from bide_tools.compare.comparison import Comparison, best_of_bide
 from bide_tools.compare.methods import BIDE, FIXED, MethodScore
 from bide_tools.report.tables import aligned, format_value
 
 _WIDTH = 96
 _FEW_WINDOWS = 30
-_FEW_DAYS = 10
 
 
 def report(comparison: Comparison) -> str:
@@ -73,8 +73,7 @@ def _duration(seconds: float | None) -> str:
 
 
 def _life(outcome: MethodScore) -> str:
-    days = outcome.battery_days
-    return f"{days:.1f} days" if days < _FEW_DAYS else f"{days:,.0f} days"
+    return describe_days(outcome.battery_days)
 
 
 def _each_reading(comparison: Comparison) -> MethodScore:

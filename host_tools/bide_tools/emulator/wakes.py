@@ -12,6 +12,8 @@ from bide_node.lookout import can_wait
 # the agent, one with the agent, and one whose frame is sent.
 Kind = Literal["light", "light_send", "quick", "full", "send"]
 
+AFTER_DEEP_SLEEP: tuple[Kind, ...] = ("quick", "full", "send")
+
 _READING_BYTES = 4
 
 
@@ -22,23 +24,30 @@ class Wakes:
     between frames. After a kind that sends, deliver the agent's frames before the next step.
     """
 
-    def __init__(self, agent: Agent, deep: bool) -> None:
+    def __init__(self, agent: Agent, deep: bool, deep_from_ms: int = 0) -> None:
+        """With `deep`, a sleep that is no longer than `deep_from_ms` is still light."""
         self._agent = agent
-        self._is_deep = deep
+        self._may_be_deep = deep
+        self._deep_from_ms = deep_from_ms
+        self._slept_ms = 0
         self._lookout: array[int] | None = None
 
     def step(self, readings: Sequence[int]) -> Kind | None:
         """Take one tick. The answer is None if the board sleeps through it."""
         agent = self._agent
+        self._slept_ms += agent.every_ms
+        is_deep = self._may_be_deep and self._slept_ms > self._deep_from_ms
         is_resting = agent.rest_ticks() > 0
-        is_quick = self._is_deep and not is_resting and self._can_wait(readings)
+        is_quick = is_deep and not is_resting and self._can_wait(readings)
         agent.step(readings)
-        if agent.must_send:
-            self._lookout = None
-            return "send" if self._is_deep else "light_send"
-        if is_resting:
+        if is_resting and not agent.must_send:
             return None
-        return "quick" if is_quick else "full" if self._is_deep else "light"
+        self._slept_ms = 0
+        if agent.must_send or not is_deep:
+            self._lookout = None
+        if agent.must_send:
+            return "send" if is_deep else "light_send"
+        return "quick" if is_quick else "full" if is_deep else "light"
 
     def _can_wait(self, readings: Sequence[int]) -> bool:
         agent = self._agent

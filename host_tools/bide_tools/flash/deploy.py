@@ -14,7 +14,7 @@ from bide_tools.flash.copying import Changes, copy_changes
 from bide_tools.flash.device import Device
 from bide_tools.flash.first_frame import check_login, restart_and_wait
 from bide_tools.flash.image import read_image, write_image
-from bide_tools.flash.node import Node, load_node
+from bide_tools.flash.node import Node, load_node, tell_of_life
 from bide_tools.flash.node_file import USUAL_FILE
 from bide_tools.flash.ports import find_port, other_ports, returned_port
 from bide_tools.flash.profiles import Profile
@@ -55,6 +55,7 @@ def to_board(
         console = Console(stderr=True)
         bar = partial(track, console=console, transient=True, disable=not console.is_terminal)
         _report(copy_changes(device, bundle, partial(bar, description="Copying")), bundle)
+        tell_of_life(node)
         if access:
             print(restart_and_wait(device, node, access, wait_seconds))
         else:

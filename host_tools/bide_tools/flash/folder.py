@@ -6,7 +6,7 @@ from pathlib import Path
 from bide.errors import UsageError
 from bide.service.secret_files import write_secret
 from bide_tools.flash.bundle import build, describe, warn_of_size, write_folder
-from bide_tools.flash.node import load_node
+from bide_tools.flash.node import load_node, tell_of_life
 from bide_tools.flash.node_file import USUAL_FILE
 from bide_tools.flash.profiles import Profile
 
@@ -43,6 +43,7 @@ def to_folder(board: Profile, config: Path | None, folder: Path) -> None:
     warn_of_size(node, bundle)
     write_folder(bundle, folder)
     print(f"Wrote {node.name} to {folder}: {describe(bundle)}.")
+    tell_of_life(node)
 
 
 def _write_example(board: Profile, file: Path) -> None:

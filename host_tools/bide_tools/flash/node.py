@@ -2,14 +2,23 @@
 
 import ast
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from bide.config.validation import load_toml
 from bide.errors import UsageError
+from bide_node.plan import DEFAULT_READINGS
+from bide_tools.battery.model import (
+    USUAL_LEASE_MS,
+    USUAL_MAH,
+    Hardware,
+    describe_life,
+    sleep_settings,
+    steady,
+)
 from bide_tools.flash.broker_access import BrokerAccess, arrange_access
 from bide_tools.flash.node_file import NodeFile, Serial, duration_ms
 from bide_tools.flash.profiles import Profile, UartPins
-from bide_tools.flash.sensors import own_files, sensor_settings
+from bide_tools.flash.sensors import instruments, own_files, sensor_settings
 from bide_tools.flash.wiring import Wiring
 
 _SPILL_FOLDER = "outbox"
@@ -27,12 +36,13 @@ class Node(NamedTuple):
     access: BrokerAccess | None
     # Whether the board's MicroPython image has the firmware in it.
     frozen: bool = False
+    file: NodeFile | None = None
 
 
 def load_node(path: Path, board: Profile) -> Node:
     file = load_toml(path, NodeFile)
     try:
-        settings = {"name": file.name} | _sampling_settings(file, board)
+        settings = {"name": file.name} | sampling_settings(file, board)
         if file.wifi:
             settings["wifi"] = file.wifi.settings
         _check_literal(settings)
@@ -46,10 +56,10 @@ def load_node(path: Path, board: Profile) -> Node:
         except UsageError as error:
             raise UsageError(f"{path}: broker: {str(error).removeprefix('broker.')}") from None
         settings |= access.settings
-    return Node(file.name, board, settings, drivers, access, file.frozen)
+    return Node(file.name, board, settings, drivers, access, file.frozen, file)
 
 
-def _sampling_settings(file: NodeFile, board: Profile) -> dict[str, Any]:
+def sampling_settings(file: NodeFile, board: Profile) -> dict[str, Any]:
     watchdog = {"watchdog_ms": board.limits.watchdog_ms if file.watchdog else 0}
     if file.camera is not None:
         if not board.limits.camera:
@@ -60,7 +70,7 @@ def _sampling_settings(file: NodeFile, board: Profile) -> dict[str, Any]:
     wiring = Wiring(board, sleeps=file.sleep != "none")
     settings = {
         "every_ms": file.every_ms,
-        "sleep": _sleep(file, board),
+        **sleep_settings(board, cast(str, file.sleep), file.every_ms, file.frozen),
         "spill": _SPILL_FOLDER if file.spill else "",
         **watchdog,
     }
@@ -73,13 +83,32 @@ def _sampling_settings(file: NodeFile, board: Profile) -> dict[str, Any]:
     return settings | {"sensors": sensor_settings(file.sensors, wiring, file.every_ms)}
 
 
-def _sleep(file: NodeFile, board: Profile) -> object:
-    """A boot costs a fixed charge, so deep sleep pays only from some period on."""
-    if file.sleep != "auto":
-        return file.sleep
-    limits = board.limits
-    from_s = limits.frozen_deep_sleep_from_s if file.frozen else limits.deep_sleep_from_s
-    return limits.deepest_sleep if file.every_ms >= 1000 * from_s else "light"
+def tell_of_life(node: Node) -> None:
+    """Say how long a sleeping node lasts on the plan that it has until a query reads it."""
+    if not node.file or node.file.sleep == "none":
+        return
+    sleep = "light" if "deep_from_ms" in node.settings else node.settings["sleep"]
+    seconds = DEFAULT_READINGS * node.file.every_ms / 1000
+    activity = steady(sleep, seconds, DEFAULT_READINGS, messages=1, is_plain=False)
+    print(
+        f"At {DEFAULT_READINGS} readings a message it lasts "
+        f"{describe_life(hardware_of(node.file, node.board), activity)}.\n"
+        "For its life under your queries, run `bide battery`."
+    )
+
+
+def hardware_of(file: NodeFile, board: Profile, capacity_mah: int = USUAL_MAH) -> Hardware:
+    """What the battery model needs of a file that `sampling_settings` has accepted."""
+    found = instruments(file.sensors, Wiring(board, sleeps=False), file.every_ms)
+    return Hardware(
+        board,
+        capacity_mah,
+        file.frozen,
+        "serial" if not file.broker else "tls" if file.broker.config.uses_tls else "wifi",
+        file.wifi.settings.get("lease_ms", USUAL_LEASE_MS) if file.wifi else USUAL_LEASE_MS,
+        max(each.warm_up_ms for each in found) + max(each.conversion_ms for each in found),
+        sum(each.warm_up_ms + each.conversion_ms for each in found),
+    )
 
 
 def _uart(serial: Serial, wiring: Wiring) -> dict[str, int]:

@@ -19,7 +19,7 @@ USUAL_FILE = Path("node.toml")
 _MAX_SSID_BYTES = 32
 _USUAL_EVERY = "30s"
 # Waking takes about a second, and a faster node would never get to sleep.
-_LEAST_SLEEPING_EVERY_MS = 1000
+LEAST_SLEEPING_EVERY_MS = 1000
 _LEAST_RADIO_MS = 1000
 
 
@@ -128,7 +128,7 @@ class NodeFile(Struct, frozen=True):
             self._check_camera(self.camera)
         elif not self.sensors:
             raise ValueError("a node needs a [[sensors]] table, or [camera]")
-        if self.every_ms < _LEAST_SLEEPING_EVERY_MS and self.sleep != "none":
+        if self.every_ms < LEAST_SLEEPING_EVERY_MS and self.sleep != "none":
             raise ValueError("every: a node that sleeps needs at least '1s'")
         if self.sleep != "none" and not self.spill:
             raise ValueError("spill: a node that sleeps needs it")

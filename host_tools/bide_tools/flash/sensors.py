@@ -6,6 +6,7 @@ import os
 import pkgutil
 import re
 from collections.abc import Callable, Sequence
+from copy import copy
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, cast
@@ -55,6 +56,32 @@ class _CheckedSensor(NamedTuple):
     table: _Table
     channels: list[str]
     spec: DriverSpec
+
+
+class Instrument(NamedTuple):
+    """What one [[sensors]] table measures, and how long a reading has to wait for it."""
+
+    channels: list[Channel]
+    warm_up_ms: int
+    conversion_ms: int
+    # A user's driver may have more channels than its table names.
+    is_own: bool = False
+
+
+def instruments(
+    tables: Sequence[dict[str, Any]], wiring: Wiring, every_ms: int
+) -> list[Instrument]:
+    """Describe tables that `sensor_settings` has accepted."""
+    found = []
+    for table in tables:
+        sensor = _check_table(table, wiring, every_ms)
+        channels = [copy(each) for each in sensor.spec.channels or map(Channel, sensor.channels)]
+        for channel in channels:
+            channel.name = sensor.table.names.get(channel.name, channel.name).lower()
+        _, warm_up_ms = _check_power(sensor, wiring) or (None, 0)
+        is_own = table["driver"] not in DRIVERS
+        found.append(Instrument(channels, warm_up_ms, sensor.spec.conversion_ms, is_own))
+    return found
 
 
 def sensor_settings(

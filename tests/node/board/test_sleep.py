@@ -82,6 +82,28 @@ def test_the_battery_model_names_the_wake_ups_that_the_firmware_makes(live):
     assert [tick for tick, kind in enumerate(kinds, 1) if kind != "quick"] == life.loaded[1:]
 
 
+def test_only_long_rests_are_deep_and_the_battery_model_knows_which(live):
+    paced = Serve(patience=200, safe_rest=3)
+    paced.rest, paced.bounds = 15, {0: 100}
+    query, tape = "SELECT TIME_AVG(x) FROM * [RANGE 20 MINUTES] GROUP BY source", walk(200, 0.1)
+    options = {"query": query, "tape": tape, "command": lambda seq: paced}
+    awake = live(**options, settings=AWAKE)
+    mixed = live(**options, settings={"deep_from_ms": 100_000})
+    assert (frames(mixed), mixed.read) == (frames(awake), awake.read)
+    agent = Agent([Channel("x")], 30_000, 7, 30_000, {})
+    plan = decode_config(mixed.configs[-1])[2]
+    agent.configure(encode_config(7, 0, plan))
+    wakes, kinds = Wakes(agent, deep=True, deep_from_ms=100_000), []
+    for value in tape[1:]:
+        kinds.append(wakes.step([MISSING if value is None else round(value * 100)]))
+        while agent.next_message(0):
+            agent.configure(encode_config(7, agent.outbox.acknowledged + 1, plan))
+    boots = kinds.count("full") + kinds.count("send")
+    assert min(boots, kinds.count("light")) > 5
+    # The board also boots at power-on, and for a reading that falls after the tape's end.
+    assert mixed.boots - boots in (1, 2)
+
+
 def test_frames_that_may_be_late_share_a_radio_wake(live):
     query = "SELECT AVG(x) FROM * [RANGE 10 MINUTES] GROUP BY source QUALITY age <= 30 MINUTES"
     options = {"tape": walk(130, loss=0), "clocks": ["real", "real"]}

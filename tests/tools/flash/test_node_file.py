@@ -4,7 +4,6 @@ import time
 from pathlib import Path
 
 import pytest
-from msgspec.structs import asdict
 
 from bide.errors import UsageError
 from bide.service.broker.logins import Logins
@@ -39,7 +38,7 @@ def refusal(file, board=ESP32):
 @pytest.mark.parametrize("name", profile_names())
 def test_each_figure_has_a_source_or_is_called_assumed(name):
     board = load_profile(name)
-    for figure in asdict(board.power).values():
+    for figure in [*board.power.figures.values(), *board.power.reported.values()]:
         is_cited = bool(figure.measured and figure.source.startswith("https://"))
         assert is_cited != bool(figure.assumed)
     assert {board.pins.sda, board.pins.scl} <= set(board.pins.digital)
@@ -298,16 +297,22 @@ def test_a_camera_has_a_watchdog(tmp_path, line, timeout_ms):
 
 
 @pytest.mark.parametrize(
-    ("board", "keys", "sleep"),
+    ("board", "keys", "between_ticks", "in_a_long_rest"),
     [
-        ("esp32", "every = '30s'", "light"),
-        ("esp32", "every = '1m'", "deep"),
-        ("esp32-c3", "every = '1m'", "light"),
-        ("esp32-c3", "every = '5m'", "deep"),
-        ("esp32-c3", "every = '1m'\nfrozen = true", "deep"),
-        ("pico-w", "every = '1h'", "light"),
+        ("esp32", "every = '30s'", "light", "deep"),
+        ("esp32", "every = '1m'", "deep", "deep"),
+        ("esp32-c3", "every = '1m'", "light", "deep"),
+        ("esp32-c3", "every = '5m'", "deep", "deep"),
+        # Frozen code loads faster, but the boot before it is the same.
+        ("esp32-c3", "every = '1m'\nfrozen = true", "light", "deep"),
+        ("pico-w", "every = '1h'", "light", "light"),
     ],
 )
-def test_auto_sleep_depends_on_the_board_and_the_period(tmp_path, board, keys, sleep):
+def test_auto_sleep_depends_on_the_board_and_the_period(
+    tmp_path, board, keys, between_ticks, in_a_long_rest
+):
     file = node_file(tmp_path, f"sleep = 'auto'\n{keys}\n{PROBE}")
-    assert load_node(file, load_profile(board)).settings["sleep"] == sleep
+    settings = load_node(file, load_profile(board)).settings
+    is_too_short = settings["every_ms"] <= settings.get("deep_from_ms", 0)
+    assert ("light" if is_too_short else settings["sleep"]) == between_ticks
+    assert settings["sleep"] == in_a_long_rest

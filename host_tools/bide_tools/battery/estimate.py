@@ -1,0 +1,145 @@
+"""A node's battery life beside the baselines', as figures and in words."""
+
+import textwrap
+
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from bide.core.text import printable
+from bide.core.times import describe_duration
+from bide_tools.battery import baselines
+from bide_tools.battery.advice import Advice
+from bide_tools.battery.baselines import FixedRate, OnChange
+from bide_tools.battery.model import Parts, describe_days
+from bide_tools.battery.readings import Signals
+from bide_tools.battery.run import Run
+from bide_tools.battery.setup import Setup
+from bide_tools.flash.profiles import Sleep
+from bide_tools.report.tables import aligned
+
+_WIDTH = 96
+_SECONDS_A_DAY = 86_400
+_PART_NAMES = {"wake": "boots and wake-ups", "self_discharge": "self-discharge"}
+_SLEEPS = {"none": "never sleeps", "light": "sleeps lightly", "deep": "sleeps deeply"}
+
+
+class Estimate(Struct):
+    """All that `bide battery` says."""
+
+    days: float
+    # With the higher currents that users report.
+    days_low: float
+    baseline_days: float
+    # How the node spends most of its time.
+    sleep: Sleep
+    parts_ma: Parts
+    board: str
+    battery_mah: float
+    a_day: dict[str, float]
+    # The recording's source, and how much of it was run.
+    source: str | None
+    run_seconds: float
+    baseline: FixedRate
+    on_change: OnChange
+    advice: list[Advice] = []
+
+
+def estimate(setup: Setup, signals: Signals) -> Estimate:
+    hardware, ticks = setup.hardware, signals.at_ticks(setup.channels, setup.every_ms)
+    run = Run(setup, ticks)
+    activity, baseline = run.activity, baselines.fixed_rate(setup, ticks, run)
+    counts = {
+        "readings": activity.readings,
+        "boots": activity.boots,
+        "joins": activity.joins,
+        "messages": activity.messages,
+    }
+    return Estimate(
+        hardware.days(activity),
+        hardware.as_reported().days(activity),
+        baseline.days,
+        activity.sleep,
+        hardware.parts(activity),
+        hardware.board.title,
+        hardware.capacity_mah,
+        {name: count * _SECONDS_A_DAY / activity.total_seconds for name, count in counts.items()},
+        signals.source,
+        ticks.seconds,
+        baseline,
+        baselines.on_change(setup, ticks),
+    )
+
+
+def report(found: Estimate, setup: Setup, signals: Signals) -> str:
+    paragraphs = (
+        textwrap.fill(_headline(found, setup), _WIDTH, break_on_hyphens=False),
+        _table(_parts(found.parts_ma)),
+        _table(_beside(found)),
+        _table(_advice(found.advice)),
+        textwrap.fill(_basis(found, setup, signals), _WIDTH, break_on_hyphens=False),
+    )
+    return "\n".join(map(printable, "\n\n".join(paragraphs).split("\n")))
+
+
+def _headline(found: Estimate, setup: Setup) -> str:
+    a_day = {name: f"{count:,.0f}" for name, count in found.a_day.items()}
+    return (
+        f"{setup.name} lasts about {describe_days(found.days)} on {found.battery_mah:,g} mAh, or "
+        f"{describe_days(found.days_low)} with the currents that users report. "
+        f"The {found.board} {_SLEEPS[found.sleep]}. In a day it takes {a_day['readings']} "
+        f"readings, boots {a_day['boots']} times, and connects {a_day['joins']} times to send "
+        f"{a_day['messages']} messages."
+    )
+
+
+def _parts(parts: Parts) -> list[tuple[str, ...]]:
+    largest_first = sorted(asdict(parts).items(), key=lambda pair: -pair[1])
+    return [
+        ("Where the charge goes", "mA", "share"),
+        *(
+            (f"  {_PART_NAMES.get(name, name)}", f"{ma:.3f}", f"{ma / (parts.total or 1):.0%}")
+            for name, ma in largest_first
+        ),
+    ]
+
+
+def _beside(found: Estimate) -> list[tuple[str, ...]]:
+    baseline, on_change = found.baseline, found.on_change
+    steps = ", ".join(f"{name} by {step:.2g}" for name, step in on_change.steps.items() if step)
+    when = f"a change ({steps})" if found.source and steps else "a change, if nothing ever changes"
+    every = describe_duration(baseline.every_ms)
+    return [
+        ("A plain node that sends", ""),
+        (f"  each reading, every {every}", describe_days(baseline.days)),
+        (f"  on {when}", describe_days(on_change.days)),
+    ]
+
+
+def _advice(advice: list[Advice]) -> list[tuple[str, ...]]:
+    if not advice:
+        return [("No change that was tried gains 5%.",)]
+    rows = [(f"  {each.change}", describe_days(each.days)) for each in advice]
+    return [("What would help most", ""), *rows]
+
+
+def _basis(found: Estimate, setup: Setup, signals: Signals) -> str:
+    sentences = ["This is modelled, not measured."]
+    if found.source is None:
+        sentences.append("The readings were steady; --data takes a recording.")
+        if any(map(baselines.error_bound, setup.plans.values())):
+            sentences.append("Under QUALITY error, steady readings are the best case.")
+        return " ".join(sentences)
+    length = describe_duration(found.run_seconds * 1000)
+    sentences.append(f"It ran over {length} of the source {found.source}.")
+    if steady := sorted(setup.fields - signals.courses.keys()):
+        sentences.append(f"That has no {' or '.join(steady)}, so steady values stood in.")
+    if (inside := found.baseline.bide_inside) is not None:
+        sentences.append(
+            f"{inside:.1%} of windows were inside the error bound, and "
+            f"{found.baseline.inside:.1%} of the fixed rate's."
+        )
+    return " ".join(sentences)
+
+
+def _table(rows: list[tuple[str, ...]]) -> str:
+    return "\n".join("  ".join(line).rstrip() for line in aligned(rows))
