@@ -11,6 +11,7 @@ from bide.control.assignment.exact import improve
 from bide.core.control_records import ControlState, Decision
 from bide.core.history import History
 from bide.engine import Configure, Engine, Improve
+from bide.engine.effects import StageChanged
 from bide.events import Clock, End, Event, NodeFrame, Proposal, SetQuery
 from bide.records import Result
 from bide.settings import ControlConfig, Settings
@@ -158,5 +159,5 @@ class Testbed:
                 self._with_mail[effect.source] = None
             elif isinstance(effect, Improve):
                 self._to_improve = effect
-            else:
+            elif not isinstance(effect, StageChanged):
                 raise RuntimeError(f"the engine refused a simulated node's message: {effect}")
