@@ -2,7 +2,7 @@
 
 import io
 from contextlib import redirect_stdout
-from itertools import product
+from itertools import chain, product
 
 from bide.config import Config
 from bide.core.times import NEVER, parse_zone
@@ -11,6 +11,7 @@ from bide.events import Description, Reading
 from bide.past import Past
 from bide.service.history.selections import Selection
 from bide.service.store.archive import StoredArchive
+from bide.service.store.pruning import Needs, prune_readings
 from bide.service.store.writer import Store
 from bide_tools.cli.printing import print_samples
 from support.engines import at
@@ -45,3 +46,11 @@ def fill_store(path, names, from_ms, to_ms, every_ms, temperature):
             if (value := temperature(name, time_ms)) is not None:
                 engine.step(time_ms, Reading(name, time_ms, {"temperature": float(value)}))
         store.commit()
+
+
+def prune(live, before):
+    """Roll up, and then remove the readings from before so many seconds, as a gateway does."""
+    steps = prune_readings(live.store, at(before), live.now_ms, Needs({}, 0, {}, NEVER))
+    for _ in chain(live.store.rollups.update(live.now_ms), steps):
+        pass
+    live.store.commit()

@@ -19,12 +19,13 @@ class Bucket(Struct, array_like=True, gc=False):
     total: float
     low: float
     high: float
+    last: float
     # The longest stretch inside it that has no value.
     gap: Gap = (0, 0)
 
     @classmethod
     def of(cls, start_ms: int, end_ms: int, value: float) -> "Bucket":
-        return cls(start_ms, end_ms, 1, value, value, value)
+        return cls(start_ms, end_ms, 1, value, value, value, value)
 
     @property
     def mean(self) -> float:
@@ -38,6 +39,7 @@ class Bucket(Struct, array_like=True, gc=False):
             between = other.end_ms, self.start_ms
             gaps = _outside(self.gap, other), _outside(other.gap, self), between
         self.gap = max(gaps, key=_length_ms)
+        self.last = other.last if other.end_ms >= self.end_ms else self.last
         self.start_ms = min(self.start_ms, other.start_ms)
         self.end_ms = max(self.end_ms, other.end_ms)
         self.count += other.count
@@ -51,7 +53,8 @@ def buckets_of(sample: Sample) -> Iterator[tuple[str, Bucket]]:
         yield field, Bucket.of(sample.time_ms, sample.time_ms, value)
     for field, digest in sample.block.digests.items() if sample.block else ():
         span = digest.first[0], digest.last[0]
-        yield field, Bucket(*span, digest.count, digest.total, digest.low, digest.high)
+        values = digest.total, digest.low, digest.high, digest.last[1]
+        yield field, Bucket(*span, digest.count, *values)
 
 
 def _length_ms(gap: Gap) -> int:

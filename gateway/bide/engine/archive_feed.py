@@ -126,7 +126,9 @@ class ArchiveFeed:
 
     def _retired_ms(self, name: str, heard_ms: int) -> int:
         retired_ms = self._archived[name].retired_ms
-        return NEVER if retired_ms is None or retired_ms <= heard_ms else retired_ms
+        return (
+            NEVER if retired_ms is None or retired_ms < heard_ms else max(retired_ms, heard_ms + 1)
+        )
 
     def _hear(self, name: str, now_ms: int) -> None:
         known = self._registry.sources.get(name)

@@ -9,7 +9,7 @@ from bide.core.archive import Archive, ArchivedSource
 from bide.core.limits import LOOK_BACK_SAMPLES
 from bide.core.times import NEVER
 from bide.query.plan import Instant, Plan
-from bide.records import Sample
+from bide.records import Digest, Point, Sample
 
 start_of = attrgetter("start_ms")
 
@@ -28,7 +28,7 @@ class Runs:
         self._to_ms = to_ms
         # By node, the time of a summary that was taken before its run, because it starts early.
         self._taken_ms: dict[str, int] = {}
-        # Whether a rule has been given a summary's extremes in place of readings.
+        # Whether a rule has been given readings that were guessed from a summary.
         self.has_guessed = False
 
     def since(self, start_ms: int) -> Iterator[tuple[list[Sample], int]]:
@@ -84,19 +84,29 @@ class Runs:
         return run
 
     def _as_readings(self, sample: Sample) -> list[Sample]:
-        """A rule must see a summary's extremes. When they came is unknown, so it is flagged."""
+        """A rule must see a summary's extremes. When they came is a guess, so they are flagged."""
         if not sample.block:
             return [sample]
         moments: dict[int, dict[str, float]] = {sample.start_ms: {}, sample.time_ms: {}}
         for field, digest in sample.block.digests.items():
-            (first_ms, first), (last_ms, last) = digest.first, digest.last
-            third_ms = (last_ms - first_ms) // 3
-            extremes = [digest.low, digest.high] if first <= last else [digest.high, digest.low]
-            times_ms = first_ms, first_ms + third_ms, last_ms - third_ms, last_ms
-            for time_ms, value in zip(times_ms, (first, *extremes, last), strict=True):
+            for time_ms, value in _likely_readings(digest):
                 moments.setdefault(time_ms, {})[field] = value
             self.has_guessed |= field in self._fields
         return [
             Sample(sample.source, time_ms, values, flags=dict.fromkeys(values, ("summarised",)))
             for time_ms, values in moments.items()
         ]
+
+
+def _likely_readings(digest: Digest) -> Iterator[Point]:
+    """Evenly spaced readings that have the summary's count, ends, extremes and mean."""
+    (first_ms, first), (last_ms, last) = digest.first, digest.last
+    extremes = [each for each in (digest.low, digest.high) if each not in (first, last)]
+    others = max(0, digest.count - 2 - len(extremes))
+    mean = (digest.total - first - last - sum(extremes)) / max(1, others)
+    values = [min(max(mean, digest.low), digest.high)] * others
+    for place, extreme in enumerate(extremes, 1):
+        values.insert(place * len(values) // (len(extremes) + 1), extreme)
+    values = [first, *values, last]
+    for place, value in enumerate(values):
+        yield first_ms + (last_ms - first_ms) * place // (len(values) - 1), value

@@ -17,7 +17,7 @@ from support.engines import Live, at, reading
 from support.faults.queries import draw
 from support.past import export, past
 
-EXAMPLES = 5
+EXAMPLES = 2
 # Results are compared up to here. The run goes on, until the nodes have sent all before it.
 END_SECONDS, RUN_SECONDS = 600, 840
 SOURCES = "room/a", "room/b", "visitor/c"
@@ -187,3 +187,12 @@ def test_summaries_of_nodes(folder, seed, format):
             closed(overhearing.store.all_results(name)),
         )
         assert comparable(map(bare, found)) == comparable(map(bare, stored)), query
+
+
+@pytest.mark.full
+@settings(max_examples=12)
+@given(seed=seeds, format=st.sampled_from(["csv", "jsonl"]), kind=st.sampled_from(KINDS[:-1]))
+def test_more_stories(folder, seed, format, kind):
+    test_devices.hypothesis.inner_test(folder, seed, format)
+    test_batches_of_nodes.hypothesis.inner_test(folder, kind, seed)
+    test_summaries_of_nodes.hypothesis.inner_test(folder, seed, format)

@@ -62,6 +62,8 @@ class Backfills:
         self._jobs = msgspec.json.decode(store.note(_NOTE) or "{}", type=dict[str, _Job])
         self._worker = Worker(config)
         self._is_busy = False
+        # Changes with each rename. The worker's snapshot has the names of when its job began.
+        self._naming = 0
         self._is_closed = threading.Event()
 
     def progress(self) -> dict[str, Backfill]:
@@ -82,12 +84,12 @@ class Backfills:
 
     def close(self) -> None:
         self._is_closed.set()
-        self._worker.stop()
+        self._worker.close()
 
     def _start_next(self) -> None:
         waiting = (each for each in self._jobs.items() if each[1].progress.state == "running")
         if not self._is_busy and (job := next(waiting, None)):
-            self._is_busy = True
+            self._is_busy, self._naming = True, self._store.renames.naming
             threading.Thread(target=self._run, args=job, name="backfill", daemon=True).start()
 
     def _run(self, name: str, job: _Job) -> None:
@@ -96,7 +98,7 @@ class Backfills:
             # The worker's snapshot must hold all that came before the query was added.
             if self._on_loop(lambda: True):
                 arguments = self._settings, name, job.text, job.progress
-                for batch in self._worker.stream(_compute, *arguments):
+                for batch in self._worker.stream(compute, *arguments):
                     if not self._on_loop(partial(self._store_batch, name, job, batch)):
                         break
         except BideError as failure:
@@ -116,6 +118,9 @@ class Backfills:
 
     def _store_batch(self, name: str, job: _Job, batch: _Batch) -> bool:
         if self._jobs.get(name) is not job:
+            return False
+        if self._naming != self._store.renames.naming:
+            self._jobs[name] = _Job(self._store.queries()[name], job.progress)
             return False
         count = job.progress.results + self._store.save_past_results(batch.rows)
         job.progress = replace(
@@ -149,7 +154,7 @@ def seam_ms(plan: Plan, sources: Iterable[Source], now_ms: int) -> int:
     return min([now_ms, *(mark.complete_ms for mark in marks if mark)])
 
 
-def _compute(
+def compute(
     store: StoreReader, settings: Settings, name: str, text: str, progress: Backfill
 ) -> Iterator[_Batch]:
     """After a restart, windows by the clock go on. Others start again, to get the same bounds."""

@@ -23,6 +23,7 @@ from bide.service.store.rollups import (
     RollupReader,
     SeriesKey,
     bucket_of,
+    ceil,
     floor,
     key_of,
 )
@@ -48,10 +49,10 @@ def readings_chart(
     width_ms = width_for(to_ms - from_ms, points)
     rollup_ms, notes = _rollup_ms(width_ms), []
     if width_ms >= HOUR_MS:
-        from_ms, to_ms = floor(from_ms, rollup_ms), -floor(-to_ms, rollup_ms)
+        from_ms, to_ms = floor(from_ms, rollup_ms), ceil(to_ms, rollup_ms)
         rolled_until_ms = to_ms
     else:
-        rolled_until_ms = max(from_ms, min(to_ms, -floor(-archive.pruned_ms, HOUR_MS)))
+        rolled_until_ms = max(from_ms, min(to_ms, ceil(archive.pruned_ms, HOUR_MS)))
         if from_ms < archive.pruned_ms:
             pruned = format_time(archive.pruned_ms, parse_zone(settings.zone))
             notes = [
@@ -96,7 +97,7 @@ def results_chart(
         return lines.chart(from_ms, to_ms)
     lines = _Lines(plan, sources, group, Thinner(width_ms, points, is_thinned=True))
     rollups, rollup_ms = RollupReader(store), _rollup_ms(width_ms)
-    from_ms, to_ms = floor(from_ms, rollup_ms), -floor(-to_ms, rollup_ms)
+    from_ms, to_ms = floor(from_ms, rollup_ms), ceil(to_ms, rollup_ms)
     valid_ms = max(from_ms, min(to_ms, rollups.valid_until_ms(name)))
     hourly_from_ms = floor(valid_ms, rollup_ms)
     lines.add(rollups.of_query(name, rollup_ms, from_ms, hourly_from_ms))

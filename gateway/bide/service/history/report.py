@@ -32,7 +32,7 @@ from bide.service.history.thinning import Thinner, as_series, width_for
 from bide.service.store.alarms import AlarmFilter
 from bide.service.store.archive import StoredArchive
 from bide.service.store.reader import StoreReader
-from bide.service.store.rollups import RollupReader, SeriesKey, floor
+from bide.service.store.rollups import RollupReader, SeriesKey, ceil
 from bide.settings import Settings
 
 _CHART_POINTS = 400
@@ -163,6 +163,7 @@ class _Tally:
         self._from_ms = from_ms
         self._total: Bucket | None = None
         self._last: Bucket | None = None
+        self._held: list[Bucket] = []
         # The time in range, out of range, and not known to be either.
         self._judged_ms: dict[bool | None, int] = {True: 0, False: 0, None: 0}
         self._held_area = 0.0
@@ -173,7 +174,7 @@ class _Tally:
     def hold(self, value: float) -> None:
         """A source that reports on change had this value when the span began."""
         self._last = Bucket.of(self._from_ms, self._from_ms, value)
-        self._total = replace(self._last, count=0, total=0)
+        self._total, self._held = replace(self._last, count=0, total=0), [self._last]
 
     def add(self, bucket: Bucket) -> None:
         self._pass_to(bucket.start_ms)
@@ -197,7 +198,11 @@ class _Tally:
         if source.every_ms and not source.on_change:
             ticks = max(1, (to_ms - self._from_ms) // source.every_ms)
             coverage = min(1, (total.count if total else 0) / ticks)
-        unit = source.units[field]
+        unit, gaps = source.units[field], sorted(gap for _, gap in self._longest)
+        chart = as_series(source.name, field, unit, [*self._held, *points], self._silence_ms)
+        if points and not source.on_change:
+            edges = (self._from_ms, points[0].start_ms), (points[-1].end_ms, to_ms)
+            chart.gaps += [gap for gap in edges if gap[1] - gap[0] > self._silence_ms]
         return FieldReport(
             *(field, unit, total.count if total else 0),
             *(total.low if total else None, mean, total.high if total else None),
@@ -207,8 +212,8 @@ class _Tally:
             coverage=coverage,
             gaps=self._gaps,
             gap_ms=self._gap_ms,
-            longest_gaps=sorted(gap for _, gap in self._longest),
-            chart=as_series(source.name, field, unit, points, self._silence_ms),
+            longest_gaps=gaps,
+            chart=chart,
             is_held=source.on_change,
         )
 
@@ -216,7 +221,8 @@ class _Tally:
         if (last := self._last) is None:
             self._note_gap(self._from_ms, time_ms)
         elif time_ms > last.end_ms:
-            self._stand(last, time_ms - last.end_ms - self._note_gap(last.end_ms, time_ms))
+            standing = last if last.count == 1 else Bucket.of(last.end_ms, last.end_ms, last.last)
+            self._stand(standing, time_ms - last.end_ms - self._note_gap(last.end_ms, time_ms))
 
     def _note_gap(self, last_ms: int, next_ms: int) -> int:
         """Returns the length of the gap between these times, or 0 if they are close enough."""
@@ -275,11 +281,10 @@ def _buckets(
     store: StoreReader, archive: StoredArchive, names: list[str], from_ms: int, to_ms: int
 ) -> Iterable[tuple[int, str, str, Bucket]]:
     """Each source's values in order of time: hourly where they were pruned, and then one by one."""
-    kept_from_ms = max(from_ms, min(to_ms, -floor(-archive.pruned_ms, HOUR_MS)))
+    kept_from_ms = max(from_ms, min(to_ms, ceil(archive.pruned_ms, HOUR_MS)))
     rollups = RollupReader(store)
-    rolled_from_ms = max(from_ms, min(rollups.first_ms(), kept_from_ms))
     for name in names:
-        hours = rollups.of_source(name, HOUR_MS, rolled_from_ms, kept_from_ms)
+        hours = rollups.of_source(name, HOUR_MS, from_ms, kept_from_ms)
         for time_ms, key, bucket in sorted(hours, key=lambda each: each[2].start_ms):
             yield time_ms, name, key.name, bucket
     for run in archive.in_order(names, kept_from_ms, to_ms):

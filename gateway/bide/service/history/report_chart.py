@@ -48,11 +48,10 @@ def draw(field: FieldReport, from_ms: int, to_ms: int, zone: tzinfo) -> str:
     limits = [each for each in bounds if each is not None]
     axes = _Axes(from_ms, to_ms, [*series.low, *series.high, *limits])
     parts = []
-    for start_ms, end_ms in {*series.gaps, *field.longest_gaps} - _within(field):
+    for start_ms, end_ms in series.gaps:
         width = max(1, round(axes.x(end_ms) - axes.x(start_ms), 1))
         place = f'x="{axes.x(start_ms)}" y="{_TOP}" width="{width}" height="{_BOTTOM - _TOP}"'
         parts.append(f'<rect class="gap" {place}/>')
-    parts.sort()
     for level in axes.levels:
         place = f'x="{_LEFT - 6}" y="{axes.y(level) + 4:.1f}" text-anchor="end"'
         parts += [_rule("grid", axes.y(level)), f"<text {place}>{level:.10g}</text>"]
@@ -68,12 +67,6 @@ def draw(field: FieldReport, from_ms: int, to_ms: int, zone: tzinfo) -> str:
     return "".join([head, *parts, "</svg>"])
 
 
-def _within(field: FieldReport) -> set[tuple[int, int]]:
-    """The listed gaps that the chart's own gaps already cover."""
-    ends_ms = {end_ms for _, end_ms in field.chart.gaps}
-    return {gap for gap in field.longest_gaps if gap[1] in ends_ms} - set(field.chart.gaps)
-
-
 def _rule(kind: str, y: float) -> str:
     return f'<path class="{kind}" d="M{_LEFT} {y}H{_RIGHT}"/>'
 
@@ -87,20 +80,23 @@ def _runs(series: Series) -> Iterator[list[int]]:
 
 
 def _lines(series: Series, run: list[int], axes: _Axes, held_until_ms: int | None) -> list[str]:
+    """The band and the line. A value that is held is drawn in steps, with a stroke for a peak."""
     xs = [axes.x((series.start_ms[place] + series.end_ms[place]) / 2) for place in run]
 
     def points(values: list[float]) -> list[str]:
         return [f"{x} {axes.y(values[place])}" for x, place in zip(xs, run, strict=True)]
 
-    band = " ".join([*points(series.high), *reversed(points(series.low))])
-    first, *rest = points(series.mean)
+    lows, highs = points(series.low), points(series.high)
     if held_until_ms is None:
-        line = f"M{first}h0L{' '.join(rest)}" if rest else f"M{first}h0"
+        band = f"M{' '.join([*highs, *reversed(lows)])}Z"
+        # The last move makes a dot of a point that stands alone.
+        line = f"M{' '.join(points(series.mean))}h0"
     else:
-        steps = (f"H{point.replace(' ', 'V')}" for point in rest)
-        line = f"M{first}{''.join(steps)}H{axes.x(held_until_ms)}"
-    has_band = held_until_ms is None or max(series.count) > 1
-    return [*[f'<path class="band" d="M{band}Z"/>'] * has_band, f'<path class="line" d="{line}"/>']
+        band = "".join(f"M{low} {high}" for low, high in zip(lows, highs, strict=True))
+        first, *rest = points(series.last)
+        steps = "".join(f"H{point.replace(' ', 'V')}" for point in rest)
+        line = f"M{first}{steps}H{axes.x(held_until_ms)}"
+    return [f'<path class="band" d="{band}"/>', f'<path class="line" d="{line}"/>']
 
 
 def _time_labels(from_ms: int, until_ms: int, zone: tzinfo) -> Iterator[tuple[int, str]]:

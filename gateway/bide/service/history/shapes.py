@@ -94,6 +94,8 @@ class Series(Struct):
     mean: list[float]
     low: list[float]
     high: list[float]
+    # The value that still holds after the point, for a rule or a source that reports on change.
+    last: list[float]
     count: list[int]
     gaps: list[tuple[int, int]]
 

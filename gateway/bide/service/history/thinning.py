@@ -101,6 +101,7 @@ def as_series(group: str, name: str, unit: str, buckets: list[Bucket], silence_m
         mean=[each.mean for each in buckets],
         low=[each.low for each in buckets],
         high=[each.high for each in buckets],
+        last=[each.last for each in buckets],
         count=[each.count for each in buckets],
         gaps=gaps_in(buckets, silence_ms),
     )

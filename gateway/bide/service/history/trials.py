@@ -10,6 +10,7 @@ from bide.service.store.reader import StoreReader
 from bide.settings import Settings
 
 _LISTED_FIRINGS = 200
+_TIMES = {1: "once", 2: "twice"}
 
 
 def try_rule(
@@ -59,7 +60,7 @@ def try_rule(
 
 
 def _how_often(count: int) -> str:
-    return {0: "not have fired", 1: "have fired once"}.get(count, f"have fired {count:,} times")
+    return f"have fired {_TIMES.get(count, f'{count:,} times')}" if count else "not have fired"
 
 
 def _describe_span(length_ms: int) -> str:

@@ -11,6 +11,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from importlib import import_module
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -18,7 +19,6 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from bide.config import Config
 from bide.errors import BideError
-from bide.plugins import load_plugins
 from bide.service.store.failures import explain
 from bide.service.store.reader import StoreReader
 
@@ -35,6 +35,7 @@ class Worker:
     def __init__(self, config: Config) -> None:
         self._config = config
         self._lock = threading.Lock()
+        self._is_closed = False
         self._process: subprocess.Popen[bytes] | None = None
         self._pipe: Connection | None = None
         self._idle_timer: threading.Timer | None = None
@@ -67,8 +68,15 @@ class Worker:
         with self._lock:
             self._end_process()
 
+    def close(self) -> None:
+        """The same, and later jobs fail too."""
+        self._is_closed = True
+        self.stop()
+
     def _connect(self) -> Connection:
         with self._lock:
+            if self._is_closed:
+                raise BideError("the gateway is stopping")
             if self._idle_timer:
                 self._idle_timer.cancel()
                 self._idle_timer = None
@@ -108,7 +116,8 @@ class Worker:
 def _serve(pipe: Connection) -> None:
     os.nice(_NICENESS)
     sys.path[:], plugins, path = pipe.recv()
-    load_plugins(plugins, Path(path).parent)
+    for module in plugins:
+        import_module(module)
     while True:
         job, arguments, keywords = pipe.recv()
         try:

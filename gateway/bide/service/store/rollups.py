@@ -15,7 +15,7 @@ from typing import NamedTuple, TypeVar
 import msgspec
 
 from bide.core.buckets import Bucket, buckets_of
-from bide.core.times import HOUR_MS, MINUTE_MS, NEVER
+from bide.core.times import HOUR_MS, MINUTE_MS
 from bide.records import Result
 from bide.service.store.failures import checked
 from bide.service.store.reader import StoreReader, decode_result, decode_sample
@@ -53,6 +53,10 @@ def bucket_of(result: Result) -> Bucket | None:
 
 def floor(time_ms: int, width_ms: int) -> int:
     return time_ms - time_ms % width_ms
+
+
+def ceil(time_ms: int, width_ms: int) -> int:
+    return time_ms + -time_ms % width_ms
 
 
 class RollupReader:
@@ -98,15 +102,17 @@ class RollupReader:
             key = SeriesKey(lineage.present_name(source, naming), name, tags)
             yield time_ms, key, _decode(packed)
 
-    def first_ms(self) -> int:
-        """The start of the first hour that has any, or NEVER."""
-        if not self.last_reading_id:
-            return NEVER
-        first = "SELECT coalesce(min(time_ms), ?) FROM rollups WHERE width_ms = ?"
-        return int(self._execute(first, (NEVER, HOUR_MS)).fetchone()[0])
-
     def _starts(self, width_ms: int, from_ms: int, to_ms: int) -> str:
-        return json.dumps(list(range(-floor(-from_ms, width_ms), to_ms, width_ms)))
+        """The times to look up. A span may be far longer than the store."""
+        first_ms, last_ms = self._execute(
+            "SELECT (SELECT min(time_ms) FROM rollups WHERE width_ms = ?1),"
+            " (SELECT max(time_ms) FROM rollups WHERE width_ms = ?1)",
+            (width_ms,),
+        ).fetchone()
+        if first_ms is None:
+            return "[]"
+        from_ms, to_ms = max(from_ms, first_ms), min(to_ms, last_ms + 1)
+        return json.dumps(list(range(ceil(from_ms, width_ms), to_ms, width_ms)))
 
 
 class Rollups(RollupReader):

@@ -2,30 +2,23 @@
 
 import asyncio
 from collections.abc import Callable
-from itertools import islice
-from typing import Any
 
-import msgspec
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
 from bide.core.times import DAY_MS, WEEK_MS, parse_span, parse_zone
 from bide.errors import UsageError
-from bide.past import Past
 from bide.query.parser import parse
-from bide.service.history import charts, shapes
+from bide.service.history import answers, charts, shapes
 from bide.service.history.ranges import parse_ranges
-from bide.service.history.report import make_report, report_span
-from bide.service.history.report_formats import MEDIA_TYPES, render
+from bide.service.history.report import report_span
+from bide.service.history.report_formats import MEDIA_TYPES
 from bide.service.history.trials import try_rule
 from bide.service.history.worker import Worker
-from bide.service.store.archive import StoredArchive
-from bide.service.store.reader import StoreReader
 from bide.service.web.api import find_plan
 from bide.service.web.bodies import read_body, read_parameters
 from bide.service.web.link import Link, UnavailableError
-from bide.settings import Settings
 
 _MOST_WAITING = 64
 _POLL_SECONDS = 0.2
@@ -40,7 +33,7 @@ class _Lane:
         self._waiting = 0
 
     async def ask(self, request: Request, job: Callable[..., object], *arguments: object) -> bytes:
-        """The job's answer as JSON, unless it is text. A client that has left gets none."""
+        """The job's encoded answer. If the client leaves, the job is stopped."""
         if self._waiting >= _MOST_WAITING:
             raise UnavailableError("too many questions about the past are waiting; try again")
         self._waiting += 1
@@ -48,8 +41,8 @@ class _Lane:
             async with self._turn:
                 if await request.is_disconnected():
                     return b""
-                answers = self.worker.stream(_encoded, job, arguments)
-                running = asyncio.create_task(asyncio.to_thread(list, answers))
+                parts = self.worker.stream(answers.encoded, job, arguments)
+                running = asyncio.create_task(asyncio.to_thread(list, parts))
                 while not (await asyncio.wait([running], timeout=_POLL_SECONDS))[0]:
                     if await request.is_disconnected():
                         self.worker.stop()
@@ -78,13 +71,15 @@ class HistoryApi:
         ]
 
     def close(self) -> None:
-        self._quick.worker.stop()
-        self._slow.worker.stop()
+        self._quick.worker.close()
+        self._slow.worker.close()
 
     async def _results(self, request: Request) -> Response:
         asked = await read_body(request, shapes.ResultsQuestion)
         arguments = *await self._query(asked), await self._span(asked, None), asked.count
-        return _json(await self._slow.ask(request, _past_results, self._settings, *arguments))
+        return _json(
+            await self._slow.ask(request, answers.past_results, self._settings, *arguments)
+        )
 
     async def _trial(self, request: Request) -> Response:
         asked = await read_body(request, shapes.QueryQuestion)
@@ -114,7 +109,7 @@ class HistoryApi:
         span = report_span(asked.month, asked.from_, asked.to, parse_zone(settings.zone), now_ms)
         ranges = parse_ranges(",".join(request.query_params.getlist("range")).split(","))
         arguments = settings, span, asked.source, ranges, now_ms
-        body = await self._slow.ask(request, _rendered_report, asked.format, arguments)
+        body = await self._slow.ask(request, answers.rendered_report, asked.format, arguments)
         return Response(body, media_type=MEDIA_TYPES[asked.format])
 
     async def _query(self, asked: shapes.QueryQuestion) -> tuple[str, str]:
@@ -134,23 +129,3 @@ class HistoryApi:
 
 def _json(body: bytes) -> Response:
     return Response(body, media_type="application/json")
-
-
-def _encoded(store: StoreReader, job: Callable[..., object], arguments: tuple[Any, ...]) -> bytes:
-    """The worker encodes the answer too, since that can take as long as a commit."""
-    answer = job(store, *arguments)
-    return answer.encode() if isinstance(answer, str) else msgspec.json.encode(answer)
-
-
-def _rendered_report(store: StoreReader, format: str, arguments: tuple[Any, ...]) -> str:
-    return render(make_report(store, *arguments), format)
-
-
-def _past_results(
-    store: StoreReader, settings: Settings, name: str, text: str, span: tuple[int, int], count: int
-) -> shapes.PastResults:
-    past = Past(StoredArchive(store), settings, {name: text}, *span)
-    results = list(islice(past, count + 1))
-    (query,) = past.queries
-    bounds = max(0, query.from_ms), query.to_ms
-    return shapes.PastResults(*bounds, results[:count], len(results) <= count, past.notes)
