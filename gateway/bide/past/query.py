@@ -105,10 +105,11 @@ class PastQuery:
         yield self._step(memory.take_windows(), effects, after_ms, self.to_ms)
 
     def _start_ms(self) -> int:
-        """Where the engine starts. ENOUGH and LAST count their readings from the span's start."""
+        """Where the engine starts. ENOUGH, LAST and FOR count from the start of the span."""
         window, tick_ms = self.plan.window, self._tick_ms
-        if self.from_ms == -NEVER:
-            return -NEVER
+        selection = self.plan.selection
+        if self.from_ms == -NEVER or (selection and selection.lifetime_ms):
+            return self.from_ms
         lead_ms = 0
         if self.plan.is_rule and not isinstance(window, Enough):
             sustained = self.plan.sustained
@@ -153,7 +154,8 @@ class PastQuery:
         after_ms: int,
         done_ms: int,
     ) -> Step:
-        kept, finished = [], {}
+        kept: list[tuple[ClosedWindow, Sequence[Result]]] = []
+        finished: dict[int, Result] = {}
         for window, results in windows:
             if window.end_ms > after_ms and window.start_ms < self.to_ms:
                 kept.append((window, [self._finish(window, each) for each in results]))

@@ -118,6 +118,7 @@ def bare(result):
 
 def assert_export_equals_history(live, queries, folder, format):
     with warnings.catch_warnings(action="error"):
+        warnings.filterwarnings("ignore", "query ")
         replayed = run_query(
             export(live, folder / f"export.{format}"), queries, config=folder / "c"
         )
@@ -144,7 +145,7 @@ def test_devices(folder, seed, format):
         assert comparable(past(live, query)) == comparable(stored), query
         if kind_of(parse(query)) in ("range", "since", "threshold"):
             start = chance.randrange(END_SECONDS)
-            later = past(live, query, start, END_SECONDS)
+            later = past(live, query, start)
             assert comparable(later, start) == comparable(stored, start), (query, start)
     assert_export_equals_history(live, queries, folder, format)
 

@@ -4,6 +4,11 @@ import csv
 import io
 import json
 import time
+from contextlib import closing
+from functools import partial
+from http.client import HTTPConnection
+from select import select
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -124,3 +129,29 @@ def test_a_backfill_survives_a_kill(start):
     results = running.export("--query", "q", "--to", "today")
     assert (len(results), sum(each["value"] or 0 for each in results)) == (3 * 720, 432)
     assert json.dumps(get(running, "/api/results")["results"]) == "[]"
+
+
+def test_an_alarm_does_not_wait_for_a_long_question(start, client):
+    """The question would take many minutes. Its client leaves, and that frees its worker."""
+    running = start(f'queries.warm = "{WARM}"')
+    long = {"text": "SELECT AVG(temperature) FROM * [RANGE 100 MS SLIDE 100 MS]", "from": "30d"}
+    with closing(HTTPConnection(urlsplit(running.url).netloc)) as connection:
+        headers = {"Content-Type": "application/json"}
+        connection.request("POST", "/api/history/chart", json.dumps(long), headers)
+        assert get(running, "/api/readings/chart?source=cellar&from=30d")["series"]
+        client.publish("sensors/cellar", {"temperature": 9})
+        eventually(lambda: any(each["value"] for each in client.results("warm")))
+        assert select([connection.sock], [], [], 0) == ([], [], [])
+    assert post(running, "/api/history", text=DAILY)["complete"]
+
+
+def test_the_filters_of_an_export(tmp_path):
+    fill_store(tmp_path / "bide.db", ["fridge", "cellar"], START_MS, TODAY_MS, DAY_MS, temperature)
+    (tmp_path / "bide.toml").write_text("")
+    export = partial(bide, "export", "--config", tmp_path / "bide.toml")
+    span = "--from", format_time(START_MS + DAY_MS), "--to", format_time(START_MS + 2 * DAY_MS)
+    (row,) = json_lines(export("--readings", "--source", "f*", *span).stdout)
+    assert (row["source"], row["time"]) == ("fridge", span[1])
+    for option, message in [("--source", "no source matches"), ("--query", "there is no query")]:
+        done = export(option, "absent")
+        assert (done.returncode, message in done.stderr) == (2, True)

@@ -1,6 +1,6 @@
 """The jobs that a worker does for the API. It also encodes their answers, which can be long."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any
 
@@ -15,10 +15,12 @@ from bide.service.store.reader import StoreReader
 from bide.settings import Settings
 
 
-def encoded(store: StoreReader, job: Callable[..., object], arguments: tuple[Any, ...]) -> bytes:
+def encoded(
+    store: StoreReader, job: Callable[..., object], arguments: tuple[Any, ...]
+) -> Iterator[bytes]:
     """The job's answer as JSON, unless it is text."""
     answer = job(store, *arguments)
-    return answer.encode() if isinstance(answer, str) else msgspec.json.encode(answer)
+    yield answer.encode() if isinstance(answer, str) else msgspec.json.encode(answer)
 
 
 def rendered_report(store: StoreReader, format: str, arguments: tuple[Any, ...]) -> str:

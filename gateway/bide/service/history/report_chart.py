@@ -30,7 +30,7 @@ class _Axes:
             each * magnitude for each in (1, 2, 5, 10) if each * magnitude * 4 >= high - low
         )
         steps = range(math.floor(low / step), math.ceil(high / step) + 1)
-        self.levels = [each * step for each in steps]
+        self.levels: list[float] = [each * step for each in steps]
         self._from_ms, self._to_ms = from_ms, to_ms
 
     def x(self, time_ms: float) -> float:

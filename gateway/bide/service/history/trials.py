@@ -49,7 +49,7 @@ def try_rule(
                 firing.end = format_time(time_ms, zone)
                 true_ms += max(0, time_ms - max(since_ms, from_ms))
     true_ms += sum(to_ms - max(since_ms, from_ms) for since_ms, _ in active.values())
-    notes = past.notes
+    notes = [*(warning.problem for warning in past.warnings), *past.notes]
     if true_ms and not count:
         notes.insert(0, "It had fired before this span, and was still true in it.")
     began_ms = min((each.first_ms or from_ms for each in query.archived), default=from_ms)

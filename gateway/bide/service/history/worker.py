@@ -15,7 +15,7 @@ from importlib import import_module
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Concatenate, ParamSpec, TypeVar
 
 from bide.config import Config
 from bide.errors import BideError
@@ -42,11 +42,11 @@ class Worker:
 
     def stream(
         self,
-        job: Callable[Concatenate[StoreReader, _P], Iterator[_T] | _T],
+        job: Callable[Concatenate[StoreReader, _P], Iterator[_T]],
         *arguments: _P.args,
         **keywords: _P.kwargs,
     ) -> Iterator[_T]:
-        """What the job returns, or all that it yields. It is given a snapshot of the store."""
+        """All that the job yields. It is given a snapshot of the store."""
         pipe, is_over = self._connect(), False
         try:
             pipe.send((job, arguments, keywords))
@@ -122,8 +122,7 @@ def _serve(pipe: Connection) -> None:
         job, arguments, keywords = pipe.recv()
         try:
             with StoreReader.open(Path(path)) as store:
-                outcome: Any = job(store, *arguments, **keywords)
-                for item in outcome if isinstance(outcome, Iterator) else [outcome]:
+                for item in job(store, *arguments, **keywords):
                     pipe.send(("item", item))
         except sqlite3.Error as error:
             pipe.send(("error", explain(error, path)))
