@@ -98,6 +98,9 @@ class RunningQuery:
                 cursor = self._opened_at(open_ms)
                 context.history.save_cursor(context.name, key, cursor)
             group.resume(now_ms, cursor)
+        if open_ms is not None:
+            # The earlier windows are a backfill's, and none of them may be published.
+            return
         for sample in context.samples.last_arrivals(2 * context.settings.grace_ms):
             if reader := self.group_of.get(sample.source):
                 reader.recheck(sample, now_ms)

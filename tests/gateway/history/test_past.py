@@ -156,6 +156,8 @@ def test_a_released_store_gives_its_own_results(tmp_path):
 def backfill(live, text):
     seam = seam_ms(parse(text), live.engine.sources.values(), live.now_ms)
     live.step(SetQuery("new", text, seam))
+    # The worker takes a while.
+    live.wait_until((live.now_ms - at(0)) / 1000 + 3)
     for batch in compute(live.store, live.settings, "new", text, Backfill(at(0), seam, at(0))):
         live.store.save_past_results(batch.rows)
 
@@ -177,10 +179,18 @@ def test_a_backfill_and_its_query_count_each_reading_once(window):
     assert totals == {"a": 10, "n": live.engine.sources["n"].readings}
 
 
+def test_a_query_with_a_backfill_publishes_no_window_from_before_it():
+    live = fed(until=120)
+    live.wait_until(125)
+    backfill(live, "IF SUM(x) > 0 WITHIN 1 MINUTE THEN 'on'")
+    live.wait_until(170)
+    assert (live.results, values(live.store.all_results())[-1]) == ([], True)
+
+
 def test_a_late_reading_revises_a_backfilled_result():
     live = fed(until=150)
     backfill(live, SUMS)
-    live.send(5, "a", 100, arrives=150)
+    live.send(5, "a", 100, arrives=155)
     live.wait_until(160)
     assert [(each.value, each.revision) for each in live.store.all_results()] == [(106, 1), (6, 0)]
 

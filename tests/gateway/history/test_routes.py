@@ -118,6 +118,7 @@ def test_a_backfill_notifies_nobody(start, client):
     assert len(get(running, "/api/alarms/history?rule=warm")) == 1
 
 
+@pytest.mark.full
 def test_a_backfill_survives_a_kill(start):
     running, text = start(), "SELECT COUNT(*) FROM 'fridge' [RANGE 2 MINUTES]"
     added = post(running, "/api/queries", 201, name="q", text=text, since=START_MS)
@@ -131,6 +132,7 @@ def test_a_backfill_survives_a_kill(start):
     assert json.dumps(get(running, "/api/results")["results"]) == "[]"
 
 
+@pytest.mark.full
 def test_an_alarm_does_not_wait_for_a_long_question(start, client):
     """The question would take many minutes. Its client leaves, and that frees its worker."""
     running = start(f'queries.warm = "{WARM}"')
