@@ -47,6 +47,8 @@ HOLDS_FRAMES = "holds_frames"
 # The trait by which a node names its protocol version. One that lacks it speaks version 1.
 PROTOCOL_TRAIT = "bide_protocol"
 PROTOCOL_VERSION = 2
+# The trait that gives a node's version. Only a node that has a key, and takes updates, has it.
+VERSION_TRAIT = "bide_version"
 
 CONNECT_MS = 10_000
 KEEPALIVE_MS = 60_000

@@ -359,6 +359,8 @@ class NodeState(Struct):
     plan_due_ms: int = 0
     # Whether it takes them only when its open window ends, as the released firmware does.
     ends_window_first: bool = False
+    # None if it has no key, and so takes no updates.
+    version: str | None = None
 
     @property
     def is_listening(self) -> bool:

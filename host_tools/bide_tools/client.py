@@ -18,6 +18,7 @@ from bide.errors import BideError, UsageError
 from bide.service.cameras.shapes import CameraStatus, FreshPicture
 from bide.service.history.shapes import QueryQuestion, Trial
 from bide.service.http_errors import cause_of
+from bide.service.updates import Firmware
 from bide.service.web.alarm_shapes import AlarmView, Snooze
 from bide.service.web.fleet_shapes import (
     MAX_ROWS,
@@ -34,6 +35,7 @@ from bide.service.web.shapes import (
     Explanation,
     NewQuery,
     NewText,
+    NewUpdate,
     Pinning,
     Preview,
     QueryView,
@@ -47,6 +49,10 @@ _T = TypeVar("_T")
 _TIMEOUT_SECONDS = 15
 # For a question that reads through the store.
 _LONG_TIMEOUT_SECONDS = 3600
+
+
+class UnreachableError(BideError):
+    """No gateway answers, or it is stopping."""
 
 
 class ApiClient:
@@ -157,6 +163,15 @@ class ApiClient:
         path = f"cameras/{quote(name, safe='', errors='replace')}/snapshot"
         return self._ask("POST", path, FreshPicture)
 
+    def firmware(self, source: str) -> Firmware:
+        return self._ask("GET", _firmware_path(source), Firmware)
+
+    def start_update(self, source: str, update: NewUpdate) -> Firmware:
+        return self._ask("PUT", _firmware_path(source), Firmware, update)
+
+    def cancel_update(self, source: str) -> Firmware:
+        return self._ask("DELETE", _firmware_path(source), Firmware)
+
     def _ask(
         self,
         method: str,
@@ -176,7 +191,7 @@ class ApiClient:
             ) from None
         if status == 401:
             message += "; give the gateway's --config, or set BIDE_TOKEN"
-        raise (UsageError if status < 500 else BideError)(printable_lines(message))
+        raise (UsageError if status < 500 else UnreachableError)(printable_lines(message))
 
     def _exchange(
         self, method: str, path: str, body: msgspec.Struct | None, seconds: int
@@ -190,7 +205,7 @@ class ApiClient:
                 response = pool.request(method, self._root + path, body=payload, headers=headers)
         except HTTPError as error:
             cause = printable(cause_of(error))
-            raise BideError(
+            raise UnreachableError(
                 f"cannot reach a gateway at {self.url}: {cause}."
                 " Start one with `bide run`, or point to it with --config or --url"
             ) from None
@@ -200,6 +215,10 @@ class ApiClient:
 def printable_lines(text: str) -> str:
     """Escape control characters other than line breaks, since a message may quote a device."""
     return "\n".join(map(printable, text.split("\n")))
+
+
+def _firmware_path(source: str) -> str:
+    return "firmware/" + quote(source, safe="", errors="replace")
 
 
 def _path_of(name: str) -> str:

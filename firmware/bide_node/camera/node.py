@@ -10,10 +10,13 @@ from bide_node.camera.wire import DOWN_TOPIC, UP_TOPIC
 from bide_node.limits import MAX_TEXT_BYTES, RETRY_FIRST_MS, RETRY_LAST_MS
 from bide_node.port.clock import Clock
 from bide_node.port.mqtt import Broker, Connection
+from bide_node.update import UPDATE_START
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
+
+    from bide_node.port.camera_node import CameraUpdates
 
 
 class CameraNode:
@@ -22,12 +25,13 @@ class CameraNode:
     def __init__(self, name: str, broker: Broker, settings: "dict[str, Any]") -> None:
         if not 0 < len(name.encode()) <= MAX_TEXT_BYTES or "+" in name or "#" in name:
             raise ValueError(f"camera '{name}': a name takes 1 to 64 bytes, with no + or #")
-        self._boot = int.from_bytes(os.urandom(4), "big")
-        self.agent = CameraAgent(self._boot, settings)
+        self.boot = int.from_bytes(os.urandom(4), "big")
+        self.agent = CameraAgent(self.boot, settings)
         settings = self.agent.settings
         self._sensor = Files(settings) if settings["files"] else BoardCamera(settings)
         self._name = name
         self.broker = broker
+        self.updates: CameraUpdates | None = None
         self._clock = Clock()
         self._connection: Connection | None = None
         self._retry_ms = RETRY_FIRST_MS
@@ -51,7 +55,7 @@ class CameraNode:
             self._complain(f"lost its broker: {error}")
             self.close()
             # The boot id is random, so cameras that lost their broker reconnect at different times.
-            wait_ms = self._retry_ms + self._boot % self._retry_ms // 2
+            wait_ms = self._retry_ms + self.boot % self._retry_ms // 2
             self._retry_at_ms = self._clock.now_ms() + wait_ms
             self._retry_ms = min(2 * self._retry_ms, RETRY_LAST_MS)
 
@@ -69,12 +73,16 @@ class CameraNode:
             if (now_ms >= self._tick_ms or agent.wants_frame) and not agent.owes_thumbnail:
                 self._capture()
                 self._tick_ms = self._next_tick_ms(now_ms, every_ms)
-            if message := agent.next_message():
+            update = self.updates.next_message(now_ms) if self.updates else None
+            if message := update or agent.next_message():
                 connection.publish(UP_TOPIC + self._name, message)
             else:
                 wait_ms = max(0, self._tick_ms - self._clock.now_ms())
         for payload in connection.poll(self._clock.now_ms(), min(wait_ms, TURN_MS)):
-            agent.receive(payload)
+            if self.updates and payload.startswith(UPDATE_START):
+                self.updates.receive(payload)
+            else:
+                agent.receive(payload)
 
     def _next_tick_ms(self, began_ms: int, every_ms: int) -> int:
         """A board that is too slow for its period still spends half its time on requests."""

@@ -12,22 +12,29 @@ if TYPE_CHECKING:
     from typing import Any
 
     from bide_node.port.sensor import Sensor
+    from bide_node.update.trial import Trial
 
     Drivers = dict[str, Callable[..., list[Sensor]]]
 
 
-def main(settings: "dict[str, Any]", drivers: "Drivers | None" = None) -> None:
+def main(
+    settings: "dict[str, Any]", drivers: "Drivers | None" = None, trial: "Trial | None" = None
+) -> None:
     """Run the node for ever. After an exception, the watchdog restarts the board.
 
     `drivers` has the `sensors` functions of those modules that cannot be imported by name.
+    `trial` is given while this version is a new update.
     """
+    if trial:
+        settings["trial"], settings["watchdog_ms"], feed = trial, trial.watchdog_ms, trial.feed
+    else:
+        timeout_ms = settings.get("watchdog_ms")
+        feed = machine.WDT(timeout=timeout_ms).feed if timeout_ms else lambda: None
     if "camera" in settings:
         from bide_node.port import camera_node
         from bide_node.port.wifi import Wifi
 
-        camera_node.run(settings, Wifi(settings))
-    timeout_ms = settings.get("watchdog_ms")
-    feed = machine.WDT(timeout=timeout_ms).feed if timeout_ms else lambda: None
+        camera_node.run(settings, Wifi(settings), feed)
     sensors, sleeper = _sensors(settings["sensors"], drivers or {}), None
     if settings.get("sleep", "none") != "none":
         from bide_node.port.sleeper import Sleeper

@@ -2,22 +2,25 @@
 
 import machine
 
-from bide_node.limits import const
+from bide_node.limits import MAX_CONFIG_BYTES, MAX_EVERY_MS, VERSION_TRAIT, const
 from bide_node.port.node import Node
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Sequence
     from typing import Any
 
     from bide_node.port.flash_outbox import FlashOutbox
     from bide_node.port.sensor import Sensor
     from bide_node.port.sleeper import Sleeper
+    from bide_node.update.trial import Trial
 
 # Long enough to join a network, or to be told why not.
 _INTRODUCTION_MS = const(20_000)
 _SPILL_AFTER_MS = const(3000)
 _FEED_EVERY_MS = const(1000)
+# A trial needs two frames. These ticks leave time for one to be lost.
+_TRIAL_TICKS = const(4)
 # A longer gap than a year is no power cut: the clock was set, from 2000 or from a Pico's 2021.
 _LONGEST_CUT_MS = 365 * 86_400_000
 
@@ -34,7 +37,12 @@ class BoardNode(Node):
         may_have_files: bool = True,
     ) -> None:
         every_ms = settings["every_ms"]
+        if version := settings.get("version"):
+            settings.setdefault("traits", {})[VERSION_TRAIT] = version
         super().__init__(settings["name"], sensors, every_ms, route, settings.get("traits"))
+        if version:
+            self.link.updatable = self
+        self.trial: Trial | None = settings.get("trial")
         self._feed = feed
         self._outbox: FlashOutbox | None = None
         self._settled_ms = 0
@@ -49,7 +57,30 @@ class BoardNode(Node):
         # If the clock was reset or set, the waiting frames' age is unknown. Go on from their end.
         if end_ms and not -every_ms <= clock.now_ms() - end_ms < _LONGEST_CUT_MS:
             clock.set(end_ms)
-        self.introduce(_INTRODUCTION_MS)
+        # Waiting frames keep their boot id, though this may be another version than made them.
+        self.link.must_announce = True
+        # A version on trial waits until it has reached the gateway, or the trial ends it.
+        self.introduce(MAX_EVERY_MS if self.trial else _INTRODUCTION_MS)
+        if self.trial:
+            self.trial.allow(_TRIAL_TICKS * every_ms)
+
+    def has_delivered(self) -> bool:
+        return self.agent.outbox.acknowledged > 0
+
+    def wind_up(self) -> bool:
+        self.agent.flush()
+        return self.agent.settled()
+
+    def _is_on_trial(self) -> bool:
+        return bool(self.trial and not self.trial.is_over)
+
+    def _step(self, readings: "Sequence[int]") -> bool:
+        made_frame = super()._step(readings)
+        if self._is_on_trial():
+            # Sending every reading keeps the trial short.
+            self.agent.flush()
+            made_frame = self.agent.must_send = True
+        return made_frame
 
     def _serve(self, until_ms: int, or_settled: bool) -> None:
         agent, now_ms = self.agent, self._clock.now_ms()
@@ -61,7 +92,7 @@ class BoardNode(Node):
                 self._settled_ms = now_ms
             elif self._outbox and now_ms - self._settled_ms >= _SPILL_AFTER_MS:
                 self._outbox.spill()
-            if now_ms >= until_ms or (or_settled and agent.settled()):
+            if now_ms >= until_ms or (or_settled and self.link.settled()):
                 return
 
     def _wait(self, length_ms: int) -> None:
@@ -91,7 +122,9 @@ def _route(settings: "dict[str, Any]") -> "Any":
         from bide_node.port.serial import Line
 
         tx, rx = machine.Pin(uart["tx"]), machine.Pin(uart["rx"])
-        return Line(machine.UART(uart["id"], uart["baudrate"], tx=tx, rx=rx))
+        # The usual buffer of 256 bytes would overflow with a piece of an update.
+        port = machine.UART(uart["id"], uart["baudrate"], tx=tx, rx=rx, rxbuf=MAX_CONFIG_BYTES)
+        return Line(port)
     from bide_node.port.wifi import Wifi
 
     return Wifi(settings)

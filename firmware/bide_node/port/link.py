@@ -5,6 +5,7 @@ import sys
 from bide_node.agent import Agent
 from bide_node.limits import RETRY_FIRST_MS, RETRY_LAST_MS, const
 from bide_node.port.clock import Clock
+from bide_node.update import UPDATE_START, load_updater
 from bide_node.wire import UP_TOPIC
 
 TYPE_CHECKING = False
@@ -12,6 +13,8 @@ if TYPE_CHECKING:
     from typing import Protocol
 
     from bide_node.port import mqtt, serial
+    from bide_node.update import Updatable
+    from bide_node.update.updater import Updater
 
     Connection = mqtt.Connection | serial.Connection
 
@@ -31,6 +34,11 @@ class Link:
         self.messages = 0
         self.failures = 0
         self.last_error = ""
+        # Whether to pass over a retained configuration, which would stand in for an announcement.
+        self.must_announce = False
+        # The node, if it takes updates.
+        self.updatable: Updatable | None = None
+        self._updater: Updater | None = None
         self._name = name
         self._agent = agent
         self._route = route
@@ -39,9 +47,13 @@ class Link:
         self._retry_ms = RETRY_FIRST_MS
         self._retry_at_ms = 0
 
+    def settled(self) -> bool:
+        """Say whether there is nothing left to send or to wait for."""
+        return self._agent.settled() and not (self._updater and self._updater.is_busy)
+
     def serve(self, until_ms: int, or_settled: bool = False) -> None:
         """Work until the deadline, or until all is acknowledged. A past deadline gets one turn."""
-        while not (or_settled and self._agent.settled()):
+        while not (or_settled and self.settled()):
             try:
                 self._turn(self._clock.now_ms(), until_ms)
             except OSError as error:
@@ -83,15 +95,32 @@ class Link:
         if not connection:
             self._clock.sleep(wait_ms)
             return
-        if connection.can_publish() and (message := agent.next_message(now_ms)):
+        if connection.can_publish() and (message := self._next_message(now_ms)):
             connection.publish(UP_TOPIC + self._name, message)
             self.messages += 1
         for payload in connection.poll(now_ms, wait_ms):
-            progress = (agent.known_to_gateway, agent.outbox.acknowledged)
-            agent.configure(payload)
-            if progress != (agent.known_to_gateway, agent.outbox.acknowledged):
-                self._retry_ms = RETRY_FIRST_MS
-                self._wait_before_retry(now_ms)
+            if self.messages or not self.must_announce:
+                self._receive(payload, now_ms)
+
+    def _next_message(self, now_ms: int) -> "bytes | None":
+        message = self._agent.next_message(now_ms)
+        if self._updater and not message:
+            # Before the new version starts, the updater has the agent close its open frame.
+            message = self._updater.next_message(now_ms) or self._agent.next_message(now_ms)
+        return message
+
+    def _receive(self, payload: bytes, now_ms: int) -> None:
+        agent = self._agent
+        if payload.startswith(UPDATE_START) and self.updatable:
+            self._updater = self._updater or load_updater(self.updatable, agent.boot)
+            if self._updater:
+                self._updater.receive(payload)
+            return
+        progress = (agent.known_to_gateway, agent.outbox.acknowledged)
+        agent.configure(payload)
+        if progress != (agent.known_to_gateway, agent.outbox.acknowledged):
+            self._retry_ms = RETRY_FIRST_MS
+            self._wait_before_retry(now_ms)
 
     def _wait_before_retry(self, now_ms: int) -> None:
         # The boot id is random, so a fleet that lost its broker does not reconnect all at once.

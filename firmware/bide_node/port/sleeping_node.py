@@ -94,7 +94,7 @@ class SleepingNode(BoardNode):
                 self._radio_off_ms = now_ms() + self._radio_ms
                 self.link.reset_backoff()
             self._serve(min(self._radio_off_ms, self._tick_ms), True)
-            if not self.agent.settled() and now_ms() < self._radio_off_ms:
+            if not self.link.settled() and now_ms() < self._radio_off_ms:
                 return
             self._disconnect()
         if not self.agent.rest_ticks():
@@ -155,7 +155,7 @@ class SleepingNode(BoardNode):
         if (most_readings := sleeper.spare_readings(state)) < 0:
             collect_early(_HEAP_PARTS)
             return
-        lookout, stride = agent.lookout(most_readings)
+        lookout, stride = agent.lookout(0 if self._is_on_trial() else most_readings)
         stride_ms = stride * agent.every_ms
         if self._send_at_ms:
             lookout[0] = min(lookout[0], (self._send_at_ms - until_ms) // stride_ms)

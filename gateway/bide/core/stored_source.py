@@ -50,6 +50,7 @@ class StoredNode(Struct):
     sender: str | None = None
     came_back: tuple[int, int] | None = None
     twin_ms: int | None = None
+    version: str | None = None
 
 
 class StoredSource(Struct):

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from bide_node.limits import HOLDS_FRAMES, PROTOCOL_TRAIT
+from bide_node.limits import HOLDS_FRAMES, PROTOCOL_TRAIT, VERSION_TRAIT
 
 
 class Traits(Struct, frozen=True, omit_defaults=True):
@@ -55,7 +55,7 @@ def read_traits(texts: Mapping[str, str]) -> tuple[Traits, dict[str, str], list[
     for name, text in texts.items():
         if not (name + text).isprintable():
             problems.append("a trait has a control character")
-        elif name in (HOLDS_FRAMES, PROTOCOL_TRAIT):
+        elif name in (HOLDS_FRAMES, PROTOCOL_TRAIT, VERSION_TRAIT):
             # The firmware adds these. They belong to the session, and describe no source.
             continue
         elif name not in Traits.__struct_fields__:

@@ -34,6 +34,7 @@ from bide.service.outputs.registry import Outputs
 from bide.service.router import Router
 from bide.service.serial.inlet import SerialBridge
 from bide.service.store.writer import Store
+from bide.service.updates import Updates
 
 log = logging.getLogger(__name__)
 
@@ -61,8 +62,16 @@ class Gateway:
         self.connection = connection = Connection(
             config.broker, self._client_id, loop.inbox, lambda: loop.inbox.put(self._on_connect)
         )
+        self.updates = Updates(loop.engine, store, loop.step, self._send_update)
         host = Host(
-            config, loop.clock, loop.engine, connection, loop.step, loop.submit, loop.after_commit
+            config,
+            loop.clock,
+            loop.engine,
+            connection,
+            loop.step,
+            loop.submit,
+            loop.after_commit,
+            self.updates,
         )
         self.cameras = Cameras(host)
         output_host = OutputHost(
@@ -92,6 +101,7 @@ class Gateway:
             decoder,
             self.inlets,
             self.outputs,
+            self.updates,
             has_own_broker=config.broker.url is None,
         )
 
@@ -193,6 +203,9 @@ class Gateway:
         self.backfills.follow({name: plan.text for name, plan in self.engine.plans.items()})
         for output in self.outputs:
             self._loop.after_commit(output.on_queries_changed)
+
+    def _send_update(self, name: str, message: bytes, is_camera: bool) -> None:
+        self._router.send_update(name, message, is_camera)
 
     def _on_connect(self) -> None:
         self._loop.step(Reconnected())

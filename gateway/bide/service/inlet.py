@@ -7,6 +7,7 @@ from typing import Protocol
 from bide.config import Config
 from bide.engine import Configure, Effect, Engine
 from bide.events import Event
+from bide.service.updates import Updates
 from bide.service.wall_clock import WallClock
 
 
@@ -40,6 +41,8 @@ class Host:
     submit: Callable[[Callable[[int], None]], bool]
     # Runs work once all that has been stepped so far is on disk.
     after_commit: Callable[[Callable[[], object]], None]
+    # Nodes' messages go through this to the engine.
+    updates: Updates
 
 
 class Inlet:
@@ -69,6 +72,9 @@ class Inlet:
 
     def configure(self, configurations: Sequence[Configure]) -> None:
         """Send these committed configurations to the nodes that this inlet carries."""
+
+    def send_update(self, source: str, message: bytes) -> None:
+        """Send a message of an update to a node that this inlet carries."""
 
     def on_second(self, now_ms: int) -> None:
         """Called about once a second."""

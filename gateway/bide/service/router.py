@@ -9,11 +9,13 @@ from bide.forwarding.messages import DOWN_TOPIC as SITE_DOWN_TOPIC
 from bide.inputs.decoder import Decoder
 from bide.inputs.topics import FilterTable
 from bide.records import Result
+from bide.service.broker.logins import topics_of
 from bide.service.inbox import Arrival, Message
 from bide.service.inlet import Inlet, Step
 from bide.service.mqtt import Connection
 from bide.service.outputs.base import Output
 from bide.service.quiet_log import QuietLog
+from bide.service.updates import Updates
 from bide_node.limits import MAX_FRAME_BYTES
 from bide_node.wire import DOWN_TOPIC, UP_TOPIC
 
@@ -30,12 +32,14 @@ class Router:
         decoder: Decoder,
         inlets: Sequence[Inlet],
         outputs: Iterable[Output],
+        updates: Updates,
         has_own_broker: bool = False,
     ) -> None:
         self.messages = self.results = self.shed = 0
         self._step = step
         self._connection = connection
         self._decoder = decoder
+        self._updates = updates
         self._has_own_broker = has_own_broker
         self._inlets, self._outputs = inlets, outputs
         self._parts: list[Inlet | Output] = [*inlets, *outputs]
@@ -87,6 +91,13 @@ class Router:
             for each in latest.values():
                 self._connection.publish(DOWN_TOPIC + each.source, each.payload, retain=True)
 
+    def send_update(self, name: str, message: bytes, is_camera: bool) -> None:
+        """A node asks again for whatever does not reach it."""
+        if inlet := next((each for each in self._inlets if each.carries(name)), None):
+            inlet.send_update(name, message)
+        elif self._connection.is_connected:
+            self._connection.publish(topics_of(name, is_camera)[1], message)
+
     def on_connect(self) -> None:
         for part in self._parts:
             part.on_connect()
@@ -109,7 +120,7 @@ class Router:
         if topic.startswith(UP_TOPIC):
             # One byte past the limit is enough to refuse a frame, and keeps the journal small.
             frame = NodeFrame(topic.removeprefix(UP_TOPIC), payload[: MAX_FRAME_BYTES + 1])
-            self._step(frame, now_ms)
+            self._updates.hear(frame, now_ms)
             return
         for part in self._subscribers.matching(topic):
             if isinstance(part, Inlet):

@@ -21,6 +21,7 @@ from bide_tools.emulator.board import WIRING, EmulatedBoard, Sleep, write_profil
 from bide_tools.emulator.wakes import Kind
 from bide_tools.flash.bundle import Bundle, build
 from bide_tools.flash.extra import require
+from bide_tools.flash.keys import with_key
 from bide_tools.flash.node import load_node
 from bide_tools.flash.profiles import load_profile
 from bide_tools.report.tables import Row, Table
@@ -93,7 +94,8 @@ def _bundle(sleep: str, frozen: bool) -> Bundle:
         file = Path(folder, "node.toml")
         keys = f"name = 'bench'\nevery = '{EVERY_MS}ms'\nsleep = '{sleep}'\n"
         file.write_text(keys + ("frozen = true" if frozen else "") + WIRING)
-        return build(load_node(file, load_profile(str(write_profile(Path(folder))))))
+        node = load_node(file, load_profile(str(write_profile(Path(folder)))))
+        return build(with_key(node, file))
 
 
 def _flash(port: str, bundle: Bundle) -> None:

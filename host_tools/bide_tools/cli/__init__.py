@@ -24,6 +24,7 @@ from bide_tools.cli.flash import flash
 from bide_tools.cli.flink import flink
 from bide_tools.cli.history import history, report
 from bide_tools.cli.init import init
+from bide_tools.cli.node import node
 from bide_tools.cli.query import query
 from bide_tools.cli.replay import replay
 from bide_tools.cli.reproduce import reproduce
@@ -55,6 +56,7 @@ app.add_typer(query, name="query")
 app.add_typer(source, name="source")
 app.add_typer(alarms, name="alarms")
 app.add_typer(control, name="control")
+app.add_typer(node, name="node")
 app.add_typer(camera, name="camera")
 app.add_typer(faces, name="faces")
 app.add_typer(site, name="site")

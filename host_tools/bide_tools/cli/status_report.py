@@ -37,6 +37,7 @@ def print_status(status: Status, where: Sequence[str]) -> None:
         print_table(_SOURCE_HEAD, (_source_row(each, status.now) for each in status.sources))
         for source in (each for each in status.sources if each.clock):
             print(f"The clock of {printable(source.name)} is {source.clock}; Bide corrects for it.")
+        _print_firmware(status.sources)
     else:
         print("No source has been heard yet.")
     print()
@@ -66,6 +67,21 @@ def _print_rules(queries: list[QueryView]) -> None:
         warnings = (f"Warning: {each.cause}." for each in query.warnings)
         if lines := [*(query.delay.sentences if query.delay else ()), *warnings]:
             print(f"\n{query.name}: " + "\n  ".join(map(printable, lines)))
+
+
+def _print_firmware(sources: list[SourceView]) -> None:
+    rows = [
+        (
+            printable(each.name),
+            firmware.version or "no key for updates",
+            str(firmware.update or "-"),
+        )
+        for each in sources
+        if (firmware := each.firmware)
+    ]
+    if any(each.firmware and each.firmware.version for each in sources):
+        print()
+        print_table(("node", "version", "last update"), rows)
 
 
 def _query_row(query: QueryView) -> tuple[str, ...]:

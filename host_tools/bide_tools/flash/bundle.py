@@ -12,6 +12,7 @@ import mpy_cross  # type: ignore[import-untyped]
 
 from bide.errors import UsageError
 from bide.service.secret_files import write_secret
+from bide_node.update import slots
 from bide_tools.flash.linker import link
 from bide_tools.flash.modules import ENTRY, firmware_for, imported_by, own_sources
 from bide_tools.flash.node import Node
@@ -20,33 +21,30 @@ from bide_tools.flash.strip import strip_for_board
 
 MAIN = "main.py"
 # This folder holds only Bide's files, so any file in it that a new bundle lacks is removed.
-PACKAGE_FOLDER = "bide_code"
+PACKAGE_FOLDER = slots.SLOTS[0]
+# What updates leave on a board. `bide flash` removes it.
+LEFT_BY_UPDATES = slots.SLOTS[1], slots.RECORD_FILE
 # Where release 0.1.0 put the firmware, and where `mip install` does.
 LIBRARY_FOLDER = "lib/bide_node"
-# A main.py that does not start with this is the user's, and is never overwritten.
-MARK = b"# Written by bide flash."
+MARK = slots.MARK.encode()
 # The most .mpy for a node with sensors. It is loaded into the heap, which Wi-Fi and TLS need too.
 BUDGET_BYTES = 40 * 1024
 # The first pack. It has the node's settings, and so its passwords.
 START = "bide_start"
 
-# A board compiles this at every wake-up from deep sleep, so it is as short as it can be.
-_MAIN = f"""
-import sys
-sys.path.insert(0, "{PACKAGE_FOLDER}")
-import {START}
-{START}.start()
-"""
 # Modules that are imported inside functions, but are cheaper in one file than each in its own.
 # The first pack is all that a quick wake-up loads.
 _PACKS = {
     START: ("port.sleeper", "port.power_pin"),
     "bide_core": (
         *("port.board_node", "port.sleeping_node", "port.flash_outbox"),
-        *("port.serial", "port.wifi", "traits", "trigger"),
+        *("port.serial", "port.wifi", "traits", "trigger", "update"),
     ),
     "bide_radio": ("port.mqtt", "port.tls"),
     "bide_duty": ("duty", "pacer"),
+    # This one is loaded from the old version's folder, and so must need no other pack.
+    "bide_trial": ("update.trial",),
+    "bide_updater": ("update.updater",),
 }
 # A file may replace one of these built-in modules, so each import of one searches the flash.
 _REPLACEABLE = ("array", "binascii", "errno", "machine", "os", "select", "struct", "time")
@@ -78,7 +76,8 @@ def build(node: Node) -> Bundle:
         )
     files |= node.access.files if node.access else {}
     bundle = {f"{PACKAGE_FOLDER}/{name}": content for name, content in files.items()}
-    return bundle | {MAIN: MARK + _MAIN.encode()}
+    bundle |= {slots.KEY_FILE: node.key_file} if node.key_file else {}
+    return bundle | {MAIN: slots.main_text(PACKAGE_FOLDER).encode()}
 
 
 def _pack_sources(node: Node, own_imports: set[str]) -> dict[str, str]:
@@ -106,8 +105,8 @@ def _entry(settings: dict[str, Any]) -> str:
     drivers = {name: module for name, module in DRIVERS.items() if module in used}
     imports = [f"from bide_node.port.drivers import {name}\n" for name in drivers]
     functions = ", ".join(f"{module!r}: {name}.sensors" for name, module in drivers.items())
-    call = f"main({settings!r}, {{{functions}}})"
-    return f"from {ENTRY} import main\n{''.join(imports)}def start():\n    {call}\n"
+    call = f"main({settings!r}, {{{functions}}}, trial)"
+    return f"from {ENTRY} import main\n{''.join(imports)}def start(trial=None):\n    {call}\n"
 
 
 def mpy_bytes(bundle: Bundle) -> int:
@@ -138,7 +137,7 @@ def write_folder(bundle: Bundle, folder: Path) -> None:
                 stale.unlink()
         for path, content in bundle.items():
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
-            is_secret = path.endswith(f"/{START}.mpy")
+            is_secret = path.endswith((f"/{START}.mpy", slots.KEY_FILE))
             (write_secret if is_secret else Path.write_bytes)(folder / path, content)
     except OSError as error:
         raise UsageError(f"--out: cannot write {error.filename}: {error.strerror}") from None

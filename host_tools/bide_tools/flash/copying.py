@@ -10,7 +10,14 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from bide.errors import BideError
-from bide_tools.flash.bundle import LIBRARY_FOLDER, MAIN, MARK, PACKAGE_FOLDER, Bundle
+from bide_tools.flash.bundle import (
+    LEFT_BY_UPDATES,
+    LIBRARY_FOLDER,
+    MAIN,
+    MARK,
+    PACKAGE_FOLDER,
+    Bundle,
+)
 from bide_tools.flash.device import Device
 
 _DRAFT = ".new"
@@ -21,12 +28,10 @@ def _kind(path):
         return os.stat(path)[0] & 0xC000
     except OSError:
         return 0
-def _files(folder):
-    found = []
-    for name in os.listdir(folder) if _kind(folder) == 0x4000 else ():
-        path = folder + "/" + name
-        found += _files(path) if _kind(path) == 0x4000 else [path]
-    return found
+def _files(path):
+    if _kind(path) != 0x4000:
+        return [path] if _kind(path) else []
+    return [file for name in os.listdir(path) for file in _files(path + "/" + name)]
 def _digest(path):
     if _kind(path) == 0x8000:
         digest = hashlib.sha256()
@@ -67,14 +72,15 @@ def copy_changes(
     for draft in track(unsent):
         device.write(draft, drafts[draft])
     _verify(device, drafts)
-    present = device.evaluate(f"_files({PACKAGE_FOLDER!r}) + _files({LIBRARY_FOLDER!r})")
+    ours = PACKAGE_FOLDER, LIBRARY_FOLDER, *LEFT_BY_UPDATES
+    present = device.evaluate(f"[file for path in {ours} for file in _files(path)]")
     stale = sorted(set(present) - {*bundle, *drafts})
     aside = {MAIN: _free_name(device, MAIN)} if _has_own_main(device) else {}
     moves = [*aside.items(), *((path + _DRAFT, path) for path in changed)]
     device.run(
         f"for move in {moves}:\n os.rename(*move)\n"
         f"for path in {stale}:\n os.remove(path)\n"
-        f"for path in {PACKAGE_FOLDER, LIBRARY_FOLDER}:\n _kind(path) and _prune(path)"
+        f"for path in {ours}:\n _kind(path) and _prune(path)"
     )
     _verify(device, {path: bundle[path] for path in changed})
     return Changes([draft.removesuffix(_DRAFT) for draft in unsent], stale, aside)

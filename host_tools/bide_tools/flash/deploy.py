@@ -14,6 +14,7 @@ from bide_tools.flash.copying import Changes, copy_changes
 from bide_tools.flash.device import Device
 from bide_tools.flash.first_frame import check_login, restart_and_wait
 from bide_tools.flash.image import read_image, write_image
+from bide_tools.flash.keys import tell_of_key, with_key
 from bide_tools.flash.node import Node, load_node, tell_of_life
 from bide_tools.flash.node_file import USUAL_FILE
 from bide_tools.flash.ports import find_port, other_ports, returned_port
@@ -29,10 +30,10 @@ def to_board(
     erase: bool = False,
 ) -> None:
     micropython = read_image(image, board) if image else None
-    node = load_node(config, board) if config else None
+    node = with_key(load_node(config, board), config) if config else None
     bundle = build(node) if node else {}
     port = find_port(port)
-    if node is None:
+    if node is None or config is None:
         raise UsageError(
             f"there is no {USUAL_FILE} here: name the node's file with --config. "
             "For an example to edit, pass --out DIR"
@@ -55,6 +56,7 @@ def to_board(
         console = Console(stderr=True)
         bar = partial(track, console=console, transient=True, disable=not console.is_terminal)
         _report(copy_changes(device, bundle, partial(bar, description="Copying")), bundle)
+        tell_of_key(node, config)
         tell_of_life(node)
         if access:
             print(restart_and_wait(device, node, access, wait_seconds))

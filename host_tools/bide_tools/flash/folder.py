@@ -6,6 +6,7 @@ from pathlib import Path
 from bide.errors import UsageError
 from bide.service.secret_files import write_secret
 from bide_tools.flash.bundle import build, describe, warn_of_size, write_folder
+from bide_tools.flash.keys import tell_of_key, with_key
 from bide_tools.flash.node import load_node, tell_of_life
 from bide_tools.flash.node_file import USUAL_FILE
 from bide_tools.flash.profiles import Profile
@@ -38,11 +39,12 @@ def to_folder(board: Profile, config: Path | None, folder: Path) -> None:
     if config is None:
         config = folder / USUAL_FILE
         _write_example(board, config)
-    node = load_node(config, board)
+    node = with_key(load_node(config, board), config)
     bundle = build(node)
     warn_of_size(node, bundle)
     write_folder(bundle, folder)
     print(f"Wrote {node.name} to {folder}: {describe(bundle)}.")
+    tell_of_key(node, config)
     tell_of_life(node)
 
 

@@ -62,6 +62,7 @@ def _unused(settings: Mapping[str, Any]) -> set[str]:
         "port.serial": "serial" in settings,
         "port.flash_outbox": bool(settings.get("spill")),
         "port.sleeper": sleeps,
+        "update.updater": "version" in settings,
         "port.sleeping_node": sleeps,
     }
     return {f"bide_node.{name}" for name, is_needed in needed.items() if not is_needed}

@@ -37,10 +37,16 @@ class Node(NamedTuple):
     # Whether the board's MicroPython image has the firmware in it.
     frozen: bool = False
     file: NodeFile | None = None
+    # What only `bide flash` puts on the board, if the node is to take updates.
+    key_file: bytes = b""
 
 
 def load_node(path: Path, board: Profile) -> Node:
-    file = load_toml(path, NodeFile)
+    return node_of(load_toml(path, NodeFile), path, board)
+
+
+def node_of(file: NodeFile, path: Path, board: Profile) -> Node:
+    """`path` is where the file lies, or lay."""
     try:
         settings = {"name": file.name} | sampling_settings(file, board)
         if file.wifi:

@@ -1,99 +1,18 @@
 """Runs on MicroPython: a board's whole life in virtual time, with littlefs for its flash.
 
-It reads one scenario a line, and prints a report for each. Whatever the node writes to its UART is
-printed too, and the next line that is read is the gateway's answer.
+It reads one scenario a line, and prints a report for each.
 """
 
 import json
 import sys
-import time as real_time
-from binascii import hexlify, unhexlify
+from binascii import unhexlify
 
 import vfs
+from virtual import BLOCK_BYTES, Flash, Line, Over, PowerCut, rig
 
-TICKS_PERIOD = 1 << 30
-BLOCK_BYTES = 4096
-READABLE, WRITABLE = 1, 4
-
-
-class PowerCut(BaseException):
-    pass
-
-
-class Over(BaseException):
-    pass
-
-
-class BoardTime:
-    """The `time` of an ESP32: it counts from 2000, and its ticks are about to wrap."""
-
-    def ticks_ms(self):
-        return (life.check() - life.booted_ms - 5000) % TICKS_PERIOD
-
-    def ticks_diff(self, later, earlier):
-        return (later - earlier + TICKS_PERIOD // 2) % TICKS_PERIOD - TICKS_PERIOD // 2
-
-    def ticks_add(self, ticks, delta):
-        return (ticks + delta) % TICKS_PERIOD
-
-    def time_ns(self):
-        return (life.check() - life.clock_zero_ms) * 1_000_000
-
-    def gmtime(self, seconds):
-        return real_time.gmtime(seconds + 946_684_800)
-
-    def sleep_ms(self, length_ms):
-        life.sleep(length_ms)
-
-
-sys.modules["time"] = BoardTime()
-import rig  # noqa: E402
-
-from bide_node.channel import Channel  # noqa: E402
-from bide_node.port import board, board_node, flash_outbox, node  # noqa: E402
-from bide_node.port.sensor import Sensor  # noqa: E402
-
-
-class Flash:
-    def __init__(self, image):
-        self.image = image
-
-    def readblocks(self, block, buffer, offset=0):
-        at = block * BLOCK_BYTES + offset
-        buffer[:] = self.image[at : at + len(buffer)]
-
-    def writeblocks(self, block, buffer, offset=0):
-        at = block * BLOCK_BYTES + offset
-        half = len(buffer) // 2
-        self.image[at : at + half] = buffer[:half]
-        life.is_writing(self)
-        self.image[at : at + len(buffer)] = buffer
-
-    def ioctl(self, operation, block):
-        if operation == 6:
-            life.report["erases"] += 1
-            self.writeblocks(block, b"\xff" * BLOCK_BYTES)
-        return {4: len(self.image) // BLOCK_BYTES, 5: BLOCK_BYTES}.get(operation, 0)
-
-
-class Line:
-    def __init__(self):
-        self._answer = b""
-
-    def poll(self, events):
-        if not (self._answer or events & WRITABLE):
-            life.sleep(5000 if life.scenario["settings"]["sleep"] == "none" else 200)
-        return events & WRITABLE or READABLE
-
-    def write(self, data):
-        print("line", life.check(), hexlify(data).decode())
-        self._answer += unhexlify(sys.stdin.readline().strip())
-        life.was_answered = bool(self._answer)
-        return len(data)
-
-    def read(self, length):
-        data, self._answer = self._answer[:length], self._answer[length:]
-        return data or None
+from bide_node.channel import Channel
+from bide_node.port import board, board_node, flash_outbox, node
+from bide_node.port.sensor import Sensor
 
 
 class Tape:

@@ -18,6 +18,13 @@ def reset_cause():
     return DEEPSLEEP_RESET if rig.board.has_slept else PWRON_RESET
 
 
+def reset():
+    rig.board.watchdog_ms = None
+    rig.board.peripherals.clear()
+    rig.board.has_slept = False
+    raise rig.Reset
+
+
 def wake_reason():
     return rig.board.wake_reason
 
@@ -151,7 +158,7 @@ class SoftI2C:
 
 
 class UART(io.IOBase):
-    def __init__(self, id, baudrate, *, tx, rx):
+    def __init__(self, id, baudrate, *, tx, rx, rxbuf=256):
         pass
 
     def read(self, nbytes):

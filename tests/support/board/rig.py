@@ -9,6 +9,10 @@ class DeepSleep(BaseException):
     pass
 
 
+class Reset(BaseException):
+    pass
+
+
 class Bme280:
     """With the worked example of Bosch's BMP280 data sheet, whose formulas this chip shares."""
 
@@ -138,14 +142,14 @@ board = Rig()
 
 
 def run_main():
-    """Until Ctrl-C. A deep sleep forgets all but the RTC's memory."""
+    """Until Ctrl-C. A deep sleep or a reset forgets all but the RTC's memory."""
     while True:
         try:
             with open("main.py") as file:
                 program = file.read()
             exec(program, {"__name__": "__main__"})
             return
-        except DeepSleep:
+        except (DeepSleep, Reset):
             for name in [name for name in sys.modules if name.startswith("bide_")]:
                 del sys.modules[name]
             sys.path.pop(0)

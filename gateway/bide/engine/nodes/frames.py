@@ -1,6 +1,7 @@
 """Takes a node's frames once each and in order, and turns them into samples."""
 
 from bide.core import limits
+from bide.core.text import printable
 from bide.core.times import MAX_DURATION_MS
 from bide.engine.screening import Screen
 from bide.records import Block, ClosedBy, Digest, NodeState, Sample, Source, SourceWatermark
@@ -9,7 +10,7 @@ from bide_node import wire
 from bide_node.channel import FAILED, MISSING, REASONS
 from bide_node.codec import WireError, malformed
 from bide_node.gateway_side import Announcement, Delivery
-from bide_node.limits import HOLDS_FRAMES, PROTOCOL_TRAIT
+from bide_node.limits import HOLDS_FRAMES, PROTOCOL_TRAIT, VERSION_TRAIT
 from bide_node.stopping import DEFAULT_MEMORY_TICKS
 
 _CLOSED_BY: dict[int, ClosedBy] = {wire.ENOUGH: "enough", wire.DEADLINE: "deadline"}
@@ -37,6 +38,7 @@ def open_session(node: NodeState | None, announcement: Announcement, now_ms: int
     node.takes_commands = announcement.traits is not None
     node.holds_frames = HOLDS_FRAMES in (announcement.traits or {})
     node.takes_extended_plans = (announcement.traits or {}).get(PROTOCOL_TRAIT, "1") != "1"
+    node.version = printable((announcement.traits or {}).get(VERSION_TRAIT, "")) or None
     return node
 
 

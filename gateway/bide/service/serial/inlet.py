@@ -60,6 +60,9 @@ class SerialBridge(Inlet):
             route.awaits_answer = False
             route.port.send(each.source, each.payload)
 
+    def send_update(self, source: str, message: bytes) -> None:
+        self._routes[source].port.send(source, message)
+
     def counters(self) -> dict[str, int]:
         names = dict.fromkeys(name for port in self._ports for name in port.counts)
         return {f"serial_{name}": sum(port.counts[name] for port in self._ports) for name in names}
@@ -83,7 +86,7 @@ class SerialBridge(Inlet):
     def _take(self, port: Port, motes: MoteDecoder, heard: Heard, now_ms: int) -> None:
         if isinstance(heard, NodeFrame):
             self._remember(heard.source, _Route(port, int.from_bytes(heard.payload[1:5])))
-            self._host.step(heard, now_ms)
+            self._host.updates.hear(heard, now_ms)
         elif isinstance(heard, Report | Misfit):
             for event in motes.take(heard, now_ms):
                 self._host.step(event, now_ms)

@@ -44,8 +44,8 @@ class Port:
         self._last_unread = ""
         self._lock = threading.Lock()
         self._line: serial.Serial | None = None
-        # A node needs only its latest configuration, so a slow or absent line builds no queue.
-        self._outgoing: dict[str, bytes] = {}
+        # A node needs only its latest message of each kind, so a slow line builds no queue.
+        self._outgoing: dict[str, dict[bytes, bytes]] = {}
 
     def start(self) -> None:
         self._thread.start()
@@ -54,7 +54,7 @@ class Port:
         with self._lock:
             if self._line and not self._outgoing:
                 self._line.cancel_read()
-            self._outgoing[node] = message
+            self._outgoing.setdefault(node, {})[message[:1]] = message
 
     def forget(self, node: str) -> None:
         with self._lock:
@@ -124,8 +124,9 @@ class Port:
             for each in heard:
                 if isinstance(each, Reply):
                     line.write(each.data)
-            for node, message in outgoing.items():
-                line.write(frame(address(DOWN, node.encode(), message)))
+            for node, by_kind in outgoing.items():
+                for message in by_kind.values():
+                    line.write(frame(address(DOWN, node.encode(), message)))
 
     def _watch(self, length: int, heard: list[Heard]) -> None:
         """Warn if bytes come but no readings, as they do with a wrong speed or format."""

@@ -29,6 +29,7 @@ from bide.service.web.history import HistoryApi
 from bide.service.web.link import Link, UnavailableError
 from bide.service.web.server import serving
 from bide.service.web.survey import Surveyor
+from bide.service.web.updates import UpdateApi
 
 _STATIC = Path(__file__).with_name("static")
 
@@ -84,6 +85,7 @@ def _make_app(link: Link, feed: Feed, history: HistoryApi) -> ASGIApp:
             *history.routes(),
             *ControlApi(link).routes(),
             *CameraApi(link).routes(),
+            *UpdateApi(link).routes(),
             Mount("/static", StaticFiles(directory=_STATIC)),
         ],
         exception_handlers={BideError: _on_error, HTTPException: _on_error},

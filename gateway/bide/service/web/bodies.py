@@ -22,7 +22,7 @@ class RequestError(UsageError):
         self.status = status
 
 
-async def read_body(request: Request, shape: type[_T]) -> _T:
+async def read_body(request: Request, shape: type[_T], most_bytes: int = MAX_BODY_BYTES) -> _T:
     # Another site needs a CORS preflight to send this type, and the gateway approves none.
     if request.headers.get("content-type", "").split(";")[0].strip().lower() != "application/json":
         raise RequestError(415, "send the body with Content-Type: application/json")
@@ -30,8 +30,8 @@ async def read_body(request: Request, shape: type[_T]) -> _T:
     try:
         async for chunk in request.stream():
             body += chunk
-            if len(body) > MAX_BODY_BYTES:
-                raise RequestError(413, f"a body has at most {MAX_BODY_BYTES} bytes")
+            if len(body) > most_bytes:
+                raise RequestError(413, f"a body has at most {most_bytes} bytes")
         return msgspec.json.decode(body, type=shape)
     except ClientDisconnect:
         raise UsageError("the body was cut short") from None

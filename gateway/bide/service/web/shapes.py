@@ -11,10 +11,14 @@ from bide.core.traits import Traits
 from bide.records import Result
 from bide.service.cameras.shapes import CameraStatus
 from bide.service.history.shapes import Backfill, Time
+from bide.service.updates import Firmware
+from bide_node.limits import MAX_CONFIG_BYTES, MAX_TEXT_BYTES
+from bide_node.update import UPDATE_START
 
 MAX_RESULTS = 20_000
 MAX_DECISIONS = 10_000
 MAX_ASSUMED_SOURCES = 1_000_000
+MAX_UPDATE_PIECES = 512
 
 QueryKind = Literal["select", "rule", "threshold", "pattern"]
 
@@ -69,6 +73,8 @@ class SourceView(Struct):
     troubles: list[str] = []
     # When each value in `latest` was read, if the source is lost or the field is being rejected.
     stale: dict[str, str] = {}
+    # None unless the source is one of this gateway's own nodes or cameras.
+    firmware: Firmware | None = None
 
 
 class FleetSummary(Struct):
@@ -189,6 +195,20 @@ class Draft(Struct, forbid_unknown_fields=True):
 class Pinning(Struct, forbid_unknown_fields=True):
     source: str
     pinned: bool
+
+
+class NewUpdate(Struct, forbid_unknown_fields=True):
+    """The messages of an update, locked with the node's key. The first is the offer."""
+
+    version: Annotated[str, Meta(pattern=r"^[!-~]+\Z", max_length=MAX_TEXT_BYTES)]
+    pieces: Annotated[
+        list[Annotated[bytes, Meta(max_length=MAX_CONFIG_BYTES)]],
+        Meta(min_length=1, max_length=MAX_UPDATE_PIECES),
+    ]
+
+    def __post_init__(self) -> None:
+        if not all(piece.startswith(UPDATE_START) for piece in self.pieces):
+            raise ValueError("a piece is not a message of an update")
 
 
 class DecisionSpan(Struct, forbid_unknown_fields=True):

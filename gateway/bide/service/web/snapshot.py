@@ -14,6 +14,7 @@ from bide.records import Result, Source, SourceState
 from bide.service.cameras.shapes import CameraStatus
 from bide.service.gateway import Gateway
 from bide.service.history.shapes import Backfill
+from bide.service.updates import Firmware
 from bide.settings import Settings
 
 _decode_sources = msgspec.msgpack.Decoder(list[Source]).decode
@@ -34,6 +35,7 @@ class Snapshot:
     control: list[ControlView]
     candidates: set[str]
     cameras: list[CameraStatus]
+    firmware: dict[str, Firmware | None]
     backfills: dict[str, Backfill]
     # Encoding is the loop's cheapest way to make a deep copy; decoding is left to the reader.
     encoded_sources: bytes
@@ -80,6 +82,7 @@ def take_snapshot(
         control=control,
         candidates=engine.candidates() if with_control else set(),
         cameras=gateway.cameras.statuses(),
+        firmware={each.name: gateway.updates.firmware_of(each) for each in sources},
         backfills=gateway.backfills.progress(),
         encoded_sources=msgspec.msgpack.encode(sources),
     )

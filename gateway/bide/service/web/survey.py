@@ -115,10 +115,12 @@ def _row(snapshot: Snapshot, source: Source) -> Row:
     state, battery = snapshot.state_of(source), battery_of(source)
     troubles = troubles_of(source, state, battery, snapshot.now_ms)
     tags = frozenset(f"{key}={value}".lower() for key, value in source.tags.items())
+    firmware = snapshot.firmware[source.name]
     words = [
         *(source.name, *source.names.former, *source.names.senders, *tags),
         *(kind_of_source(source), shown_state(source, state)),
         *(reason.replace("_", " ") for reason in source.rejections),
+        *([firmware.version] if firmware and firmware.version else ()),
         "dormant" * (source.life.stage is Stage.DORMANT),
     ]
     beta, charge = source.present_beta(state), math.inf

@@ -210,4 +210,5 @@ def _source_view(snapshot: Snapshot, source: Source, serves: list[str], zone: tz
         clock_offset_ms=source.clock_offset_ms,
         troubles=troubles_of(source, state, battery, snapshot.now_ms),
         stale={field: format_time(at_ms, zone) for field, at_ms in read_ms.items() if at_ms},
+        firmware=snapshot.firmware[source.name],
     )

@@ -16,11 +16,18 @@ export const TROUBLES = {
 export const addressOf = (name) => `#${new URLSearchParams({ source: name })}`;
 export const value = (number, unit) => `${format.number(number)} ${unit ?? ""}`.trim();
 
-export function describe({ kind, on_change, every_ms, tags, dormant, clock }) {
+export function describe({ kind, on_change, every_ms, tags, dormant, clock, firmware }) {
   const pace = on_change ? "on change" : every_ms && `every ${format.period(every_ms)}`;
   const labels = Object.entries(tags).map(([key, text]) => `${key}=${text}`);
-  const facts = [kind, pace, dormant && "dormant", clock && `clock ${clock}`, ...labels];
+  const version = firmware?.version && `version ${firmware.version}`;
+  const facts = [kind, pace, version, update(firmware?.update), dormant && "dormant", clock && `clock ${clock}`, ...labels];
   return facts.filter(Boolean).join(" · ");
+}
+
+function update(progress) {
+  if (!progress || ["installed", "cancelled"].includes(progress.stage)) return null;
+  if (progress.stage === "sending") return `update ${progress.percent}% sent`;
+  return `update ${progress.stage}` + (progress.reason ? `: ${progress.reason}` : "");
 }
 
 export function state(source) {

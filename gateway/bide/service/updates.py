@@ -1,0 +1,183 @@
+"""Carries updates to nodes. They come locked from `bide node update`; the gateway has no key."""
+
+import logging
+from collections.abc import Callable
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from bide.core.text import printable
+from bide.engine import Engine
+from bide.errors import UsageError, suggest
+from bide.events import NodeFrame
+from bide.records import Source
+from bide.service.store.writer import Store
+from bide_node.codec import WireError
+from bide_node.limits import MAX_TEXT_BYTES
+from bide_node.update import RUNNING, UPDATE_START, messages
+from bide_node.update.messages import Report
+
+log = logging.getLogger(__name__)
+
+_PROGRESS_NOTE = "updates"
+_PIECES_NOTE = "update of "
+_REASON_CHARACTERS = 300
+
+Stage = Literal["waiting", "sending", "on trial", "installed", "failed", "cancelled"]
+_STAGES: dict[int, Stage] = {
+    messages.RECEIVING: "sending",
+    messages.ON_TRIAL: "on trial",
+    messages.INSTALLED: "installed",
+    messages.FAILED: "failed",
+}
+
+
+class Progress(Struct, frozen=True):
+    """How a node's latest update stands."""
+
+    version: str
+    stage: Stage = "waiting"
+    percent: int = 0
+    # Why it failed.
+    reason: str | None = None
+
+    @property
+    def is_over(self) -> bool:
+        return self.stage in ("installed", "failed", "cancelled")
+
+    def __str__(self) -> str:
+        if self.stage == "sending":
+            return f"sending, {self.percent}%"
+        return f"{self.stage}: {self.reason}" if self.reason else self.stage
+
+
+class Firmware(Struct, frozen=True):
+    """What a node or a camera runs."""
+
+    # The name in its node file, which stays when its source is renamed.
+    board_name: str
+    # None if it has no key, and so takes no updates.
+    version: str | None
+    update: Progress | None
+
+
+class Updates:
+    """Offers each node its update whenever it speaks, and sends the pieces that it asks for.
+
+    The node keeps track of what it has, so the store holds only the pieces and the outcome. Nodes
+    go by the names in their topics here. Use it only on the loop's thread.
+    """
+
+    def __init__(
+        self,
+        engine: Engine,
+        store: Store,
+        step: Callable[[NodeFrame, int], None],
+        send: Callable[[str, bytes, bool], None],
+    ) -> None:
+        """`send` takes a node's name, a message, and whether the node is a camera."""
+        self._engine = engine
+        self._store = store
+        self._step = step
+        self._send = send
+        stored = store.note(_PROGRESS_NOTE) or "{}"
+        self._progress = msgspec.json.decode(stored, type=dict[str, Progress])
+        # For each update that is not over. The offer comes first.
+        self._pieces = {
+            name: msgspec.json.decode(store.note(_PIECES_NOTE + name) or "", type=list[bytes])
+            for name, progress in self._progress.items()
+            if not progress.is_over
+        }
+        # Each camera reports its version once a minute.
+        self._camera_versions: dict[str, str] = {}
+
+    def firmware_of(self, source: Source) -> Firmware | None:
+        if source.node:
+            name, version = source.node.sender or source.name, source.node.version
+        elif source.own_traits.resolution and not source.site:
+            name, version = source.name, self._camera_versions.get(source.name)
+        else:
+            return None
+        return Firmware(name, version, self._progress.get(name))
+
+    def start(self, source: str, version: str, pieces: list[bytes]) -> Firmware:
+        """Send an update, in place of any that is under way."""
+        firmware = self.find(source)
+        name = firmware.board_name
+        if firmware.version is None:
+            raise UsageError(f"{source!r} has no key for updates; it needs one more `bide flash`")
+        self._pieces[name] = pieces
+        self._store.save_note(_PIECES_NOTE + name, msgspec.json.encode(pieces).decode())
+        self._advance(name, Progress(version))
+        # A node that is awake need not wait until it next speaks.
+        self._send(name, pieces[messages.OFFER], name in self._camera_versions)
+        return self.find(source)
+
+    def cancel(self, source: str) -> Firmware:
+        name = self.find(source).board_name
+        if name not in self._pieces:
+            raise UsageError(f"no update of {source!r} is under way")
+        self._advance(name, replace(self._progress[name], stage="cancelled"))
+        return self.find(source)
+
+    def find(self, source: str) -> Firmware:
+        sources = self._engine.sources
+        if source not in sources:
+            raise UsageError(f"there is no source {source!r}; {suggest(source, sources)}")
+        if firmware := self.firmware_of(sources[source]):
+            return firmware
+        raise UsageError(f"{source!r} is not one of this gateway's own nodes")
+
+    def hear(self, frame: NodeFrame, now_ms: int) -> None:
+        """Take a node's report, or pass any other message of a node's to the engine."""
+        if self.take_report(frame.source, frame.payload):
+            return
+        self._step(frame, now_ms)
+        # The offer goes ahead of the acknowledgement, after which the node may go to sleep.
+        if pieces := self._pieces.get(frame.source):
+            source = self._engine.source_of(frame.source, is_node=True)
+            node = source.node if source else None
+            # The board may since have been flashed with firmware that knows of no updates.
+            if node and node.version and node.boot == int.from_bytes(frame.payload[1:5]):
+                self._send(frame.source, pieces[messages.OFFER], False)
+
+    def take_report(self, name: str, message: bytes, is_camera: bool = False) -> bool:
+        """Returns False for any message that is not a whole report."""
+        if not message.startswith(UPDATE_START):
+            return False
+        try:
+            report = Report(message)
+        except WireError:
+            return False
+        pieces = self._pieces.get(name)
+        if report.stage == RUNNING:
+            if is_camera:
+                self._camera_versions[name] = printable(report.text[:MAX_TEXT_BYTES])
+                if pieces:
+                    self._send(name, pieces[messages.OFFER], True)
+        elif pieces and report.offer == messages.offer_id(pieces[messages.OFFER]):
+            if report.stage == messages.RECEIVING and 0 < report.wanted < len(pieces):
+                self._send(name, pieces[report.wanted], is_camera)
+            self._advance(name, _after(self._progress[name], report, len(pieces)))
+        return True
+
+    def _advance(self, name: str, progress: Progress) -> None:
+        before, self._progress[name] = self._progress.get(name), progress
+        if progress.is_over:
+            del self._pieces[name]
+            self._store.save_note(_PIECES_NOTE + name, "")
+            level = logging.WARNING if progress.stage == "failed" else logging.INFO
+            log.log(level, "the update of %r to %s: %s", name, progress.version, progress)
+        # The next request gives the percentage again, so that alone is not worth a write.
+        if before is None or replace(before, percent=progress.percent) != progress:
+            self._store.save_note(_PROGRESS_NOTE, msgspec.json.encode(self._progress).decode())
+
+
+def _after(progress: Progress, report: Report, pieces: int) -> Progress:
+    stage = _STAGES[report.stage]
+    if stage == "failed":
+        return replace(progress, stage=stage, reason=printable(report.text[:_REASON_CHARACTERS]))
+    percent = min(99, 100 * report.wanted // pieces) if stage == "sending" else 100
+    return replace(progress, stage=stage, percent=percent)
