@@ -40,8 +40,9 @@ class Progress(Struct, frozen=True):
     version: str
     stage: Stage = "waiting"
     percent: int = 0
-    # Why it failed.
+    # Why it failed, and the version that the node ran then.
     reason: str | None = None
+    kept: str | None = None
 
     @property
     def is_over(self) -> bool:
@@ -84,6 +85,11 @@ class Updates:
         self._send = send
         stored = store.note(_PROGRESS_NOTE) or "{}"
         self._progress = msgspec.json.decode(stored, type=dict[str, Progress])
+        for name in [name for name in self._progress if not self._source_of(name)]:
+            # It has been retired.
+            del self._progress[name]
+            store.save_note(_PIECES_NOTE + name, "")
+            self._save_progress()
         # For each update that is not over. The offer comes first.
         self._pieces = {
             name: msgspec.json.decode(store.note(_PIECES_NOTE + name) or "", type=list[bytes])
@@ -100,7 +106,10 @@ class Updates:
             name, version = source.name, self._camera_versions.get(source.name)
         else:
             return None
-        return Firmware(name, version, self._progress.get(name))
+        progress = self._progress.get(name)
+        # A failure is of no more interest once the board has been flashed with something else.
+        is_outdated = progress and progress.kept not in (None, version)
+        return Firmware(name, version, None if is_outdated else progress)
 
     def start(self, source: str, version: str, pieces: list[bytes]) -> Firmware:
         """Send an update, in place of any that is under way."""
@@ -137,7 +146,7 @@ class Updates:
         self._step(frame, now_ms)
         # The offer goes ahead of the acknowledgement, after which the node may go to sleep.
         if pieces := self._pieces.get(frame.source):
-            source = self._engine.source_of(frame.source, is_node=True)
+            source = self._source_of(frame.source)
             node = source.node if source else None
             # The board may since have been flashed with firmware that knows of no updates.
             if node and node.version and node.boot == int.from_bytes(frame.payload[1:5]):
@@ -160,8 +169,23 @@ class Updates:
         elif pieces and report.offer == messages.offer_id(pieces[messages.OFFER]):
             if report.stage == messages.RECEIVING and 0 < report.wanted < len(pieces):
                 self._send(name, pieces[report.wanted], is_camera)
-            self._advance(name, _after(self._progress[name], report, len(pieces)))
+            self._advance(name, self._after(name, report))
         return True
+
+    def _source_of(self, name: str) -> Source | None:
+        return self._engine.source_of(name, is_node=True)
+
+    def _after(self, name: str, report: Report) -> Progress:
+        progress, stage = self._progress[name], _STAGES[report.stage]
+        if stage == "failed":
+            source = self._source_of(name)
+            kept = (
+                source.node.version if source and source.node else self._camera_versions.get(name)
+            )
+            reason = printable(report.text[:_REASON_CHARACTERS])
+            return replace(progress, stage=stage, reason=reason, kept=kept)
+        sent = min(99, 100 * report.wanted // len(self._pieces[name]))
+        return replace(progress, stage=stage, percent=sent if stage == "sending" else 100)
 
     def _advance(self, name: str, progress: Progress) -> None:
         before, self._progress[name] = self._progress.get(name), progress
@@ -172,12 +196,7 @@ class Updates:
             log.log(level, "the update of %r to %s: %s", name, progress.version, progress)
         # The next request gives the percentage again, so that alone is not worth a write.
         if before is None or replace(before, percent=progress.percent) != progress:
-            self._store.save_note(_PROGRESS_NOTE, msgspec.json.encode(self._progress).decode())
+            self._save_progress()
 
-
-def _after(progress: Progress, report: Report, pieces: int) -> Progress:
-    stage = _STAGES[report.stage]
-    if stage == "failed":
-        return replace(progress, stage=stage, reason=printable(report.text[:_REASON_CHARACTERS]))
-    percent = min(99, 100 * report.wanted // pieces) if stage == "sending" else 100
-    return replace(progress, stage=stage, percent=percent)
+    def _save_progress(self) -> None:
+        self._store.save_note(_PROGRESS_NOTE, msgspec.json.encode(self._progress).decode())

@@ -88,7 +88,7 @@ def test_nodes_that_never_restart_are_updated_too(run, version, keys):
     assert len(life.boots) == 2
 
 
-@sizes("stride", 41, 1)
+@sizes("stride", 71, 1)
 def test_a_power_cut_at_any_flash_write_only_delays_an_update(run, old, new, stride):
     whole = run(old, after_an_outage(new), 600)
     assert whole.writes > 100
@@ -108,7 +108,7 @@ def test_a_power_cut_at_any_write_of_a_rollback_still_ends_on_the_old_version(ru
         assert (life.version, life.main) == (old.name, main_text(SLOTS[0]))
 
 
-@sizes("stride", 9, 1)
+@sizes("stride", 17, 1)
 def test_the_loss_of_any_message_only_delays_an_update(run, old, new, stride):
     def losing(lost, numbers):
         return after_an_outage(new, tamper=lambda message: [message] * (next(numbers) != lost))
@@ -146,7 +146,9 @@ def test_an_update_goes_on_over_many_wakes_through_copies_damage_and_restarts(ru
         ("pass", HANG, "hung or lost power 3 times"),
         pytest.param(HANG, "pass", "hung", marks=pytest.mark.full),
         pytest.param("rig.board.has_slept and 1 / 0", "pass", "ZeroDiv", marks=pytest.mark.full),
-        ("rig.board.line.write = len", "pass", "could not deliver to the gateway"),
+        pytest.param(
+            "rig.board.line.write = len", "pass", "could not deliver", marks=pytest.mark.full
+        ),
         pytest.param(MUTE_AFTER_SLEEP, "pass", "could not deliver", marks=pytest.mark.full),
     ],
 )

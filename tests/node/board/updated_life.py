@@ -3,6 +3,7 @@
 It reads one scenario a line, and prints a report for each.
 """
 
+import gc
 import json
 import os
 import sys
@@ -82,6 +83,7 @@ class Life(rig.Rig):
         self.watchdog_ms, self.line, self.booted_ms = None, Line(), self.now_ms
         self.now_ms += BOOT_MS
         sys.path[:] = ["", ".frozen", "/lib"]
+        gc.collect()
         exec(_text("main.py"), {"__name__": "__main__"})
 
     def _mount(self):
