@@ -340,6 +340,8 @@ class NodeState(Struct):
     may_rest: bool = False
     # The longest that it may go without a frame, under any plan that it may still be following.
     silence_ticks: int = 0
+    # The same under its newest plan alone.
+    planned_silence_ticks: int = 0
     # When it last announced itself or ended an overdue silence, as it does after a power cut.
     returned_ms: int | None = None
     # Whether it sleeps, and can keep frames back so as to turn its radio on less often.
@@ -548,3 +550,14 @@ class VirtualSource(Source):
     # No reading is expected from this time on.
     released_ms: int | None = None
     error_limit: float | None = None
+    # The sources that have lately filled it, each with the times from and until which it did.
+    holders: list[tuple[str, int, int]] = []
+    # The source and the time of its newest usable reading.
+    newest: tuple[str, int] | None = None
+
+    def real_name(self, start_ms: int, end_ms: int) -> str | None:
+        """The source of its readings in [start_ms, end_ms), if that can be only one."""
+        if self.newest and (self.newest[1], self.newest[1] + 1) == (start_ms, end_ms):
+            return self.newest[0]
+        names = {name for name, since, until in self.holders if since < end_ms and start_ms < until}
+        return names.pop() if len(names) == 1 else None

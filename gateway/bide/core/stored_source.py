@@ -46,6 +46,7 @@ class StoredNode(Struct):
     new_rules: list[str] = []
     plan_due_ms: int = 0
     ends_window_first: bool = False
+    planned_silence_ticks: int = 0
     returned_ms: int | None = None
     sender: str | None = None
     came_back: tuple[int, int] | None = None

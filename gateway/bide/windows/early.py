@@ -173,9 +173,11 @@ class EarlyResults:
             tags=tags,
         )
         window = ClosedWindow(context.name, self._series, start_ms, end_ms, "enough")
-        return _Settled(window, result, self._evidence(so_far))
+        return _Settled(window, result, self._evidence(so_far, window, sample))
 
-    def _evidence(self, so_far: Mapping[Leaf, _Running]) -> AlarmReading | None:
+    def _evidence(
+        self, so_far: Mapping[Leaf, _Running], window: ClosedWindow, sample: Sample
+    ) -> AlarmReading | None:
         plan = self._context.plan
         answers: dict[Leaf, Answer] = dict.fromkeys(plan.aggregates, Answer(None))
         answers |= {aggregate: Answer(running.value) for aggregate, running in so_far.items()}
@@ -187,5 +189,10 @@ class EarlyResults:
         input, unit = plan.aggregates[aggregate], unit_of(plan, Output("", aggregate), [source])
         field = input.field or ", ".join(sorted(input.fields))
         is_one_sources = aggregate.definition.is_level or len(self._members.sources) == 1
-        name = real_name(self._context.plan, source) if is_one_sources else None
+        is_this_reading = sample.source == source.name and any(
+            stream.input is input and stream.value_of(sample) == running.value
+            for stream in self._members.streams_of[source.name]
+        )
+        start_ms = sample.time_ms if is_this_reading else window.start_ms
+        name = real_name(source, start_ms, window.end_ms) if is_one_sources else None
         return AlarmReading(field, running.value, unit, name, aggregate.operator)

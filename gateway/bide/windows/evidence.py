@@ -17,7 +17,7 @@ from bide.query.expressions import (
 )
 from bide.query.plan import Output, Plan
 from bide.query.result_units import unit_of
-from bide.records import Source
+from bide.records import Source, VirtualSource
 from bide.windows.stream import Stream
 
 
@@ -40,14 +40,14 @@ def window_evidence(
         # One source may account for the value alone, as it does for a MIN.
         answer, parameter = aggregate.definition.answer, aggregate.parameter
         sources = [each for each, pane in own if answer([pane], span, parameter).value == value]
-    name = real_name(plan, sources[0]) if len(sources) == 1 else None
+    name = real_name(sources[0], span.start_ms, span.end_ms) if len(sources) == 1 else None
     field = input.field or ", ".join(sorted(input.fields))
     return AlarmReading(field, value, unit, name, aggregate.operator)
 
 
-def real_name(plan: Plan, source: Source) -> str | None:
+def real_name(source: Source, start_ms: int, end_ms: int) -> str | None:
     """The name of a slot that sources fill in turn would mean nothing to the reader."""
-    return None if plan.pools_slots else source.name
+    return source.real_name(start_ms, end_ms) if isinstance(source, VirtualSource) else source.name
 
 
 def deciding_aggregate(

@@ -94,9 +94,7 @@ class InstantRule(WindowGroup):
         if source.life.stage is Stage.LOST:
             self._lose(source.name, min(source.life.lost_ms or now_ms, now_ms))
         elif source.life.stage is Stage.DORMANT:
-            self._watch.drop(source.name)
-            if len(self._sources) > 1 and not self._rule.followed_by:
-                self._report_change(now_ms)
+            self._drop(source.name, now_ms)
             self._expiry.state.delays_ms.pop(source.name, None)
             del self._sources[source.name]
 
@@ -186,13 +184,21 @@ class InstantRule(WindowGroup):
             self._watch.lose(name)
             self._report_change(time_ms)
 
+    def _drop(self, name: str, now_ms: int) -> None:
+        """The other sources, if there are any, now decide the rule alone."""
+        self._watch.drop(name)
+        if len(self._sources) > 1 and not self._rule.followed_by:
+            self._report_change(now_ms)
+
     def _lose_overdue_slots(self, now_ms: int) -> int:
-        """A slot has no life cycle, but is lost with its source. Returns when the next may be."""
+        """A slot is lost, and goes dormant, with its source. Returns when the next may be lost."""
         settings, next_ms = self.context.settings, NEVER
         has_slots = self.context.plan.selection and settings.times_out
         for name, slot in self._sources.items() if has_slots else ():
             if (lost_ms := slot.lost_from_ms(settings.lost_after_ms)) > now_ms:
                 next_ms = min(next_ms, lost_ms)
+            elif slot.life.was_dormant(now_ms):
+                self._drop(name, now_ms)
             else:
                 self._lose(name, now_ms)
         return next_ms
@@ -295,9 +301,8 @@ class InstantRule(WindowGroup):
         if result.value is None or not history.remembers:
             return
         if found := self._watch.evidence(bool(result.value)):
-            value, field, name = found
+            (time_ms, value), field, name = found
             source = self._sources[name]
             unit = source.units.get(field.name, "")
-            history.save_evidence(
-                result, AlarmReading(field.name, value, unit, real_name(self.context.plan, source))
-            )
+            shown = real_name(source, time_ms, time_ms + 1)
+            history.save_evidence(result, AlarmReading(field.name, value, unit, shown))

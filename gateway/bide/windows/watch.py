@@ -249,14 +249,13 @@ class Watch:
 
         return compiled(condition, read)(None)
 
-    def evidence(self, truth: bool) -> tuple[float, Field, str] | None:
+    def evidence(self, truth: bool) -> tuple[Point, Field, str] | None:
         """The newest reading behind the rule's truth, with its field and its source."""
         comparisons = list(self._comparisons.values())
         # Under NOT, no comparison may agree with the rule.
         agreeing = [each for each in comparisons if each.holds is truth] or comparisons
         readings = (reading for each in agreeing for reading in each.readings())
-        newest = max(readings, key=lambda reading: reading[0][0], default=None)
-        return newest and (newest[0][1], newest[1], newest[2])
+        return max(readings, key=lambda reading: reading[0][0], default=None)
 
     def forget(self, field: Field, source: str) -> None:
         del self.latest[field][source]

@@ -185,15 +185,37 @@ def test_an_alarm_ends_when_its_group_has_no_source_left(bench):
     assert history(bench)[-1].state == "ended"
 
 
-@pytest.mark.parametrize(
-    ("sources", "named"),
-    [("*", ("shed",)), ("ANY 1 OF * GROUP BY source", ("shed",)), ("ANY 1 OF *", ())],
-)
-def test_a_rule_with_a_policy_names_the_real_source_or_none(bench, sources, named):
+@pytest.mark.parametrize("sources", ["*", "ANY 1 OF * GROUP BY source", "ANY 1 OF *"])
+def test_a_rule_with_a_policy_names_the_real_source(bench, sources):
     bench.begin(q=f"IF temperature < 1 FROM {sources} QUALITY loss <= 0.5 THEN 'q'")
     feed(bench, 5, 5, 5, -1, -1, -1)
     ((alarm,), (message,)) = bench.alarms.open(), bench.news()
-    assert (alarm.sources, message["reading"]["value"]) == (named, -1)
+    assert (alarm.sources, message["reading"]["value"]) == (("shed",), -1)
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "IF temperature < 1 FROM ANY 1 OF * THEN 'q'",
+        "IF temperature < 1 FROM ANY 1 OF * MONITOR SEQUENTIAL THEN 'q'",
+        "IF MIN(temperature) < 1 WITHIN 1 HOUR FROM ANY 1 OF * THEN 'q'",
+        "IF AVG(temperature) < 1 WITHIN 20 SECONDS FROM ANY 1 OF * THEN 'q'",
+    ],
+)
+def test_after_a_handover_the_alarm_names_the_source_that_took_over(bench, rule):
+    bench.begin(q=rule)
+    feed(bench, 5, 5, source="first")
+    feed(bench, *[5] * 8, source="second")
+    bench.crash()
+    feed(bench, -1, -1, -1, -1, source="second")
+    assert [alarm.sources for alarm in bench.alarms.open()] == [("second",)]
+
+
+def test_a_window_that_two_sources_served_blames_neither(bench):
+    bench.begin(q="IF AVG(temperature) < 1 WITHIN 2 MINUTES FROM ANY 1 OF * THEN 'q'")
+    feed(bench, -9, -9, source="first")
+    feed(bench, *[2] * 11, source="second")
+    assert [alarm.sources for alarm in bench.alarms.open()] == [()]
 
 
 def test_a_patterns_match_is_a_firing_that_needs_no_answer(bench):

@@ -125,9 +125,13 @@ class Slots:
         virtual.every_ms = min(filter(None, (each.every_ms for each in holders)), default=None)
         virtual.on_change, virtual.counters.online = holder.on_change, holder.online
         virtual.counters.heard_ms, virtual.silence_ms = holder.heard_ms, holder.silence_ms
-        virtual.life.watched_from_ms = holder.life.watched_from_ms
+        life = virtual.life
+        life.watched_from_ms = holder.life.watched_from_ms
+        life.dormant_ms, life.back_ms = holder.life.dormant_ms, holder.life.back_ms
         starts_ms = (held.start_ms for held in slots)
         virtual.counters.first_ms = min(virtual.first_ms or NEVER, *starts_ms)
+        virtual.holders = [(held.source, held.start_ms, held.end_ms or NEVER) for held in slots]
+        virtual.newest = self._last.get(virtual.name)
         virtual.released_ms = None if current else max(held.end_ms or 0 for held in slots)
 
     def _is_just_handed_over(self, held: SlotAssignment) -> bool:

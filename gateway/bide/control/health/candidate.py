@@ -10,7 +10,7 @@ from bide.control.health.monitors import Monitor
 from bide.core.control_records import Health
 from bide.core.limits import NODE_GRACE_MS
 from bide.core.state import pack, unpack
-from bide.core.times import NEVER
+from bide.core.times import NEVER, parse_duration
 from bide.records import Sample, Source
 from bide.settings import Settings
 
@@ -53,6 +53,7 @@ class Candidate:
         # Set once a spare has reported while this one was unusually quiet, until it reports too.
         self.is_presumed_dead = False
         self._grace_ms = settings.grace_ms
+        self._check_in_ms = parse_duration(settings.control.check_in)
         self._make_monitor = monitor
         self._monitors: dict[Fields, Monitor] = {}
         self._excused_ms: int | None = None
@@ -122,14 +123,27 @@ class Candidate:
                 return source.traits.resolution
 
     def is_unusually_quiet(self, now_ms: int) -> bool:
-        """Silence from a device that reports on change may mean no change, or that it is dead."""
+        """Whether it is not overdue, but too quiet to be relied on.
+
+        A device that reports on change may have seen no change, or be dead. A node that has not
+        confirmed its command may go on with a much slower plan, since it has never heard it.
+        """
         source = self.source
         quiet_ms = now_ms - max(source.heard_ms or now_ms, self._excused_ms or 0)
+        if (node := source.node) and node.confirmed_id != node.duty_id:
+            due_ms = max(node.planned_silence_ticks * source.tick_ms, self._check_in_ms)
+            return quiet_ms > due_ms + NODE_GRACE_MS
         return source.on_change and quiet_ms > _QUIET_GAPS * source.tick_ms
 
     def excuse_silence(self, now_ms: int) -> None:
-        """Count a device's silence only from now, because the gateway was not listening."""
+        """Count its silence only from now, because the gateway was not listening."""
         self._excused_ms = now_ms
+
+    def on_chosen(self, fields: Fields, now_ms: int) -> None:
+        self.monitor(fields).on_chosen(now_ms)
+        if self.source.node:
+            # Until now, its plan may have asked for long silences.
+            self.excuse_silence(now_ms)
 
     def skip_unseen_ticks(self) -> None:
         """The controller was not watching, so the ticks since the last reading are not loss."""
@@ -168,6 +182,8 @@ class Candidate:
 
     def _overdue_ms(self) -> int:
         source = self.source
+        if self.is_presumed_dead:
+            return -NEVER
         if mark := source.watermark:
             silence_ms = source.node.silence_ticks * source.tick_ms if source.node else 0
             grace_ms = min(max(NODE_GRACE_MS, silence_ms // 2), silence_ms * 3 // 2)
@@ -176,7 +192,7 @@ class Candidate:
         if not times_ms:
             return -NEVER
         if source.on_change or not source.every_ms:
-            return -NEVER if source.is_lost or self.is_presumed_dead else NEVER
+            return -NEVER if source.is_lost else NEVER
         return max(times_ms) + self._misses_to_give_up() * source.every_ms + self._grace_ms
 
     def _misses_to_give_up(self) -> int:

@@ -276,7 +276,7 @@ class SelectionGroup:
         """Take a plan's sources. `in_use` has those that any group wanted before this plan."""
         for name in wanted:
             if name not in in_use:
-                self.candidates[name].monitor(self.fields[name]).on_chosen(now_ms)
+                self.candidates[name].on_chosen(self.fields[name], now_ms)
         ticks_ms = (self.candidates[name].source.tick_ms for name in wanted)
         dwell_ticks = 0 if self.is_searching else self.strategy.dwell_ticks
         self.dwell_until_ms = now_ms + dwell_ticks * min(ticks_ms, default=0)

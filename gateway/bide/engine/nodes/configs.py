@@ -100,7 +100,7 @@ class NodeConfigs:
         # Until it confirms a command, the node may still be following the one before.
         is_unconfirmed = duty_id != node.confirmed_id
         node.silence_ticks = max(silent_ticks, node.silence_ticks * is_unconfirmed)
-        node.duty_id = duty_id
+        node.duty_id, node.planned_silence_ticks = duty_id, silent_ticks
         if command is None and source.heard_ms and now_ms <= node.due_ms:
             # A plan without a command is never confirmed, so the node may be following it already.
             silence_ms = node.silence_ticks * source.tick_ms
