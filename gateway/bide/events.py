@@ -145,6 +145,10 @@ class ClockStep(_Event, frozen=True):
     by_ms: int
 
 
+class Disconnected(_Event, frozen=True):
+    """The gateway has no broker, and so cannot hear the sources that use it."""
+
+
 class Reconnected(_Event, frozen=True):
     """The gateway can hear its sources again, after a start or after its broker was away."""
 
@@ -155,6 +159,9 @@ class End(_Event, frozen=True):
 
 InputEvent = Reading | Description | Presence | Refusal
 SourceEvent = InputEvent | NodeFrame
-OwnEvent = SetQuery | Pin | Proposal | Clock | ClockStep | Reconnected | End | SiteParcel | Upstream
+BrokerChange = Disconnected | Reconnected
+OwnEvent = (
+    SetQuery | Pin | Proposal | Clock | ClockStep | BrokerChange | End | SiteParcel | Upstream
+)
 FleetChange = Retire | Rename | Replace
 Event = SourceEvent | OwnEvent | FleetChange

@@ -26,9 +26,11 @@ class Kind(StrEnum):
     CLOCK = auto()
     OUTPUT = auto()
     DISK = auto()
+    BROKER = auto()
 
 
 HEALTH_KINDS = tuple(kind for kind in Kind if kind is not Kind.RULE)
+_OF_THE_GATEWAY = (Kind.OUTPUT, Kind.DISK, Kind.BROKER)
 
 
 class State(StrEnum):
@@ -85,7 +87,7 @@ FINAL_STATES = frozenset(State) - {state for state, _ in TRANSITIONS}
 
 
 class Trouble(Struct, omit_defaults=True):
-    """What is wrong with one source, output or disk. It is stored, so fields may only be added."""
+    """What is wrong with one source or other thing. It is stored, so fields may only be added."""
 
     name: str
     # It follows the name, as in "shed: last heard at 03:10 on 5 Jan".
@@ -134,7 +136,7 @@ class Alarm(Struct, omit_defaults=True):
     @property
     def sources(self) -> tuple[str, ...]:
         """All that it has been about, also those that have recovered."""
-        return () if self.kind in (Kind.OUTPUT, Kind.DISK) else tuple(self.troubles)
+        return () if self.kind in _OF_THE_GATEWAY else tuple(self.troubles)
 
     @property
     def reading(self) -> AlarmReading | None:

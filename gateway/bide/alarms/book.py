@@ -95,6 +95,6 @@ class AlarmBook:
         return changes
 
     def _reminder_ms(self, alarm: Alarm) -> int:
-        if alarm.kind in (Kind.RULE, Kind.LOST):
+        if alarm.kind in (Kind.RULE, Kind.LOST, Kind.BROKER):
             return self._remind_ms
         return max(self._remind_ms, limits.SLOW_REMINDER_MS)

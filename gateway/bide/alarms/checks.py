@@ -24,6 +24,8 @@ class Moment(NamedTuple):
     now_ms: int
     zone: tzinfo
     has_broker: bool = True
+    # The last time at which an alarm said that the broker could not be reached.
+    cut_off_ms: int | None = None
 
 
 def _silence(source: Source, is_raised: bool, moment: Moment) -> Trouble | None:
@@ -31,12 +33,22 @@ def _silence(source: Source, is_raised: bool, moment: Moment) -> Trouble | None:
         return None
     lost_ms = source.life.lost_ms or moment.now_ms
     heard_ms = source.heard_ms or lost_ms
+    if not is_raised and _may_yet_return(heard_ms, lost_ms, moment):
+        return None
     detail = f"last heard at {clock_time(heard_ms, moment.zone)}"
     if not moment.has_broker:
         detail += "; the gateway cannot reach its broker"
     elif (battery := battery_of(source)) and battery.is_low:
         detail += f", with a low battery ({battery})"
     return Trouble(source.name, detail, silence_ms=(heard_ms, lost_ms))
+
+
+def _may_yet_return(heard_ms: int, lost_ms: int, moment: Moment) -> bool:
+    """Once the broker is back, a source gets as long to return as it took to be lost."""
+    if moment.cut_off_ms is None or heard_ms > moment.cut_off_ms:
+        return False
+    patience_ms = max(lost_ms - heard_ms, limits.SHORTEST_RETURN_MS)
+    return 0 <= moment.now_ms - moment.cut_off_ms < patience_ms
 
 
 def _rejections(source: Source, is_raised: bool, moment: Moment) -> Trouble | None:
@@ -115,6 +127,14 @@ def check_output(
     if not is_raised and moment.now_ms - since_ms < limits.FAILING_OUTPUT_MS:
         return None
     return Trouble(name, f"it has failed since {clock_time(since_ms, moment.zone)} ({cause})")
+
+
+def check_broker(since_ms: int, is_raised: bool, moment: Moment) -> Trouble | None:
+    """`since_ms` is when the gateway last had its broker, or else when it started."""
+    if moment.has_broker or not (is_raised or moment.now_ms - since_ms >= limits.ABSENT_BROKER_MS):
+        return None
+    since = clock_time(since_ms, moment.zone)
+    return Trouble("the broker", f"no source has been heard through it since {since}")
 
 
 def check_disk(folder: str, total_bytes: int, free_bytes: int, is_raised: bool) -> Trouble | None:

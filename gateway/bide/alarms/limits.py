@@ -8,7 +8,7 @@ NAMED_IN_A_MESSAGE = 10
 
 # A rule over windows that has been unknown for this long is news when it is true again.
 LONG_UNKNOWN_MS = HOUR_MS
-# Only rules and lost sources are urgent enough to be repeated more often than this.
+# Only rules, lost sources and the broker are urgent enough to be repeated more often than this.
 SLOW_REMINDER_MS = DAY_MS
 
 # A health alarm waits no longer than this for more sources with the same trouble.
@@ -23,6 +23,7 @@ LONGEST_RETURN_MS = HOUR_MS
 ESTABLISHED_MESSAGES = 3
 ESTABLISHED_MS = 10 * MINUTE_MS
 
+ABSENT_BROKER_MS = MINUTE_MS
 FAILING_OUTPUT_MS = 10 * MINUTE_MS
 # After a start, an output has this long to fail again before it counts as working.
 FIRST_ATTEMPT_MS = 2 * MINUTE_MS

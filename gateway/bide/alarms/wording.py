@@ -18,6 +18,7 @@ _TITLES = {
     Kind.CLOCK: ("Wrong clock", "Clock right again", "sources"),
     Kind.OUTPUT: ("Output failing", "Output working again", "outputs"),
     Kind.DISK: ("Disk nearly full", "Disk has room again", "disks"),
+    Kind.BROKER: ("Unreachable", "Reached again", "brokers"),
 }
 _MORE_MAY_FOLLOW = "Sources that report less often may join this alarm, with no further message."
 

@@ -62,7 +62,7 @@ class Life(Struct, omit_defaults=True):
     woken_ms: int | None = None
     # Its silence counts only from this time, because the gateway was not listening before.
     watched_from_ms: int | None = None
-    # The gateway's downtime during the outage, which does not count towards going dormant.
+    # For how much of the outage the gateway was down or had no broker. It puts off going dormant.
     unwatched_ms: int = 0
 
     def enter(self, stage: Stage, time_ms: int) -> None:

@@ -233,7 +233,7 @@ class Coordinator:
             change = change._replace(after_id=newest_id, moved_ms=moved_ms)
             self._earlier_clock_id = newest_id
         self._registry.step_clock(by_ms, now_ms)
-        self._life_cycle.reschedule()
+        self._life_cycle.step_clock(by_ms)
         self._queries.step_clock(change)
         self._controller.step_clock(by_ms, now_ms)
         for name, query in list(self._queries.running.items()):

@@ -273,7 +273,10 @@ class Engine:
                 plan = plan and self._parts.fleet.follow_renames(plan)
                 if not (plan and self._queries.runs(event.name, plan.text)):
                     self._coordinator.set_query(event.name, plan, now_ms, event.open_ms)
+            case events.Disconnected():
+                self._parts.life_cycle.lose_broker(now_ms)
             case events.Reconnected():
+                self._parts.life_cycle.regain_broker(now_ms)
                 self._parts.after_outage(now_ms, now_ms)
             case events.ClockStep():
                 self._coordinator.step_clock(event.by_ms, now_ms)

@@ -44,7 +44,15 @@ class LifeCycle:
         self._queries = queries
         self._controller = controller
         self._effects = effects
+        # Since when the gateway has had no broker.
+        self._cut_off_ms: int | None = None
         self.reschedule()
+
+    def save(self) -> int | None:
+        return self._cut_off_ms
+
+    def load(self, state: int | None) -> None:
+        self._cut_off_ms = state
 
     def reschedule(self) -> None:
         """Set all timers afresh, after the sources' times have changed."""
@@ -77,6 +85,27 @@ class LifeCycle:
             else:
                 source.life.unwatched_ms += away_ms
             self._registry.note_change(source)
+        self.reschedule()
+
+    def lose_broker(self, now_ms: int) -> None:
+        """Sources are still lost, since nothing is known of them. But none goes dormant."""
+        if self._cut_off_ms is None:
+            self._cut_off_ms = now_ms
+
+    def regain_broker(self, now_ms: int) -> None:
+        cut_off_ms, self._cut_off_ms = self._cut_off_ms, None
+        if cut_off_ms is None:
+            return
+        for source in self._registry.sources.values():
+            life = source.life
+            if life.stage is Stage.LOST:
+                life.unwatched_ms += max(0, now_ms - max(cut_off_ms, life.lost_ms or 0))
+                self._registry.note_change(source)
+                self._schedule(source)
+
+    def step_clock(self, by_ms: int) -> None:
+        if self._cut_off_ms is not None:
+            self._cut_off_ms += by_ms
         self.reschedule()
 
     def advance(self, now_ms: int) -> None:
@@ -156,7 +185,8 @@ class LifeCycle:
     def next_change_ms(self, source: Source) -> int:
         if source.life.stage is Stage.HEARD:
             return self._overdue_ms(source)
-        if source.life.stage is Stage.LOST and self._settings.times_out:
+        is_watched = self._settings.times_out and self._cut_off_ms is None
+        if source.life.stage is Stage.LOST and is_watched:
             return self._dormant_ms(source)
         return NEVER
 

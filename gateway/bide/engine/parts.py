@@ -46,6 +46,7 @@ class Parts:
         # Every part that has state, in the order of loading. The names are stored.
         self._stateful: dict[str, Part] = {
             "sources": registry,
+            "life": life_cycle,
             "sites": self.sites,
             "queries": coordinator,
             "nodes": configs,

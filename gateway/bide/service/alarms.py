@@ -9,7 +9,7 @@ from functools import partial
 from bide.alarms import limits
 from bide.alarms.alarm import HEALTH_KINDS, Alarm, Kind, State, Trigger, Trouble
 from bide.alarms.book import AlarmBook
-from bide.alarms.checks import SOURCE_CHECKS, Moment, check_disk, check_output
+from bide.alarms.checks import SOURCE_CHECKS, Moment, check_broker, check_disk, check_output
 from bide.alarms.health import HealthAlarms
 from bide.alarms.rules import RuleAlarms, is_pattern, rename_source, subject_of
 from bide.config.alarms import AlarmsConfig
@@ -51,7 +51,9 @@ class Alarms(Output):
         stored_results = self._latest.load(host.store)
         # A store from before alarms were kept may hold rules that are true, and have notified.
         self._to_adopt = None if host.store.note(_ADOPTED_NOTE) else stored_results
-        self._started_ms = self._surveyed_ms = host.time_ms()
+        self._started_ms = self._surveyed_ms = self._connected_ms = host.time_ms()
+        # The last time at which an alarm about the broker was open.
+        self._cut_off_ms: int | None = None
 
     def open(self) -> list[Alarm]:
         """The oldest first. They are not copies."""
@@ -116,6 +118,8 @@ class Alarms(Output):
         watched = self._engine.sources
         if kinds and self._config.ignore:
             watched = {name: each for name, each in watched.items() if not self._ignores(name)}
+        if Kind.BROKER in kinds:
+            moment = self._survey_broker(moment)
         for kind in HEALTH_KINDS:
             if kind not in kinds:
                 health.withdraw(kind, lambda name: True, moment.now_ms)
@@ -127,6 +131,18 @@ class Alarms(Output):
                 # If the disk cannot be asked, the next commit will say why.
                 with suppress(OSError):
                     health.follow(kind, self._full_disk(), moment.now_ms)
+
+    def _survey_broker(self, moment: Moment) -> Moment:
+        """It comes first, so that one alarm about the broker stands for its silent sources."""
+        now_ms = moment.now_ms
+        if moment.has_broker or now_ms < self._connected_ms:
+            self._connected_ms = now_ms
+        # One that is dismissed unseen must not go on hiding lost sources.
+        if any(each.kind is Kind.BROKER for each in self.open()):
+            self._cut_off_ms = now_ms
+        trouble = check_broker(self._connected_ms, bool(self._health.raised(Kind.BROKER)), moment)
+        self._health.follow(Kind.BROKER, [trouble] if trouble else [], now_ms)
+        return moment._replace(cut_off_ms=now_ms if trouble else self._cut_off_ms)
 
     def _failing_outputs(self, moment: Moment) -> list[Trouble]:
         raised = self._health.raised(Kind.OUTPUT)

@@ -12,7 +12,7 @@ from bide.config import Config, check_query_name
 from bide.config.addresses import Address
 from bide.engine import Engine
 from bide.errors import UsageError, suggest
-from bide.events import FleetChange, Pin, Reconnected, SetQuery, Upstream
+from bide.events import Disconnected, FleetChange, Pin, Reconnected, SetQuery, Upstream
 from bide.inputs.decoder import Decoder
 from bide.query.mistake import QueryError
 from bide.query.parser import parse
@@ -55,6 +55,8 @@ class Gateway:
         # The texts of stored queries that do not parse, because their plug-in is gone.
         self.suspended: dict[str, str] = {}
         self._store = store
+        # Whether the engine has been told that there is no broker.
+        self._is_cut_off = False
         self._client_id = _client_id(store)
         self._loop = loop = Loop(config, store)
         self.clock, self.engine, self.started_ms = loop.clock, loop.engine, loop.started_ms
@@ -135,6 +137,9 @@ class Gateway:
         self.connection.start(self._router.filters, former_filters)
 
     def turn(self) -> None:
+        if not (self.connection.is_connected or self._is_cut_off):
+            self._is_cut_off = True
+            self._loop.step(Disconnected())
         self._loop.turn(self._router)
         self.outputs.turn()
 
@@ -208,6 +213,7 @@ class Gateway:
         self._router.send_update(name, message, is_camera)
 
     def _on_connect(self) -> None:
+        self._is_cut_off = False
         self._loop.step(Reconnected())
         self._loop.after_commit(lambda: self._router.configure(self.engine.configurations()))
         self._loop.after_commit(self._router.on_connect)

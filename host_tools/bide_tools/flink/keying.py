@@ -7,7 +7,7 @@ import msgspec
 
 from bide.core.stored_source import StoredSource
 from bide.errors import UsageError
-from bide.events import Clock, ClockStep, FleetChange, Reconnected, SourceEvent
+from bide.events import BrokerChange, Clock, ClockStep, FleetChange, SourceEvent
 from bide.query.parser import parse
 from bide.query.plan import Enough
 from bide.service.journal import Start, decode_event
@@ -41,7 +41,7 @@ def split(file: JournalFile, shards: int) -> Iterator[tuple[str, JournalFile]]:
             # A shard that does not have the source passes it over.
             for part in parts:
                 part.append((now_ms, encoded))
-        elif isinstance(event, Start | ClockStep | Reconnected):
+        elif isinstance(event, Start | ClockStep | BrokerChange):
             for part in parts:
                 part += [] if before_ms is None else [(before_ms, _CLOCK)]
                 part.append((now_ms, encoded))

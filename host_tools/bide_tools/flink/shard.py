@@ -9,7 +9,7 @@ from bide.core.limits import REMEMBERED_IDENTITIES
 from bide.core.stored_source import StoredSource, from_stored
 from bide.core.times import DAY_MS, NEVER
 from bide.engine import Engine
-from bide.events import Clock, ClockStep, Event, NodeFrame, Reconnected, SetQuery, SourceEvent
+from bide.events import BrokerChange, Clock, ClockStep, Event, NodeFrame, SetQuery, SourceEvent
 from bide.query.plan import Range
 from bide.records import Result
 from bide.service.journal import Start, decode_event
@@ -53,7 +53,7 @@ class Shard:
                 self._wait_until(now_ms)
                 if isinstance(event, SourceEvent):
                     self._step(now_ms, self._renamed(event))
-                elif isinstance(event, Reconnected):
+                elif isinstance(event, BrokerChange):
                     self._step(now_ms, event)
         self._revisable_from_ms = self._now_ms - self._keep_ms
         self._history.chunks.close(self._revisable_from_ms - self._longest_window_ms())

@@ -60,8 +60,32 @@ def test_a_health_alarm_is_off_until_asked_for(bench, toml):
     assert (bench.news(), bench.states()) == ([], [])
 
 
-def test_an_alarm_says_when_the_broker_is_the_cause(bench):
+def test_without_a_broker_one_alarm_names_it_and_only_a_source_that_stays_away_is_lost(bench):
+    sound = {"freezer": 10, "shed": 600}
+    bench.begin(ON + "alarms.remind = 'never'")
+    run(bench, sound | {"dies": 60}, 1800, stride=60)
+    bench.broker.is_connected = False
+    bench.wait(3600, stride=60)
+    bench.crash()
+    bench.wait(120, stride=60)
+    assert bench.titles() == ["Unreachable: the broker"]
+    bench.broker.is_connected = True
+    bench.crash()
+    run(bench, sound, 1200, stride=60)
+    assert bench.titles() == ["Reached again: the broker", "Lost: dies"]
+
+
+def test_a_broker_that_keeps_dropping_out_briefly_hides_no_lost_source(bench):
     bench.begin(ON)
+    run(bench, {"freezer": 10}, 40)
+    for _ in range(3):
+        for bench.broker.is_connected in (False, True):
+            bench.wait(70, stride=10)
+    assert bench.titles() == ["Lost: freezer"]
+
+
+def test_with_no_alarm_for_the_broker_a_lost_sources_alarm_gives_it_as_the_cause(bench):
+    bench.begin("alarms.health = ['lost']")
     run(bench, {"freezer": 10}, 40)
     bench.broker.is_connected = False
     bench.wait(300, stride=60)

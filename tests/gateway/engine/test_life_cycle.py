@@ -7,7 +7,7 @@ from bide.config.loader import WindowsConfig
 from bide.core.life import TRANSITIONS, Stage, Trigger
 from bide.engine import Engine, StageChanged, sources
 from bide.errors import UsageError
-from bide.events import Clock, Description, Presence
+from bide.events import Clock, Description, Disconnected, Presence, Reconnected
 from support.engines import ORIGIN, Live, at, reading
 from support.sites import Region
 
@@ -140,6 +140,28 @@ def test_the_gateways_downtime_is_nobodys_silence():
         ("dead", "lost", OVERDUE),
         ("dies", "lost", 30 * DAY + OVERDUE),
         ("dead", "dormant", 30 * DAY + OVERDUE + 50 * MINUTE),
+    ]
+    live.stored()
+
+
+@pytest.mark.parametrize("down_for", [0, DAY])
+def test_nothing_goes_dormant_for_want_of_a_broker(down_for):
+    live = Watched()
+    live.send(0, "dead", 1)
+    for name in ("sound", "dies"):
+        live.send(10 * MINUTE, name, 1)
+    live.step(Disconnected())
+    live.wait_until(DAY)
+    live.restart(DAY + down_for)
+    live.step(Disconnected())
+    live.wait_until(3 * DAY)
+    live.step(Reconnected())
+    for minute in range(1, 90):
+        live.send(3 * DAY + minute * MINUTE, "sound", 1)
+    assert live.changes[3:] == [
+        ("sound", "heard", 3 * DAY + MINUTE),
+        ("dead", "dormant", 3 * DAY + OVERDUE + 50 * MINUTE),
+        ("dies", "dormant", 3 * DAY + HOUR),
     ]
     live.stored()
 

@@ -6,7 +6,7 @@ from bide.config import Config
 from bide.core.presets import Preset
 from bide.core.traits import Traits
 from bide.engine import Configure, Engine
-from bide.events import Clock, ClockStep, Description, Reading, Reconnected, SetQuery
+from bide.events import Clock, ClockStep, Description, Disconnected, Reading, Reconnected, SetQuery
 from bide.records import Result
 from bide.service.journal import JournalledEngine
 from bide.service.store.writer import Store
@@ -57,6 +57,7 @@ class Gateway:
         self._uncommitted = [(self.now_ms, None)]
         for name, text in (dict.fromkeys(self.store.queries()) | self.queries).items():
             self._step(SetQuery(name, text))
+        self._step(Disconnected())
         self._step(Reconnected())
         self._on_commit.append(lambda: self._publish(self.engine.configurations()))
 
