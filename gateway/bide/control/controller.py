@@ -326,11 +326,15 @@ class Controller:
 
     def _doubt_the_quiet(self, group: SelectionGroup, heard: str) -> None:
         """A spare that could serve has just reported. It is preferred to one that may be dead."""
-        if group.selection.count is None or heard in group.wanted or not group.fits[heard].is_good:
+        spare = group.fits[heard]
+        if group.selection.count is None or heard in group.wanted or not spare.can_serve:
             return
         for name in group.wanted:
             candidate = group.candidates.get(name)
-            if candidate and candidate.is_available and candidate.is_unusually_quiet(self._now_ms):
+            # A quiet device may still be right, but a quiet node holds up the windows.
+            if not (candidate and (spare.is_good or candidate.source.node)):
+                continue
+            if candidate.is_available and candidate.is_unusually_quiet(self._now_ms):
                 candidate.is_presumed_dead = True
                 self._judge(name)
 

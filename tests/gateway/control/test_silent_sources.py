@@ -9,14 +9,14 @@ from support.fleets import Fleet
 ANY = "SELECT AVG(x) FROM ANY 1 OF * [RANGE 1 MINUTE]"
 
 
-@pytest.mark.parametrize("is_asleep", [False, True])
-def test_a_node_that_has_not_heard_its_command_gives_way_to_a_spare(is_asleep):
+@pytest.mark.parametrize(("is_asleep", "policy"), [(True, ""), (False, " QUALITY accuracy <= 1")])
+def test_a_node_that_has_not_heard_its_command_gives_way_to_any_spare(is_asleep, policy):
     fleet = Fleet("SELECT AVG(x) FROM 'hourly' [RANGE 1 HOUR]")
-    fleet.node("hourly", 1)
-    fleet.node("spare", 2)
+    fleet.node("hourly", 1, accuracy=2)
+    fleet.node("spare", 2, accuracy=2)
     (fleet.sleepers if is_asleep else fleet.unreachable).add("hourly")
     fleet.run_until(600)
-    fleet.set_query("any", ANY)
+    fleet.set_query("any", ANY + policy)
     fleet.run_until(700)
     assert fleet.serving("any") == ["hourly"]
     fleet.restart()
