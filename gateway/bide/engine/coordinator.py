@@ -2,15 +2,11 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from copy import deepcopy
-from dataclasses import replace
-from functools import partial
 
 from msgspec import Struct
 
 from bide import events
 from bide.control.controller import ControlEffects, Controller, ControllerState
-from bide.control.views import QueryView, view_of
 from bide.core.history import History
 from bide.core.limits import LARGE_CLOCK_STEP_MS
 from bide.core.times import NEVER
@@ -209,21 +205,6 @@ class Coordinator:
         """The queries of the gateways above have changed, so any node's plan may change."""
         self._queries.set_upstream(upstream)
         self._replan_nodes(now_ms)
-
-    def preview(self, name: str, plan: Plan, now_ms: int) -> list[QueryView]:
-        """Run a trial controller, on copies, with this query added or revised."""
-        history, running = History(), self._controller.queries
-        is_read_anyway = partial(self._queries.is_read_anyway, drafts={name: plan})
-        sources = deepcopy(self._registry.sources)
-        trial = Controller(self._settings, history, sources, is_read_anyway)
-        contexts = {key: query.context for key, query in running.items()}
-        for key, context in (contexts | {name: self._queries.context(name, plan)}).items():
-            if context.plan.selection:
-                state = deepcopy(running[key].state) if key in running else None
-                trial.set_query(replace(context, history=history), now_ms, state)
-        trial.advance(now_ms + 1)
-        trial.settle()
-        return [view_of(query) for query in trial.queries.values()]
 
     def step_clock(self, by_ms: int, now_ms: int) -> None:
         change = ClockChange(by_ms, now_ms, self._earlier_clock_id, {})

@@ -12,6 +12,7 @@ from bide.core.times import parse_zone
 from bide.engine import checkpoint
 from bide.engine.effects import AnswerSite, Configure, Effect
 from bide.engine.parts import Parts
+from bide.engine.preview import Rehearsal
 from bide.engine.view import Demand
 from bide.forwarding.needs import Needs
 from bide.query.parser import parse
@@ -123,7 +124,12 @@ class Engine:
 
     def preview(self, name: str, text: str) -> list[QueryView]:
         """What `control` would give if this query were added or revised. Changes nothing."""
-        return self._coordinator.preview(name, parse(text, name), self._now_ms)
+        return self.rehearsal(name, text).run()
+
+    def rehearsal(self, name: str, text: str) -> Rehearsal:
+        """A preview whose slow part is still to be run, for a caller that has another thread."""
+        draft = self._queries.context(name, parse(text, name))
+        return Rehearsal(draft, self._registry, self._queries, self._controller, self._now_ms)
 
     def demand(self, source: str) -> Demand:
         """What the queries that have chosen this camera ask of it."""

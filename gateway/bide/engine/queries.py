@@ -256,17 +256,14 @@ class Queries:
     def set_upstream(self, upstream: Upstream) -> None:
         self.upstream, self.upstream_needs = upstream, Needs(upstream.site, upstream.asked)
 
-    def plain_plans_reading(
-        self, source: Source, drafts: Mapping[str, Plan] | None = None
-    ) -> list[Plan]:
-        """This gateway's and those from above. `drafts` count as if they had been set."""
-        own = ({**self._plain, **drafts} if drafts else self._plain).values()
-        reading = [plan for plan in own if not plan.selection and plan.reads(source)]
+    def plain_plans_reading(self, source: Source) -> list[Plan]:
+        """This gateway's and those from above."""
+        reading = [plan for plan in self._plain.values() if plan.reads(source)]
         return reading + self.upstream_needs.plans_reading(source)
 
-    def is_read_anyway(self, source: Source, drafts: Mapping[str, Plan] | None = None) -> bool:
+    def is_read_anyway(self, source: Source) -> bool:
         """Whether a plain query keeps the source awake, whatever the controller chooses."""
-        return bool(self.plain_plans_reading(source, drafts))
+        return bool(self.plain_plans_reading(source))
 
     def plain_groups_of(self, sources: Sequence[Source]) -> list[WindowGroup]:
         plain = (each for each in self.running.values() if not each.context.plan.selection)

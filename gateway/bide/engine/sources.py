@@ -36,7 +36,7 @@ class RegistryState(Struct):
     identities: dict[int, bytearray]
 
 
-class _Listed(dict[str, Source]):
+class ListedSources(dict[str, Source]):
     """The listed sources. Indexing also finds a retired one, to which a slot may still refer."""
 
     def __init__(self, retired: dict[str, Source]) -> None:
@@ -52,7 +52,7 @@ class SourceRegistry:
 
     def __init__(self, settings: Settings, history: History, effects: Effects) -> None:
         self.retired: dict[str, Source] = {}
-        self.sources: dict[str, Source] = _Listed(self.retired)
+        self.sources: dict[str, Source] = ListedSources(self.retired)
         self.directory = Directory(self._all, history)
         self.screens: dict[str, Screen] = {}
         self._settings = settings

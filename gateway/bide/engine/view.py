@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 
 from bide.control.views import QueryView
 from bide.engine.effects import AnswerSite, Configure
+from bide.engine.preview import Rehearsal
 from bide.events import FleetChange, Upstream
 from bide.forwarding.needs import Needs
 from bide.query.plan import Plan
@@ -67,6 +68,8 @@ class EngineView(Protocol):
     def candidates(self) -> set[str]: ...
 
     def preview(self, name: str, text: str) -> list[QueryView]: ...
+
+    def rehearsal(self, name: str, text: str) -> Rehearsal: ...
 
     def demand(self, source: str) -> Demand: ...
 

@@ -2,7 +2,7 @@ import pytest
 
 from bide.core.traits import Traits
 from bide.engine import Improve
-from bide.events import Pin, Proposal
+from bide.events import Pin, Proposal, Retire
 from bide.query.mistake import QueryError
 from support.engines import at, bounds, replay, series, values
 from support.fleets import Fleet
@@ -238,6 +238,21 @@ def test_a_preview_is_what_then_happens_and_changes_nothing():
     roles = lambda views: [[c.role for c in each.groups[0].candidates] for each in views]  # noqa: E731
     assert roles(preview) == roles(fleet.engine.control())
     assert roles(preview) == [["leaving", "joining"], ["spare", "serving"]]
+
+
+def test_a_rehearsal_shares_no_state_with_the_engine_so_another_thread_can_run_it():
+    fleet = Fleet(ANY)
+    for name in ("retired", "cheap", "fine"):
+        fleet.node(name, accuracy=len(name))
+        fleet.run_until(int(fleet.seconds) + 30)
+    fleet.kill("retired")
+    fleet.step(Retire("retired"))
+    draft = "q2", ANY + " QUALITY accuracy <= 4"
+    expected, rehearsal = fleet.engine.preview(*draft), fleet.engine.rehearsal(*draft)
+    fleet.kill("fine")
+    fleet.set_query("plain", "SELECT AVG(x) FROM * [RANGE 1 MINUTE]")
+    fleet.run_until(400)
+    assert rehearsal.run() == expected != fleet.engine.preview(*draft)
 
 
 def test_a_proposal_is_taken_only_if_it_is_valid_and_better(monkeypatch):

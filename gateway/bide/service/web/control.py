@@ -1,5 +1,7 @@
 """The API's routes for the controller: its plan, its decisions, previews and pins."""
 
+import asyncio
+
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
@@ -23,6 +25,7 @@ _UNNAMED = "(new)"
 class ControlApi:
     def __init__(self, link: Link) -> None:
         self._link = link
+        self._one_preview = asyncio.Lock()
 
     def routes(self) -> list[Route]:
         return [
@@ -46,13 +49,17 @@ class ControlApi:
         if draft.name is not None:
             check_query_name(draft.name)
         name, plan = draft.name or _UNNAMED, parse(draft.text)
-        before, after = await self._link.call(
-            lambda: (
-                take_snapshot(gateway, with_control=True),
-                gateway.engine.preview(name, draft.text),
+        # Planning can take a second, so it runs neither on the gateway's loop nor on the API's.
+        async with self._one_preview:
+            before, rehearsal = await self._link.call(
+                lambda: (
+                    take_snapshot(gateway, with_control=True, spares=0),
+                    gateway.engine.rehearsal(name, draft.text),
+                )
             )
-        )
-        return answer(_preview_of(name, plan, before, after))
+            return await asyncio.to_thread(
+                lambda: answer(_preview_of(name, plan, before, rehearsal.run()))
+            )
 
     async def _pin(self, request: Request) -> Response:
         pinning, gateway = await read_body(request, Pinning), self._link.gateway
