@@ -1,6 +1,7 @@
 """bide alarms"""
 
 import sys
+from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -114,15 +115,20 @@ def _gateway(context: typer.Context, config: Path | None, url: str | None) -> "A
 
 
 def _print(found: "list[AlarmView]", json: bool, if_none: str) -> None:
-    from bide_tools.cli.printing import print_table
     from bide_tools.cli.status_report import print_json
 
     if json:
         print_json(found)
     elif found:
-        print_table(("id", "opened", "state", "alarm", "details"), map(_row, found))
+        print_alarms(found)
     else:
         print(if_none)
+
+
+def print_alarms(found: "Iterable[AlarmView]") -> None:
+    from bide_tools.cli.printing import print_table
+
+    print_table(("id", "opened", "state", "alarm", "details"), map(_row, found))
 
 
 def _row(alarm: "AlarmView") -> tuple[str, ...]:

@@ -10,11 +10,12 @@ from bide_tools.cli.gateway_options import (
 
 
 def status(config: ConfigOption = None, url: UrlOption = None, json: JsonOption = False) -> None:
-    """Show a running gateway's sources, queries, counts and latest decisions."""
+    """Show a running gateway's open alarms, sources, queries, counts and latest decisions."""
     from bide_tools.cli.status_report import print_json, print_status
 
-    answer = find_gateway(config, url).status()
+    gateway = find_gateway(config, url)
+    answer = gateway.status()
     if json:
         print_json(answer)
     else:
-        print_status(answer, options_for(config, url))
+        print_status(answer, gateway.alarms(), options_for(config, url))

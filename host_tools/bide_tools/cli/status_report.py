@@ -8,7 +8,9 @@ import msgspec
 
 from bide.core.text import printable
 from bide.core.times import SECOND_MS, describe_duration, parse_zone
+from bide.service.web.alarm_shapes import AlarmView
 from bide.service.web.shapes import QueryView, SourceView, Status
+from bide_tools.cli.alarms import print_alarms
 from bide_tools.cli.backfill import describe
 from bide_tools.cli.control_report import negotiation, print_decisions
 from bide_tools.cli.printing import print_table
@@ -24,7 +26,7 @@ def print_json(answer: object) -> None:
     print(msgspec.json.encode(answer).decode())
 
 
-def print_status(status: Status, where: Sequence[str]) -> None:
+def print_status(status: Status, alarms: Sequence[AlarmView], where: Sequence[str]) -> None:
     """`where` holds the options with which the gateway was reached."""
     broker = "connected to" if status.broker_connected else "NOT connected to"
     print(f"Running for {time_between(status.started, status.now)}, and {broker} its broker.")
@@ -33,6 +35,9 @@ def print_status(status: Status, where: Sequence[str]) -> None:
     if counted := _counts(status.outputs):
         print(f"Inputs and outputs: {counted}.")
     print()
+    if alarms:
+        print_alarms(alarms)
+        print()
     if status.sources:
         print_table(_SOURCE_HEAD, (_source_row(each, status.now) for each in status.sources))
         for source in (each for each in status.sources if each.clock):

@@ -55,6 +55,7 @@ def test_a_low_battery_is_logged_listed_snoozed_and_counted(gateway, client):
     assert (alarm["title"], alarm["reading"]["unit"]) == ("Low battery: door\\x", "%")
     assert "alarm 1: Low battery" in running.log
     assert get(running, "/api/status")["sources"][0]["battery_low"]
+    assert command()[1] in bide("status", "--config", running.config).stdout
 
     assert command("snooze", 1, "8h")[1].startswith("Snoozed alarm 1 until ")
     running.process.kill()
