@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from bide.errors import BideError
-from bide_tools.bench import ingest, month, nodes, replay, sources, start
+from bide_tools.bench import history, ingest, month, nodes, replay, sources, start
 from bide_tools.bench.processes import run
 from bide_tools.cli import bench as command
 from support.processes import bide
@@ -60,3 +60,9 @@ def test_without_node_the_other_rows_are_given(monkeypatch, capsys):
 def test_an_unknown_name_lists_the_known():
     done = bide("bench", "fast")
     assert (done.returncode, "start, replay" in done.stderr) == (2, True)
+
+
+@pytest.mark.full
+def test_history_is_measured_against_its_baselines():
+    rows = history.measure(sources=2, days=1, chart_days=50).rows
+    assert [row["unit"] for row in rows if row["ratio"] > 0] == ["s", "MiB", "ms", "ms"]

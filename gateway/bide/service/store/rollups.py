@@ -9,7 +9,8 @@ query's rollups are valid up to a time, which a revision moves back.
 """
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from copy import copy
 from typing import NamedTuple, TypeVar
 
 import msgspec
@@ -27,6 +28,9 @@ HALF_DAY_MS = 12 * HOUR_MS
 _READINGS = "rolled up readings"
 _RESULTS = "rolled up results of "
 _STEP_ROWS = 1000
+# A batch is large enough to have several readings of each series, and yet quick to write.
+_BATCH_ROWS = 50_000
+_BATCH_BUCKETS = 2500
 
 _encode = msgspec.msgpack.Encoder().encode
 _decode = checked(msgspec.msgpack.Decoder(Bucket).decode)
@@ -120,6 +124,7 @@ class Rollups(RollupReader):
 
     def __init__(self, store: StoreReader) -> None:
         super().__init__(store)
+        store.connection.create_function("merged", 2, _merge_encoded, deterministic=True)
         # By query: how far its results have been read, which may be within an unfinished hour.
         self._read_until_ms: dict[str, int] = {}
 
@@ -134,8 +139,9 @@ class Rollups(RollupReader):
             self._set_valid(query, min(floor(end_ms - 1, HOUR_MS), self.valid_until_ms(query)))
 
     def update(self, now_ms: int) -> Iterator[None]:
-        while self._add_readings():
-            yield
+        (until_id,) = self._execute("SELECT coalesce(max(id), 0) FROM readings").fetchone()
+        while self.last_reading_id < until_id:
+            yield from self._add_readings(until_id)
         for query in self._store.queries():
             yield from self._add_results(query, floor(now_ms, HOUR_MS))
 
@@ -148,36 +154,35 @@ class Rollups(RollupReader):
             ).rowcount:
                 yield
 
-    def _add_readings(self) -> bool:
-        rows = self._execute(
-            "SELECT id, query, sample FROM readings WHERE id > ? ORDER BY id LIMIT ?",
-            (self.last_reading_id, _STEP_ROWS),
-        ).fetchall()
+    def _add_readings(self, until_id: int) -> Iterator[None]:
+        """Gather a batch of readings, and then merge it in within one step."""
+        renames, last_id = self._store.renames, self.last_reading_id
+        naming, until_id = renames.naming, min(until_id, last_id + _BATCH_ROWS)
         hours: dict[tuple[int, SeriesKey], Bucket] = {}
-        for row_id, log, text in rows:
-            if not log:
-                sample = self._store.renames.follow_sample(row_id, decode_sample(text))
+        while last_id < until_id and len(hours) < _BATCH_BUCKETS:
+            rows = self._execute(
+                "SELECT id, query, sample FROM readings WHERE id > ? ORDER BY id LIMIT ?",
+                (last_id, _STEP_ROWS),
+            ).fetchall()
+            for row_id, text in ((row_id, text) for row_id, log, text in rows if not log):
+                sample = renames.follow_sample(row_id, decode_sample(text))
                 hour_ms = floor(sample.time_ms, HOUR_MS)
                 for field, bucket in buckets_of(sample):
                     _merge(hours, (hour_ms, SeriesKey(sample.source, field)), bucket)
-        for (hour_ms, key), bucket in hours.items():
-            for width_ms in (HOUR_MS, HALF_DAY_MS):
-                self._merge_stored(width_ms, floor(hour_ms, width_ms), key, bucket)
-        if rows:
-            set_mark(self._store.connection, _READINGS, rows[-1][0])
-        return len(rows) == _STEP_ROWS
-
-    def _merge_stored(self, width_ms: int, time_ms: int, key: SeriesKey, bucket: Bucket) -> None:
-        stored = self._execute(
-            "SELECT bucket FROM rollups"
-            " WHERE (width_ms, time_ms, query, source, name, tags, naming)"
-            " = (?, ?, '', ?, ?, ?, ?)",
-            (width_ms, time_ms, *key, self._store.renames.naming),
-        ).fetchone()
-        if stored:
-            earlier, bucket = bucket, _decode(stored[0])
-            bucket.merge(earlier)
-        self._save(width_ms, time_ms, "", [(key, bucket)])
+            last_id = rows[-1][0] if rows else until_id
+            yield
+        if naming == renames.naming:
+            self._store.connection.executemany(
+                "INSERT INTO rollups VALUES (?, ?, '', ?, ?, ?, ?, ?)"
+                " ON CONFLICT DO UPDATE SET bucket = merged(bucket, excluded.bucket)",
+                (
+                    (width_ms, floor(hour_ms, width_ms), *key, naming, _encode(bucket))
+                    for width_ms in (HOUR_MS, HALF_DAY_MS)
+                    for (hour_ms, key), bucket in hours.items()
+                ),
+            )
+            set_mark(self._store.connection, _READINGS, last_id)
+        yield
 
     def _add_results(self, query: str, until_ms: int) -> Iterator[None]:
         following = "SELECT min(end_ms) FROM results WHERE query = ? AND end_ms > ?"
@@ -193,9 +198,18 @@ class Rollups(RollupReader):
                     _merge(buckets, key_of(result), bucket)
                 if count % _STEP_ROWS == 0:
                     yield
+            # A half day is read only once all of its hours are valid, so the last one completes it.
+            half_day_ms = floor(hour_ms, HALF_DAY_MS)
+            totals = {key: copy(each) for key, each in buckets.items()}
+            for earlier_ms in reversed(range(half_day_ms, hour_ms, HOUR_MS)):
+                for _, key, bucket in self.of_query(query, HOUR_MS, earlier_ms, earlier_ms + 1):
+                    _merge(totals, key, bucket)
+                yield
             is_unchanged = self._read_until_ms.get(query) == hour_ms + HOUR_MS
             if is_unchanged and naming == self._store.renames.naming:
-                self._replace_hour(query, hour_ms, buckets)
+                self._replace(HOUR_MS, hour_ms, query, buckets)
+                self._replace(HALF_DAY_MS, half_day_ms, query, totals)
+                self._set_valid(query, hour_ms + HOUR_MS)
             yield
 
     def _results_of_hour(self, query: str, hour_ms: int) -> Iterator[Result]:
@@ -208,25 +222,14 @@ class Rollups(RollupReader):
             ).fetchall():
                 yield self._store.renames.follow_result(row_id, decode_result(text))
 
-    def _replace_hour(self, query: str, hour_ms: int, buckets: dict[SeriesKey, Bucket]) -> None:
-        half_day_ms = floor(hour_ms, HALF_DAY_MS)
-        delete = "DELETE FROM rollups WHERE (width_ms, time_ms, query) = (?, ?, ?)"
-        self._execute(delete, (HOUR_MS, hour_ms, query))
-        self._save(HOUR_MS, hour_ms, query, buckets.items())
-        totals: dict[SeriesKey, Bucket] = {}
-        for _, key, bucket in self.of_query(query, HOUR_MS, half_day_ms, half_day_ms + HALF_DAY_MS):
-            _merge(totals, key, bucket)
-        self._execute(delete, (HALF_DAY_MS, half_day_ms, query))
-        self._save(HALF_DAY_MS, half_day_ms, query, totals.items())
-        self._set_valid(query, hour_ms + HOUR_MS)
-
-    def _save(
-        self, width_ms: int, time_ms: int, query: str, buckets: Iterable[tuple[SeriesKey, Bucket]]
+    def _replace(
+        self, width_ms: int, time_ms: int, query: str, buckets: dict[SeriesKey, Bucket]
     ) -> None:
-        naming = self._store.renames.naming
+        place, naming = (width_ms, time_ms, query), self._store.renames.naming
+        self._execute("DELETE FROM rollups WHERE (width_ms, time_ms, query) = (?, ?, ?)", place)
         self._store.connection.executemany(
-            "INSERT OR REPLACE INTO rollups VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-            ((width_ms, time_ms, query, *key, naming, _encode(each)) for key, each in buckets),
+            "INSERT INTO rollups VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            ((*place, *key, naming, _encode(bucket)) for key, bucket in buckets.items()),
         )
 
     def _set_valid(self, query: str, until_ms: int) -> None:
@@ -237,3 +240,9 @@ class Rollups(RollupReader):
 def _merge(buckets: dict[_K, Bucket], key: _K, bucket: Bucket) -> None:
     if (known := buckets.setdefault(key, bucket)) is not bucket:
         known.merge(bucket)
+
+
+def _merge_encoded(stored: bytes, added: bytes) -> bytes:
+    bucket = _decode(stored)
+    bucket.merge(_decode(added))
+    return _encode(bucket)
