@@ -45,13 +45,13 @@ class RuleAlarms:
             self._book.note_change(alarm)
 
     def end_orphans(
-        self, plans: Mapping[str, Plan], has_sources: Callable[[Result], bool], now_ms: int
+        self, plans: Mapping[str, Plan], has_sources: Callable[[Plan, Result], bool], now_ms: int
     ) -> None:
         """End the alarms whose rule has been revised or removed, or whose group is empty."""
         for alarm in list(self._open.values()):
             assert alarm.result
             plan = plans.get(alarm.result.query)
-            if plan is None or plan.text != alarm.rule_text or not has_sources(alarm.result):
+            if plan is None or plan.text != alarm.rule_text or not has_sources(plan, alarm.result):
                 del self._open[alarm.subject]
                 self._book.apply(alarm, Trigger.WITHDRAWN, now_ms)
 

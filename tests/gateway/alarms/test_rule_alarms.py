@@ -5,7 +5,7 @@ import pytest
 from bide.alarms.alarm import FINAL_STATES, TRANSITIONS, State, Trigger
 from bide.core.times import HOUR_MS
 from bide.errors import UsageError
-from bide.events import Reading
+from bide.events import Reading, Rename, Retire
 from bide.service.store import alarms as stored_alarms
 from bide.service.store.alarms import AlarmFilter
 from bide.service.store.pruning import prune_results
@@ -183,6 +183,20 @@ def test_an_alarm_ends_when_its_group_has_no_source_left(bench):
     bench.begin("tags.shed.room = 'south'", frost=rule)
     bench.wait()
     assert history(bench)[-1].state == "ended"
+
+
+@pytest.mark.parametrize("grouping", ["", "GROUP BY source", "GROUP BY room"])
+@pytest.mark.parametrize("change", [Retire("beds/1"), Rename("beds/1", "spares/1")])
+def test_an_alarm_ends_when_its_rule_no_longer_reads_the_source(bench, grouping, change):
+    rule = f"IF temperature < 1 FROM 'beds/*' {grouping} THEN 'q'"
+    bench.begin("tags.'*'.room = 'north'", q=rule)
+    feed(bench, 5, source="office")
+    feed(bench, -1, source="beds/1")
+    bench.step(change)
+    if isinstance(change, Rename):
+        bench.alarms.on_source_renamed(change.source, change.to)
+    bench.wait()
+    assert (len(bench.news()), history(bench)[0].state) == (1, "ended")
 
 
 @pytest.mark.parametrize("sources", ["*", "ANY 1 OF * GROUP BY source", "ANY 1 OF *"])

@@ -3,7 +3,9 @@ from pathlib import Path
 
 import pytest
 
+from bide.events import Rename
 from bide.service.broker.subscriptions import MARKER_TOPIC
+from support.bench_node import Node
 from support.processes import eventually
 
 FAN = "[[outputs.mqtt]]\nrule = 'q'\ntopic = 'fan'\non_true = 'ON'\non_false = 'OFF'\n"
@@ -114,6 +116,32 @@ def test_a_result_from_before_a_long_stop_is_no_present_state(bench):
     bench.stop()
     bench.now_ms += 3_600_000
     start(bench, SAFE, MEAN)
+    assert commands(bench) == ["SAFE", "ON", "SAFE"]
+
+
+@pytest.mark.parametrize(("down_minutes", "expected"), [(10, "OFF"), (30, "SAFE")])
+def test_a_quiet_nodes_last_result_holds_across_a_restart_until_its_check_in(
+    bench, down_minutes, expected
+):
+    rule = "IF MIN(temperature) < 1 WITHIN 10 MINUTES THEN 'frost'"
+    start(bench, SAFE, rule)
+    # Its last frame comes after 15 minutes, so the next is due after 75.
+    Node(bench).run(1)
+    assert commands(bench)[-1] == "OFF"
+    bench.stop()
+    bench.now_ms += down_minutes * 60_000
+    bench.broker.unretained.clear()
+    start(bench, SAFE, rule)
+    assert commands(bench) == [expected]
+
+
+def test_a_source_that_is_renamed_out_of_the_rule_does_not_hold_the_relay(bench):
+    start(bench, SAFE, "IF x > 0 FROM 'lab*' GROUP BY source THEN 'high'")
+    feed(bench, 1)
+    bench.step(Rename("lab", "attic"))
+    for output in bench.outputs:
+        output.on_source_renamed("lab", "attic")
+    bench.wait()
     assert commands(bench) == ["SAFE", "ON", "SAFE"]
 
 

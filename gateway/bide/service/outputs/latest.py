@@ -88,11 +88,13 @@ class LatestResults:
         return follows_step or result.end_ms >= newest.end_ms
 
 
-def has_sources_left(engine: EngineView, result: Result) -> bool:
+def has_sources_left(engine: EngineView, plan: Plan, result: Result) -> bool:
     """Whether this result's group could ever give another, so that it is still a present state."""
     if result.source is not None:
-        return result.source in engine.sources
+        source = engine.sources.get(result.source)
+        return source is not None and plan.reads(source)
     tags = (result.tags or {}).items()
-    return not tags or any(
-        all(each.tags.get(key) == value for key, value in tags) for each in engine.sources.values()
+    return any(
+        all(each.tags.get(key) == value for key, value in tags) and plan.reads(each)
+        for each in engine.sources.values()
     )

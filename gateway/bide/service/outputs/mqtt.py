@@ -139,7 +139,7 @@ class Switch(Output):
 
     def _is_outdated(self, result: Result, plan: Plan) -> bool:
         """Whether its sources are gone, or its window ended long before this start."""
-        if not has_sources_left(self._host.engine, result):
+        if not has_sources_left(self._host.engine, plan, result):
             return True
         if isinstance(plan.window, Instant):
             return False
