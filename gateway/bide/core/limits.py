@@ -6,7 +6,8 @@ MAX_WINDOWS_PER_READING = 100_000
 MAX_QUERIES = 2000
 MAX_SOURCES = 50_000
 # The memory of all open windows together, as estimated from the sources' periods.
-MAX_WINDOW_BYTES = 512 << 20
+# It must admit about 600,000 panes, which running configurations rely on.
+MAX_WINDOW_BYTES = 912 << 20
 # The most values that a quantile holds for one source in one pane.
 MAX_KEPT_VALUES = 2_000_000
 MAX_MAGNITUDE = 1e100

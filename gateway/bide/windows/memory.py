@@ -10,7 +10,8 @@ from bide.query.mistake import QueryError
 from bide.query.plan import Enough, Last, Plan, Range, Since
 from bide.records import Source
 
-_PANE_BYTES = 900
+# As measured for a sliding AVG, with its place in the two stacks. A MAX takes about 950.
+_PANE_BYTES = 1600
 # A value is held once in its pane, and again while a window is sorted.
 _VALUE_BYTES = 48
 # When queries start anew, lost sources must leave room for the heard ones of the later queries.

@@ -51,7 +51,7 @@ def test_dead_ids_do_not_hold_the_window_memory(monkeypatch):
     wide = "SELECT AVG(x) FROM * [RANGE 1 HOUR SLIDE 30 MINUTES] GROUP BY source"
     live = Live(wide, "IF x > 30 GROUP BY source THEN 'hot'", every=MINUTE)
     # Room for 100 sources in both queries.
-    monkeypatch.setattr(memory, "MAX_WINDOW_BYTES", 100 * 3 * 900)
+    monkeypatch.setattr(memory, "MAX_WINDOW_BYTES", 100 * 3 * 1600)
     live.send(0, "sound", 20)
     for number in range(400):
         live.send(1, f"dead{number}", 20)
@@ -74,7 +74,7 @@ def test_dead_ids_do_not_hold_the_window_memory(monkeypatch):
 def test_lost_ids_leave_room_for_a_sound_sensors_rule_when_the_queries_start_anew(monkeypatch):
     wide = "SELECT AVG(x) FROM * [RANGE 1 HOUR SLIDE 30 MINUTES] GROUP BY source"
     live = Live(wide, "IF x > 30 GROUP BY source THEN 'hot'", every=MINUTE)
-    monkeypatch.setattr(memory, "MAX_WINDOW_BYTES", 20 * 3 * 900)
+    monkeypatch.setattr(memory, "MAX_WINDOW_BYTES", 20 * 3 * 1600)
     for name in ("sound", *(f"dead{number}" for number in range(40))):
         live.send(0, name, 20)
     live.send(10 * MINUTE, "sound", 20)
