@@ -10,7 +10,8 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from bide.service.journal import replay_journal
+from bide.events import BrokerChange, Disconnected, Reconnected
+from bide.service.journal import decode_event, replay_journal
 from bide.service.store.reader import StoreReader
 from bide_node.channel import Channel
 from bide_node.port.mqtt import Broker
@@ -194,3 +195,18 @@ def test_export_finds_the_folders_configuration(gateway, client, tmp_path, monke
     client.publish("sensors/a", {"x": 7})
     monkeypatch.chdir(tmp_path)
     assert json.loads(eventually(lambda: bide("export", "--readings").stdout))["x"] == 7
+
+
+def test_the_engine_is_told_when_the_broker_goes_and_returns(gateway, broker, tmp_path):
+    gateway("")
+
+    def changes():
+        with StoreReader.open(tmp_path / "bide.db") as reader:
+            events = [decode_event(encoded) for _, encoded in reader.journal()]
+        return [each for each in events if isinstance(each, BrokerChange)]
+
+    eventually(lambda: changes()[-1:] == [Reconnected()])
+    broker.stop()
+    eventually(lambda: changes()[-1:] == [Disconnected()])
+    broker.start()
+    eventually(lambda: changes()[-3:] == [Reconnected(), Disconnected(), Reconnected()])
