@@ -88,7 +88,13 @@ class ClosedPanes:
 
     def repair(self, span: Span, budget: WorkBudget) -> bool:
         """Rebuild the invalid panes in this span. Returns False if the budget ran out first."""
-        repairs, keys = self.repairs, list(reversed(self.repairs.invalid))
+        repairs = self.repairs
+        if budget.is_spent:
+            # Each event may ask again, so this must not go through all of the streams.
+            starts_ms = (each.first_from(span.start_ms) for each in repairs.invalid.values())
+            is_due = any(start_ms < span.end_ms for start_ms in starts_ms)
+            return not (is_due or repairs.rebuild or repairs.ripple)
+        keys = list(reversed(repairs.invalid))
         while keys or repairs.rebuild or repairs.ripple:
             if not (repairs.rebuild or repairs.ripple):
                 invalid = repairs.invalid.get(keys[-1])

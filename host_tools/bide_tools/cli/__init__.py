@@ -35,7 +35,8 @@ from bide_tools.cli.source import source
 from bide_tools.cli.status import status
 
 # At Python's default of 700, each batch of rows or messages sets off garbage collections.
-_NEW_OBJECTS_A_COLLECTION = 50_000
+# Far more would cost memory, since paho leaves a reference cycle behind for each message.
+_NEW_OBJECTS_A_COLLECTION = 10_000
 
 app = typer.Typer(
     help="Say how good an answer must be. The sensors spend only what that takes.",
