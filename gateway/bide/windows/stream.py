@@ -206,6 +206,8 @@ class Stream:
             needed.append(sample)
             if self._is_conclusive(sample):
                 break
+        if not needed:
+            return Carry(usual_step=usual_step)
         scratch = Stream(self._context, self.source, self.input)
         scratch.add(reversed(needed))
         scratch._flush()

@@ -51,7 +51,7 @@ def measure(nodes: int = 1000, h: int = 30, ticks: int = 60) -> Table:
     title = (
         f"CPU a reading: {nodes:,} nodes, 4 channels, h = {h}, a tick a second. The baseline is"
         f" Node-RED {node_red.VERSION}, warm; {compared_averages:,} averages of the two agree."
-        " Targets: a ratio of at most 0.33, and 80 MiB."
+        " Targets: a ratio of at most 0.5, on the way to 0.33, and 80 MiB."
     )
     return Table("nodes", title, [compared("a tick of 4 values", bide, baseline, nodes * ticks)])
 

@@ -15,12 +15,12 @@ from bide.replay import Replay
 from support.engines import ORIGIN
 
 HOURLY = "SELECT AVG(x), MAX(y), COUNT(*) FROM * [RANGE 1 HOUR] GROUP BY source"
-SHORT_WAY = (
+CLOCK_QUERIES = (
     HOURLY,
     "SELECT STDDEV(x), MEDIAN(y), SUM(x) FROM * [RANGE 1 HOUR SLIDE 25 MINUTES]",
     "SELECT MIN(x), TIME_AVG(y), FIRST(x), LAST(y), INCREASE(x) FROM 'a' [RANGE 200 TICKS]",
 )
-LONG_WAY = (
+OTHER_QUERIES = (
     "SELECT AVG(x) FROM * [RANGE 1 HOUR] WHERE y > 3",
     "SELECT AVG(x + y) FROM * [RANGE 1 HOUR]",
     "SELECT AVG(x) FROM * [ENOUGH 150 READINGS EACH] GROUP BY source",
@@ -53,12 +53,12 @@ def outcome(events, queries, descriptions=DESCRIPTIONS, **config):
 @pytest.mark.parametrize("seed", range(6))
 def test_columns_change_nothing(seed):
     rows = random_rows(random.Random(seed))
-    queries = SHORT_WAY if seed % 2 else SHORT_WAY[seed // 2 :][:1]
+    queries = CLOCK_QUERIES if seed % 2 else CLOCK_QUERIES[seed // 2 :][:1]
     assert outcome([rows[:2500], rows[2500:]], queries) == outcome(list(rows), queries)
 
 
-@pytest.mark.parametrize("query", LONG_WAY)
-def test_what_needs_single_readings_gets_them(query):
+@pytest.mark.parametrize("query", OTHER_QUERIES)
+def test_other_queries_beside_a_clock_window_change_nothing(query):
     rows = random_rows(random.Random(query))
     assert outcome([rows], [HOURLY, query]) == outcome(list(rows), [HOURLY, query])
 
@@ -85,3 +85,17 @@ def test_a_file_stays_in_columns_unless_it_is_out_of_order(stray_at, tmp_path, m
         described = recording.descriptions.values()
         in_bulk = outcome(recording.in_bulk(), [HOURLY], described)
         assert in_bulk == outcome(recording.events(), [HOURLY], described)
+
+
+def test_each_source_is_screened_by_its_own_unit():
+    rows = random_rows(random.Random(2))
+    rows.columns["temperature"] = [value and value * 40 for value in rows.columns["x"]]
+    units = {"x": "", "y": ""}
+    described = [
+        Description(name, 10_000, units=units | {"temperature": unit})
+        for name, unit in zip("abcd", ("°C", "K", "", "°F"), strict=True)
+    ]
+    query = ["SELECT AVG(temperature), SUM(x) FROM * [RANGE 1 HOUR] GROUP BY source"]
+    results, sources = outcome([rows], query, described)
+    assert sources["b"].rejections["out_of_range"] > sources["a"].rejections["out_of_range"]
+    assert (results, sources) == outcome(list(rows), query, described)
