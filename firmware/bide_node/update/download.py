@@ -68,7 +68,8 @@ def _digest(path: str) -> str:
     digest = sha256()
     if _size(path):
         _read(path, digest.update)
-    return digest.digest().hex()
+    text: str = digest.digest().hex()
+    return text
 
 
 def _read(path: str, take: "Callable[[bytes], object]") -> None:

@@ -75,7 +75,7 @@ def _print_rules(queries: list[QueryView]) -> None:
 
 
 def _print_firmware(sources: list[SourceView]) -> None:
-    rows = [
+    rows = (
         (
             printable(each.name),
             firmware.version or "no key for updates",
@@ -83,7 +83,7 @@ def _print_firmware(sources: list[SourceView]) -> None:
         )
         for each in sources
         if (firmware := each.firmware)
-    ]
+    )
     if any(each.firmware and each.firmware.version for each in sources):
         print()
         print_table(("node", "version", "last update"), rows)

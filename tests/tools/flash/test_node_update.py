@@ -117,7 +117,7 @@ def test_over_a_serial_line_through_a_restart_of_the_gateway(micropython, tmp_pa
 def test_many_nodes_share_a_file_and_go_back_if_it_crashes(micropython, tmp_path, gateway, broker):
     running, route = gateway(QUERY), WIFI + f"broker.url = 'mqtt://{broker.address}'\n"
     a, b = (
-        node_file(tmp_path, "every = '200ms'\n" + PROBE, route, name).rename(
+        node_file(tmp_path, "every = '200ms'\n" + BATTERY, route, name).rename(
             tmp_path / f"{name}.toml"
         )
         for name in "ab"
@@ -133,11 +133,11 @@ def test_many_nodes_share_a_file_and_go_back_if_it_crashes(micropython, tmp_path
         assert [version(running, name) for name in "ab"] == before
 
         bide("source", "rename", "b", "barn", "--config", running.config)
-        good = node_file(tmp_path, "every = '100ms'\n" + PROBE, route)
+        good = node_file(tmp_path, "every = '100ms'\n" + BATTERY, route)
         assert update(running, "a", "barn", "--config", good).returncode == 0
         assert [source(running, name)["every_ms"] for name in ("a", "barn")] == [100, 100]
         # The file now describes yet another node, so these keep their settings.
-        node_file(tmp_path, BATTERY, route, "c")
+        node_file(tmp_path, PROBE, route, "c")
         assert update(running, "a", "barn").stdout.count("already runs") == 2
 
 
