@@ -8,7 +8,8 @@ from bide_tools.bench.wake import count_instructions
 from bide_tools.emulator import instructions
 from bide_tools.emulator.board import WIRING, EmulatedBoard, write_profile
 from support.flashing.nodes import flash
-from support.processes import eventually
+from support.processes import bide, eventually
+from support.web import get
 
 pytestmark = [pytest.mark.emulated, pytest.mark.timeout(1200)]
 
@@ -45,6 +46,22 @@ def test_a_flashed_node_reads_sleeps_and_delivers_after_a_power_cut(gateway, tmp
     before, after = readings_by_battery().values()
     assert before >= delivered[4.0] + 3
     assert before % 3 == after % 3 == 0
+
+
+def test_a_sleeping_node_is_updated_over_its_uart(gateway, tmp_path):
+    def sources():
+        return get(running, "/api/status")["sources"]
+
+    file = tmp_path / "node.toml"
+    file.write_text(NODE + WIRING)
+    with EmulatedBoard() as board:
+        running = gateway(f"queries.q = '{QUERY}'\n[[serial]]\nport = '{board.uart}'\n")
+        flash("--config", file, "--port", board.usb, board=str(write_profile(tmp_path)))
+        eventually(sources, seconds=120)
+        file.write_text(NODE.replace("3s", "4s") + WIRING)
+        done = bide("node", "update", "shed", "--config", file, "--gateway", running.config)
+        assert done.stdout.endswith("shed: installed\n"), done.stdout + done.stderr
+        assert sources()[0]["every_ms"] == 4000
 
 
 @pytest.mark.parametrize("firmware", ["flashed", "frozen"])

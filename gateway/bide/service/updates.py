@@ -96,8 +96,9 @@ class Updates:
             for name, progress in self._progress.items()
             if not progress.is_over
         }
-        # Each camera reports its version once a minute.
+        # Each camera reports its version once a minute. That holds until its boot id changes.
         self._camera_versions: dict[str, str] = {}
+        self._camera_boots: dict[str, int] = {}
 
     def firmware_of(self, source: Source) -> Firmware | None:
         if source.node:
@@ -141,7 +142,7 @@ class Updates:
 
     def hear(self, frame: NodeFrame, now_ms: int) -> None:
         """Take a node's report, or pass any other message of a node's to the engine."""
-        if self.take_report(frame.source, frame.payload):
+        if self._take_report(frame.source, frame.payload, False):
             return
         self._step(frame, now_ms)
         # The offer goes ahead of the acknowledgement, after which the node may go to sleep.
@@ -149,10 +150,16 @@ class Updates:
             source = self._source_of(frame.source)
             node = source.node if source else None
             # The board may since have been flashed with firmware that knows of no updates.
-            if node and node.version and node.boot == int.from_bytes(frame.payload[1:5]):
+            if node and node.version and node.boot == _boot_of(frame.payload):
                 self._send(frame.source, pieces[messages.OFFER], False)
 
-    def take_report(self, name: str, message: bytes, is_camera: bool = False) -> bool:
+    def take_from_camera(self, name: str, message: bytes) -> bool:
+        """Returns False unless the message was a report."""
+        if name in self._camera_boots and self._camera_boots[name] != _boot_of(message):
+            del self._camera_boots[name], self._camera_versions[name]
+        return self._take_report(name, message, True)
+
+    def _take_report(self, name: str, message: bytes, is_camera: bool) -> bool:
         """Returns False for any message that is not a whole report."""
         if not message.startswith(UPDATE_START):
             return False
@@ -163,6 +170,7 @@ class Updates:
         pieces = self._pieces.get(name)
         if report.stage == RUNNING:
             if is_camera:
+                self._camera_boots[name] = report.boot
                 self._camera_versions[name] = printable(report.text[:MAX_TEXT_BYTES])
                 if pieces:
                     self._send(name, pieces[messages.OFFER], True)
@@ -200,3 +208,7 @@ class Updates:
 
     def _save_progress(self) -> None:
         self._store.save_note(_PROGRESS_NOTE, msgspec.json.encode(self._progress).decode())
+
+
+def _boot_of(message: bytes) -> int:
+    return int.from_bytes(message[1:5])

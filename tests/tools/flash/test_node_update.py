@@ -10,7 +10,9 @@ from contextlib import contextmanager
 import pytest
 
 from bide_node.agent import Agent
+from bide_node.camera.wire import REFUSED
 from bide_node.channel import Channel
+from bide_node.codec import seal
 from bide_node.limits import VERSION_TRAIT
 from bide_node.update import UPDATE_START
 from bide_node.update.slots import RECORD_FILE, SLOTS
@@ -142,7 +144,7 @@ def test_many_nodes_share_a_file_and_go_back_if_it_crashes(micropython, tmp_path
 
 
 @pytest.mark.full
-def test_a_camera_is_updated(micropython, tmp_path, gateway, broker):
+def test_a_camera_is_updated(micropython, tmp_path, gateway, broker, client):
     running = gateway("cameras.stages = []")
     route = WIFI + f"broker.url = 'mqtt://{broker.address}'\n"
     camera = "[camera]\nformat = 'grey'\nsize = '{}'\n"
@@ -152,6 +154,9 @@ def test_a_camera_is_updated(micropython, tmp_path, gateway, broker):
         node_file(tmp_path, camera.format("QVGA"), route)
         assert update(running, "lab/7").stdout.endswith("installed\n")
         eventually(lambda: get(running, "/api/cameras")[0]["width"] == 320)
+    # The released firmware is put back, which reports no version.
+    client.publish("bide/camera/up/lab/7", seal(REFUSED, 7, (1,), b"no picture"))
+    eventually(lambda: version(running) is None)
 
 
 @pytest.mark.full

@@ -124,7 +124,7 @@ class Cameras(Inlet):
         name = topic[len(wire.UP_TOPIC) :]
         if retained or not payload or not (camera := self._admit(name, now_ms)):
             return
-        if self._host.updates.take_report(name, payload, is_camera=True):
+        if self._host.updates.take_from_camera(name, payload):
             return
         camera.status.bytes_up += len(payload)
         # Keep one byte past the limit, so that the decoder sees that the message is too long.
