@@ -3,11 +3,14 @@
 from dataclasses import dataclass, field
 from datetime import tzinfo
 from functools import cached_property
+from typing import TypeVar
 
 from bide.core.history import History, SampleLog
 from bide.query.plan import Plan
 from bide.records import Source, group_name
 from bide.settings import Settings
+
+_T = TypeVar("_T")
 
 Group = tuple[str | None, ...]
 # A result's `source` and `tags`.
@@ -53,6 +56,12 @@ class Context:
     def name_of(self, group: Group) -> str:
         """What its results have as their `group`."""
         return group_name(*self.labels(group))
+
+    def follow_rename(self, by_group: dict[str, _T], old: str, source: Source) -> None:
+        """Move a renamed source's entry, in a table that goes by the results' `group`."""
+        label, tags = self.labels(self.group_of(source))
+        if label is not None and (before := group_name(old, tags)) in by_group:
+            by_group[group_name(label, tags)] = by_group.pop(before)
 
     def expiry_ms(self, source: Source, field: str | None) -> int | None:
         preset = self.settings.presets_of(source.name, source.names.former).get(field or "")

@@ -72,6 +72,7 @@ class CountWindows(WindowGroup):
 
     def rename(self, old: str, source: Source) -> bool:
         self._members.rename(old, source)
+        self._verdicts.rename(old, source)
         return True
 
     def offer(self, samples: Sequence[Sample], now_ms: int) -> bool:

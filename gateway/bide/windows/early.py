@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from functools import reduce
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from bide.core.notifications import AlarmReading
 from bide.core.times import NEVER, format_time
@@ -16,7 +17,7 @@ from bide.query.expressions import Aggregate, Leaf
 from bide.query.plan import Output
 from bide.query.result_units import unit_of
 from bide.query.trends import is_settled
-from bide.records import ClosedWindow, Result, Sample
+from bide.records import ClosedWindow, Result, Sample, Source
 from bide.windows.assigner import Assigner
 from bide.windows.context import Context
 from bide.windows.evidence import deciding_aggregate, real_name
@@ -86,6 +87,18 @@ class EarlyResults:
             group.panes = {end: each for end, each in group.panes.items() if end > start_ms}
             if not (group.panes or group.settled or group.quiet_until_ms > window.end_ms):
                 del groups[name]
+
+    def rename(self, old: str, source: Source) -> None:
+        self._context.follow_rename(self.state.groups, old, source)
+        for group in self.state.groups.values():
+            for running in (each for pane in group.panes.values() for each in pane.values()):
+                if running.source == old:
+                    running.source = source.name
+            if settled := group.settled:
+                if settled.result.source == old:
+                    settled.result = replace(settled.result, source=source.name)
+                if settled.reading and settled.reading.source == old:
+                    settled.reading = replace(settled.reading, source=source.name)
 
     def give_out(self, before_ms: int) -> list[tuple[ClosedWindow, Result]]:
         """Those that were settled before this time, unless their windows have closed since."""

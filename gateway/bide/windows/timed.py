@@ -145,6 +145,9 @@ class TimedWindows(WindowGroup):
     def rename(self, old: str, source: Source) -> bool:
         name = source.name
         self._members.rename(old, source)
+        self._verdicts.rename(old, source)
+        if self._early:
+            self._early.rename(old, source)
         self._dormant = [name if each == old else each for each in self._dormant if each != name]
         self._watermark.remove(old)
         self._watermark.remove(name)

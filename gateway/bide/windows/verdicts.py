@@ -4,7 +4,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from bide.core.times import NEVER
-from bide.records import ClosedWindow, Result
+from bide.records import ClosedWindow, Result, Source
 from bide.windows.context import Context
 from bide.windows.members import Members
 from bide.windows.sustain import Run, length_ms
@@ -32,6 +32,9 @@ class Verdicts:
             for result in context.history.results(last):
                 if result.value:
                     self.state.runs[result.group] = Run(last.end_ms, is_sustained=True)
+
+    def rename(self, old: str, source: Source) -> None:
+        self._context.follow_rename(self.state.runs, old, source)
 
     def apply(self, window: ClosedWindow, results: list[Result]) -> list[Result]:
         """Take the first results of each window, in order. A SELECT's are left as they are."""
