@@ -54,7 +54,9 @@ def walk(count, step):
 def test_each_part_by_hand(life):
     found = life(TEN, board="esp32")
     assert found.sleep == "deep"
-    assert found.a_day == {"readings": 1440, "boots": 1440, "joins": 144, "messages": 144}
+    assert found.a_day == {"readings": 1440, "boots": 1440} | dict.fromkeys(
+        ("joins", "messages", "acknowledgements"), 144
+    )
     counts = load()["flashed"]
     work_mc = (9 * counts["quick"] + counts["send"]) / 80e6 * 67
     parts = {
@@ -83,10 +85,16 @@ def test_a_rule_costs_a_join_only_when_it_changes_or_checks_in(life):
     assert calm.baseline.every_ms == frosty.baseline.every_ms == 60_000
 
 
-def test_late_results_share_joins_but_not_messages(life):
+def test_a_node_that_no_query_chooses_is_said_to_be_on_standby(life):
+    query = "SELECT AVG(temperature) FROM ANY 1 OF * [RANGE 1 HOUR] TYPE 'probe'"
+    assert life(query).on_standby
+    assert not life(query, keys="sleep = 'auto'\ntraits.type = 'probe'").on_standby
+
+
+def test_late_results_share_joins_and_acknowledgements(life):
     a_day = life(HOURLY + " QUALITY age <= 2 HOURS", values=(20,) * 1440).a_day
     # The node also confirms its command, once.
-    assert (a_day["joins"], a_day["messages"]) == (12 + 1, 24 + 1)
+    assert (a_day["joins"], a_day["acknowledgements"], a_day["messages"]) == (13, 13, 25)
 
 
 def test_the_baseline_is_as_slow_as_the_error_allows_unless_a_rule_forbids_it(life):

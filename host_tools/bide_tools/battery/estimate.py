@@ -41,6 +41,7 @@ class Estimate(Struct):
     run_seconds: float
     baseline: FixedRate
     on_change: OnChange
+    on_standby: bool
     advice: list[Advice] = []
 
 
@@ -53,6 +54,7 @@ def estimate(setup: Setup, signals: Signals) -> Estimate:
         "boots": activity.boots,
         "joins": activity.joins,
         "messages": activity.messages,
+        "acknowledgements": activity.acknowledgements,
     }
     return Estimate(
         hardware.days(activity),
@@ -67,6 +69,7 @@ def estimate(setup: Setup, signals: Signals) -> Estimate:
         ticks.seconds,
         baseline,
         baselines.on_change(setup, ticks),
+        run.is_on_standby,
     )
 
 
@@ -82,14 +85,19 @@ def report(found: Estimate, setup: Setup, signals: Signals) -> str:
 
 
 def _headline(found: Estimate, setup: Setup) -> str:
-    a_day = {name: f"{count:,.0f}" for name, count in found.a_day.items()}
+    readings, boots, joins, messages = (
+        _count(found.a_day[f"{noun}s"], noun) for noun in ("reading", "boot", "join", "message")
+    )
     return (
         f"{setup.name} lasts about {describe_days(found.days)} on {found.battery_mah:,g} mAh, or "
         f"{describe_days(found.days_low)} with the currents that users report. "
-        f"The {found.board} {_SLEEPS[found.sleep]}. In a day it takes {a_day['readings']} "
-        f"readings, boots {a_day['boots']} times, and connects {a_day['joins']} times to send "
-        f"{a_day['messages']} messages."
+        f"The {found.board} {_SLEEPS[found.sleep]}. A day has {readings}, {boots}, {joins} and "
+        f"{messages}."
     )
+
+
+def _count(number: float, noun: str) -> str:
+    return f"{number:,.0f} {noun}{'' if round(number) == 1 else 's'}"
 
 
 def _parts(parts: Parts) -> list[tuple[str, ...]]:
@@ -124,6 +132,10 @@ def _advice(advice: list[Advice]) -> list[tuple[str, ...]]:
 
 def _basis(found: Estimate, setup: Setup, signals: Signals) -> str:
     sentences = ["This is modelled, not measured."]
+    if not setup.queries:
+        sentences.append("With no -q, the node follows the plan of one that no query reads.")
+    if found.on_standby:
+        sentences.append("No query chose the node, so it was on standby; check its [traits].")
     if found.source is None:
         sentences.append("The readings were steady; --data takes a recording.")
         if any(map(baselines.error_bound, setup.plans.values())):

@@ -30,6 +30,7 @@ class Activity:
     readings: int = 0
     joins: int = 0
     messages: int = 0
+    # The waits for one. Frames that are sent together share a wait.
     acknowledgements: int = 0
 
     @property

@@ -35,6 +35,9 @@ class Run:
         self._agent = Agent(setup.channels, ticks.every_ms, _BOOT, ticks.start_ms, traits)
         self._introduce()
         self._live(ticks)
+        node = self._engine.sources[setup.name].node
+        # Whether the controller has left it unused, as it does if it lacks a trait or a position.
+        self.is_on_standby = node is not None and node.duty == "standby"
         self._step(End())
 
     def _introduce(self) -> None:
@@ -65,10 +68,10 @@ class Run:
             slept_ticks = 0
             if agent.must_send:
                 self._wait_until(ticks.time_ms(tick))
-                sent = self._deliver()
+                bursts = self._deliver()
                 activity.joins += not stays_awake
-                activity.messages += sent
-                activity.acknowledgements += sent
+                activity.messages += sum(bursts)
+                activity.acknowledgements += len(bursts)
 
     def _wait_until(self, time_ms: int) -> None:
         while self._engine.due_ms < time_ms:
@@ -76,17 +79,22 @@ class Run:
             self._step(Clock())
         self._now_ms = time_ms
 
-    def _deliver(self) -> int:
-        """Send all that waits, and give the number of messages."""
-        sent = 0
+    def _deliver(self) -> list[int]:
+        """Send all that waits, and give the number of messages before each wait for an answer.
+
+        As a board's link does, it sends as many as may be in flight before it waits.
+        """
+        bursts: list[int] = []
         while True:
             if self._waiting:
                 self._agent.configure(self._waiting)
                 self._waiting = None
-            if not (message := self._agent.next_message(self._now_ms)):
-                return sent
-            self._step(NodeFrame(self._setup.name, message))
-            sent += 1
+            messages = list(iter(lambda: self._agent.next_message(self._now_ms), None))
+            if not messages:
+                return bursts
+            for message in messages:
+                self._step(NodeFrame(self._setup.name, message))
+            bursts.append(len(messages))
 
     def _step(self, event: Event) -> None:
         for effect in self._engine.step(self._now_ms, event):

@@ -19,9 +19,9 @@ def life_under_query(query: str, board: Profile, every_ms: int, beta: float) -> 
         run = Run(setup, Signals().at_ticks(setup.channels, every_ms).with_loss(beta))
     except UsageError:
         return []
-    (plan,) = setup.plans.values()
-    if plan.selection and (plan.selection.type or plan.selection.covering):
+    if run.is_on_standby:
         return []
+    (plan,) = setup.plans.values()
     case = " while its readings are steady" if error_bound(plan) else ""
     return [
         f"One {board.title} that serves only this query lasts "

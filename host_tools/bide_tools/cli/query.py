@@ -148,7 +148,8 @@ def _explain_here(text: str, question: "Question") -> "Explanation":
 
 
 def _battery_life(text: str, question: "Question", board: str) -> list[str]:
-    from bide.engine.explain import ASSUMED_BETA, ASSUMED_EVERY_MS
+    from bide.engine.delays import ASSUMED_EVERY_MS
+    from bide.engine.explain import ASSUMED_BETA
     from bide_tools.battery.sentence import life_under_query
     from bide_tools.flash.profiles import load_profile
 
