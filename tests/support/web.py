@@ -17,6 +17,7 @@ ROOMS = "SELECT AVG(temperature) FROM * [ENOUGH 3 READINGS EACH] GROUP BY source
 WITH_ROOMS = f'{SENSORS}queries.rooms = "{ROOMS}"\n'
 PEAK = "SELECT MAX(temperature) FROM * [ENOUGH 2 READINGS EACH] GROUP BY source"
 MISSPELT = "SELECT AVG(temperature)\nFROM * [ENOGH 3 READINGS]"
+PHONE = {"viewport": {"width": 320, "height": 640}, "has_touch": True}
 HOSTILE_NAME = '<img src=x onerror="window.ran=1">\\"}'
 
 

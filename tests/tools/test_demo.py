@@ -89,6 +89,12 @@ def test_every_channel_of_the_sample_has_a_unit():
     }
 
 
+def test_the_weather_lasts_as_long_as_a_long_demo():
+    parts = script.write_script([], ticks=10_000, every_ms=10).parts
+    assert len(parts) == 6
+    assert all(9_950 < len(part.tape) <= 10_000 for part in parts)
+
+
 def test_a_wheel_holds_all_that_the_demo_needs(tmp_path):
     root = Path(__file__).parents[2]
     build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]

@@ -96,7 +96,7 @@ class History:
     def save_evidence(self, result: Result, reading: AlarmReading) -> None:
         """Note the reading that made a rule's result true or false, for its alarm."""
 
-    def save_query(self, name: str, text: str | None) -> None:
+    def save_query(self, name: str, text: str | None, now_ms: int) -> None:
         """Note a query. If its text has changed, forget its windows and cursors, not results."""
 
     def save_cursor(self, query: str, group: str, cursor: Cursor) -> None:

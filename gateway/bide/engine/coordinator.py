@@ -178,7 +178,7 @@ class Coordinator:
         old_plan = self._queries.remove(name) or self._stored_plan(name, plan)
         old_cursors = self._history.cursors(name)
         self._history.forget_panes(name, NEVER)
-        self._history.save_query(name, plan.text if plan else None)
+        self._history.save_query(name, plan.text if plan else None, now_ms)
         query = self._queries.add(name, plan) if plan else None
         if query and query.context.plan.selection:
             self._controller.set_query(query.context, now_ms)

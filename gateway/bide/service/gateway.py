@@ -33,6 +33,7 @@ from bide.service.outputs.base import OutputHost
 from bide.service.outputs.registry import Outputs
 from bide.service.router import Router
 from bide.service.serial.inlet import SerialBridge
+from bide.service.store.revisions import EarlierText
 from bide.service.store.writer import Store
 from bide.service.updates import Updates
 
@@ -54,6 +55,7 @@ class Gateway:
         self.config = config
         # The texts of stored queries that do not parse, because their plug-in is gone.
         self.suspended: dict[str, str] = {}
+        self.earlier_texts: dict[str, list[EarlierText]] = {}
         self._store = store
         # Whether the engine has been told that there is no broker.
         self._is_cut_off = False
@@ -158,6 +160,7 @@ class Gateway:
             self._loop.step(SetQuery(name, text))
         else:
             open_ms = seam_ms(parse(text), self.engine.sources.values(), self.clock.time_ms())
+            self._store.set_results_aside(name, since_ms)
             self._loop.step(SetQuery(name, text, open_ms))
             self.backfills.add(name, self.engine.plans[name].text, min(since_ms, open_ms), open_ms)
         self.suspended.pop(name, None)
@@ -205,6 +208,7 @@ class Gateway:
         return former
 
     def _queries_changed(self) -> None:
+        self.earlier_texts = {name: self._store.revisions.of(name) for name in self.engine.plans}
         self.backfills.follow({name: plan.text for name, plan in self.engine.plans.items()})
         for output in self.outputs:
             self._loop.after_commit(output.on_queries_changed)

@@ -69,7 +69,7 @@ def print_queries(queries: list[QueryView]) -> None:
 
 def _print_rules(queries: list[QueryView]) -> None:
     for query in queries:
-        warnings = (f"Warning: {each.cause}." for each in query.warnings)
+        warnings = (f"Warning: {each.cause or each.message}." for each in query.warnings)
         if lines := [*(query.delay.sentences if query.delay else ()), *warnings]:
             print(f"\n{query.name}: " + "\n  ".join(map(printable, lines)))
 
@@ -91,6 +91,8 @@ def _print_firmware(sources: list[SourceView]) -> None:
 
 def _query_row(query: QueryView) -> tuple[str, ...]:
     origin = {None: "added", query.text: "file"}.get(query.file_text, "file, revised")
+    if query.suspended:
+        origin += ", not running: its plug-in is gone"
     if query.backfill and query.backfill.state != "done":
         origin += f", {printable(describe(query.backfill))}"
     return query.name, origin, printable(" ".join(query.text.split()))

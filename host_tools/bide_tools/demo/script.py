@@ -106,7 +106,7 @@ def _cast(recording: Recording, ticks: int, is_sample: bool) -> list[Part]:
     parts: list[Part] = []
     for number, (name, description) in enumerate(chosen.items()):
         if is_sample:
-            rows[name] = _lose_some(rows[name], number)
+            rows[name] = _lose_some(_repeated(rows[name], ticks), number)
             description = Description(name, units=COMMON_UNITS)
         if part := _part(description, rows[name], _SAMPLE_RANGES if is_sample else {}):
             taken = any(other.name == part.name for other in parts)
@@ -114,6 +114,12 @@ def _cast(recording: Recording, ticks: int, is_sample: bool) -> list[Part]:
     if not parts:
         raise UsageError("the start of the recording has no numbers to play")
     return parts
+
+
+def _repeated(rows: dict[int, Row], ticks: int) -> dict[int, Row]:
+    """The sample starts over when the demo outlasts it."""
+    length = max(rows, default=0) + 1
+    return {tick: rows[tick % length] for tick in range(ticks) if tick % length in rows}
 
 
 def _lose_some(rows: dict[int, Row], node: int) -> dict[int, Row]:

@@ -150,6 +150,7 @@ def test_a_stored_query_waits_for_its_plug_in_and_the_others_run(gateway, client
     running.config.write_text(with_plug_in.replace("['mine']", "[]"))
     running.start()
     assert "the stored query 'kept' is not running" in running.log
+    assert bide("query", "list", *options).stdout.count("its plug-in is gone") == 2
     assert bide("query", "remove", "unwanted", *options).returncode == 0
     client.publish("sensors/a", {"x": 1})
     eventually(lambda: client.results("plain"))

@@ -29,6 +29,9 @@ from bide.service.store.rollups import (
 )
 from bide.settings import Settings
 
+# Enough to find the state of a quiet group behind the results of one that chatters.
+_LEAST_NEIGHBOURS_READ = 1000
+
 _Placed = tuple[int, SeriesKey, Bucket]
 
 
@@ -86,8 +89,28 @@ def results_chart(
     points: int,
 ) -> Chart:
     """The stored results that the query's present text could have given."""
-    plan, (from_ms, to_ms) = parse(text, name), span
+    plan = parse(text, name)
     sources = [Source(each.name, each.every_ms, units=each.units) for each in store.sources()]
+    chart = _chart_within(store, name, plan, sources, group, span, points)
+    groups = len(sources) if plan.group_by else 1
+    count = max(_LEAST_NEIGHBOURS_READ, 2 * groups * len(plan.outputs))
+    before = store.latest_results(name, count, until_ms=chart.from_ms)
+    after = list(islice(store.results_between(name, chart.to_ms, NEVER, group), count))
+    lines = _Lines(plan, sources, group, Thinner(1, points))
+    chart.neighbours = lines.last_of_each(before) + lines.last_of_each(reversed(after))
+    return chart
+
+
+def _chart_within(
+    store: StoreReader,
+    name: str,
+    plan: Plan,
+    sources: list[Source],
+    group: str | None,
+    span: tuple[int, int],
+    points: int,
+) -> Chart:
+    from_ms, to_ms = span
     width_ms = width_for(to_ms - from_ms, points)
     lines = _Lines(plan, sources, group, Thinner(width_ms, points))
     if width_ms < HOUR_MS:
@@ -160,6 +183,10 @@ class _Lines:
                 return True
             self.add_results(some)
         return False
+
+    def last_of_each(self, results: Iterable[Result]) -> list[Result]:
+        last = {key_of(result): result for result in results}
+        return [result for key, result in last.items() if self._group_of(key) is not None]
 
     def chart(self, from_ms: int, to_ms: int) -> Chart:
         silence_ms = self._silence_ms()

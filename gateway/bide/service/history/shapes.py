@@ -109,6 +109,8 @@ class Chart(Struct):
     series: list[Series]
     results: list[Result] | None = None
     notes: list[str] = []
+    # For a running query: the nearest result of each series on either side of the span.
+    neighbours: list[Result] = []
 
 
 class Backfill(Struct):

@@ -64,12 +64,14 @@ class StoreReader:
         )
         return self._results_in(rows)
 
-    def latest_results(self, query: str, count: int, since_ms: int = 0) -> list[Result]:
+    def latest_results(
+        self, query: str, count: int, since_ms: int = 0, until_ms: int = NEVER
+    ) -> list[Result]:
         """A query's latest results, oldest first."""
         rows = self._read(
-            "SELECT id, result FROM results WHERE query = ? AND end_ms >= ?"
+            "SELECT id, result FROM results WHERE query = ? AND end_ms BETWEEN ? AND ?"
             " ORDER BY end_ms DESC, id DESC LIMIT ?",
-            (query, since_ms, count),
+            (query, since_ms, until_ms, count),
         )
         return list(self._results_in(rows))[::-1]
 

@@ -138,6 +138,16 @@ class Rollups(RollupReader):
         if end_ms <= self._read_until_ms[query]:
             self._set_valid(query, min(floor(end_ms - 1, HOUR_MS), self.valid_until_ms(query)))
 
+    def forget_results(self, query: str, after_ms: int) -> None:
+        """The query's results after this time are gone, so their half days are rolled up anew."""
+        from_ms = floor(after_ms, HALF_DAY_MS)
+        if from_ms < self.valid_until_ms(query):
+            self._set_valid(query, from_ms)
+            self._execute(
+                "DELETE FROM rollups WHERE width_ms IN (?, ?) AND time_ms >= ? AND query = ?",
+                (HOUR_MS, HALF_DAY_MS, from_ms, query),
+            )
+
     def update(self, now_ms: int) -> Iterator[None]:
         (until_id,) = self._execute("SELECT coalesce(max(id), 0) FROM readings").fetchone()
         while self.last_reading_id < until_id:

@@ -22,6 +22,7 @@ from bide.service.store.panes import Panes
 from bide.service.store.reader import StoreReader, decode_window
 from bide.service.store.readings import Readings
 from bide.service.store.results import EARLIER, ResultRow, Results
+from bide.service.store.revisions import Revisions
 from bide.service.store.rollups import Rollups
 from bide.service.store.samples import StoredSamples
 from bide.service.store.schema import connect
@@ -51,6 +52,7 @@ class Store(StoreReader, History):
             self.outbox = Outbox(self.connection)
             self.checkpoints = Checkpoints(self.connection, self, self)
             self.rollups = Rollups(self)
+            self.revisions = Revisions(self.connection)
             self._changes = Changes(self.connection)
             self._readings = Readings(self.connection)
             self._panes = Panes(self.connection)
@@ -178,6 +180,12 @@ class Store(StoreReader, History):
             self.rollups.note_result(row.query, row.end_ms)
         return self._results.write_past(rows)
 
+    def set_results_aside(self, query: str, after_ms: int) -> None:
+        """Make room for a backfill, whose results would mix with those of an earlier text."""
+        self._write_rows()
+        self.revisions.set_aside(query, after_ms)
+        self.rollups.forget_results(query, after_ms)
+
     def save_evidence(self, result: Result, reading: AlarmReading) -> None:
         self._evidence[_evidence_key(result)] = reading
 
@@ -204,10 +212,11 @@ class Store(StoreReader, History):
             return False
         return True
 
-    def save_query(self, name: str, text: str | None) -> None:
-        if self.queries().get(name) == text:
+    def save_query(self, name: str, text: str | None, now_ms: int) -> None:
+        if (old_text := self.queries().get(name)) == text:
             return
         self._write_rows()
+        self.revisions.end_text(name, old_text, now_ms)
         self._changes.fold()
         self._execute("DELETE FROM windows WHERE query = ?", (name,))
         self._execute("DELETE FROM cursors WHERE query = ?", (name,))

@@ -24,6 +24,8 @@ from bide.service.web.shapes import (
     NewText,
     Problem,
     Question,
+    Removal,
+    Revision,
     Span,
     StatusScope,
 )
@@ -31,6 +33,7 @@ from bide.service.web.snapshot import Snapshot, fits, take_snapshot
 from bide.service.web.survey import Surveyor
 from bide.service.web.views import (
     fleet_summary,
+    kind_of_query,
     query_view,
     query_views,
     status_view,
@@ -101,7 +104,8 @@ class Api:
 
     async def _show(self, request: Request) -> Response:
         name, snapshot = request.path_params["name"], await self._link.snapshot()
-        find_plan(name, snapshot.plans)
+        if name not in snapshot.suspended:
+            find_plan(name, snapshot.plans)
         return answer(query_view(snapshot, name))
 
     async def _results(self, request: Request) -> Response:
@@ -133,7 +137,8 @@ class Api:
             now_ms=snapshot.now_ms,
             is_running=plan in snapshot.plans.values(),
         )
-        return answer(Explanation(sentences, warnings_about("", plan, snapshot)))
+        warnings = warnings_about("", plan, snapshot)
+        return answer(Explanation(sentences, warnings, kind_of_query(plan)))
 
     async def _add(self, request: Request) -> Response:
         query = await read_body(request, NewQuery)
@@ -145,15 +150,16 @@ class Api:
         return answer(change, 201)
 
     async def _revise(self, request: Request) -> Response:
-        body = await read_body(request, NewText)
-        return answer(await self._change(request.path_params["name"], body.text))
+        name, body = request.path_params["name"], await read_body(request, Revision)
+        return answer(await self._change(name, body.text, if_text=body.if_text))
 
     async def _accept(self, request: Request) -> Response:
         body = await read_body(request, NewText)
         return answer(await self._change(request.path_params["name"], body.text, is_offer=True))
 
     async def _remove(self, request: Request) -> Response:
-        return answer(await self._change(request.path_params["name"], None))
+        name, removal = request.path_params["name"], read_parameters(request, Removal)
+        return answer(await self._change(name, None, if_text=removal.if_text))
 
     async def _change(
         self,
@@ -162,17 +168,20 @@ class Api:
         is_new: bool = False,
         is_offer: bool = False,
         since_ms: int | None = None,
+        if_text: str | None = None,
     ) -> Change:
         gateway = self._link.gateway
 
         def check_and_set() -> tuple[list[ControlView], Snapshot]:
             """Runs in one turn of the loop, so nothing can change between check and change."""
             running, control = gateway.engine.plans, gateway.engine.control()
-            if is_new and name in running:
+            if is_new and (name in running or name in gateway.suspended):
                 raise RequestError(409, f"the query {name!r} exists; revise it, or rename this")
             present_text = None
             if not is_new:
                 present_text = gateway.suspended.get(name) or find_plan(name, running).text
+            if if_text not in (None, present_text):
+                raise RequestError(412, f"{name!r} has been revised since you last saw it")
             if is_offer:
                 _check_offer(name, text, _view_of(name, control))
             if text != present_text or name in gateway.suspended:

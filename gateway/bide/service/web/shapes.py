@@ -11,6 +11,7 @@ from bide.core.traits import Traits
 from bide.records import Result
 from bide.service.cameras.shapes import CameraStatus
 from bide.service.history.shapes import Backfill, Time
+from bide.service.store.revisions import EarlierText
 from bide.service.updates import Firmware
 from bide_node.limits import MAX_CONFIG_BYTES, MAX_TEXT_BYTES
 from bide_node.update import UPDATE_START
@@ -124,6 +125,9 @@ class QueryView(Struct, omit_defaults=True):
     # These are left out where they do not apply.
     delay: DelayView | None = None
     warnings: list[Problem] = []
+    earlier: list[EarlierText] = []
+    # Whether its plug-in is gone. Then it has no outputs, and its `kind` means nothing.
+    suspended: bool = False
 
 
 class Status(Struct):
@@ -165,6 +169,7 @@ class Preview(Struct):
 class Explanation(Struct):
     sentences: list[str]
     warnings: list[Problem]
+    kind: QueryKind | None = None
 
 
 class News(Struct):
@@ -183,6 +188,17 @@ class NewQuery(Struct, forbid_unknown_fields=True, omit_defaults=True):
 
 class NewText(Struct, forbid_unknown_fields=True):
     text: str
+
+
+class Revision(Struct, forbid_unknown_fields=True):
+    """With `if_text`, it is refused unless the query still has that text."""
+
+    text: str
+    if_text: str | None = None
+
+
+class Removal(Struct):
+    if_text: str | None = None
 
 
 class Draft(Struct, forbid_unknown_fields=True):

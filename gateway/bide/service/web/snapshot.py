@@ -14,6 +14,7 @@ from bide.records import Result, Source, SourceState
 from bide.service.cameras.shapes import CameraStatus
 from bide.service.gateway import Gateway
 from bide.service.history.shapes import Backfill
+from bide.service.store.revisions import EarlierText
 from bide.service.updates import Firmware
 from bide.settings import Settings
 
@@ -32,6 +33,8 @@ class Snapshot:
     dropped: dict[str, int]
     output_counters: dict[str, int]
     plans: dict[str, Plan]
+    suspended: dict[str, str]
+    earlier_texts: dict[str, list[EarlierText]]
     control: list[ControlView]
     candidates: set[str]
     cameras: list[CameraStatus]
@@ -79,6 +82,8 @@ def take_snapshot(
         dropped=dict(engine.dropped) | overflowed,
         output_counters=dict(counters),
         plans=engine.plans,
+        suspended=dict(gateway.suspended),
+        earlier_texts=gateway.earlier_texts,
         control=control,
         candidates=engine.candidates() if with_control else set(),
         cameras=gateway.cameras.statuses(),

@@ -61,7 +61,7 @@ class Survey:
 
     def __init__(self, snapshot: Snapshot) -> None:
         self.taken_ms = snapshot.now_ms
-        self.plans = snapshot.plans
+        self.known_queries = snapshot.plans, snapshot.suspended
         self.queries = query_views(snapshot)
         self.summary = fleet_summary(snapshot)
         by_name = sorted(snapshot.sources, key=lambda source: _in_natural_order(source.name))
@@ -108,7 +108,8 @@ class Surveyor:
     def _is_stale(self, survey: Survey, now: Snapshot | None) -> bool:
         age_ms = self._link.gateway.clock.time_ms() - survey.taken_ms
         is_young = 0 <= age_ms < _KEPT_MS_A_SOURCE * len(survey.rows)
-        return not is_young or (now is not None and now.plans != survey.plans)
+        has_changed = now is not None and (now.plans, now.suspended) != survey.known_queries
+        return has_changed or not is_young
 
 
 def _row(snapshot: Snapshot, source: Source) -> Row:

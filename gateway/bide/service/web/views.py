@@ -36,6 +36,10 @@ from bide.service.web.snapshot import Snapshot
 TROUBLES = ("lost", "twin", "rejected", "battery", "clock")
 # One rejected reading does not take a field's usable share below this, but two close together do.
 _LEAST_SOUND_SHARE = 0.85
+_GONE = Problem(
+    "it is not running, because its plug-in is gone. Name that under `plugins` and restart,"
+    " or else revise or remove the query"
+)
 
 
 def status_view(
@@ -108,24 +112,28 @@ def _failing_fields(source: Source) -> list[str]:
 
 def query_views(snapshot: Snapshot) -> list[QueryView]:
     # The engine moves a revised query to the end, which would shuffle a page.
-    return [query_view(snapshot, name) for name in sorted(snapshot.plans)]
+    return [query_view(snapshot, name) for name in sorted({*snapshot.plans, *snapshot.suspended})]
 
 
 def query_view(snapshot: Snapshot, name: str) -> QueryView:
+    file_text = snapshot.config.queries.get(name)
+    if text := snapshot.suspended.get(name):
+        return QueryView(name, text, "select", [], [], file_text, warnings=[_GONE], suspended=True)
     plan = snapshot.plans[name]
     return QueryView(
         name=name,
         text=plan.text,
-        kind=_kind_of(plan),
+        kind=kind_of_query(plan),
         outputs=[
             OutputView(output.name, unit_of(plan, output, snapshot.sources))
             for output in plan.outputs
         ],
         group_by=list(plan.group_by),
-        file_text=snapshot.config.queries.get(name),
+        file_text=file_text,
         backfill=snapshot.backfills.get(name),
         delay=_delay_view(snapshot, plan) if plan.is_rule else None,
         warnings=_rule_warnings(name, plan, snapshot),
+        earlier=snapshot.earlier_texts.get(name, []),
     )
 
 
@@ -170,7 +178,7 @@ def messages_saved(source: Source) -> int | None:
     return max(0, source.usable_ticks - source.messages) if source.node else None
 
 
-def _kind_of(plan: Plan) -> QueryKind:
+def kind_of_query(plan: Plan) -> QueryKind:
     if isinstance(plan.window, Instant):
         return "pattern" if plan.window.followed_by else "threshold"
     return "rule" if plan.is_rule else "select"

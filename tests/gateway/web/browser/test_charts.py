@@ -1,6 +1,7 @@
 """What the charts draw and read out."""
 
 import time
+from itertools import pairwise
 
 import pytest
 
@@ -38,6 +39,7 @@ def with_history(gateway, tmp_path):
         minutes = max(map(len, by_source.values()))
         first_ms = (int(time.time()) // 60 - 120 - minutes) * MINUTE_MS
         with Store(tmp_path / "bide.db") as store:
+            store.save_query("q", text, first_ms)
             for source, answers in by_source.items():
                 for minute, answer in enumerate(answers):
                     bounds = first_ms + minute * MINUTE_MS, first_ms + (minute + 1) * MINUTE_MS
@@ -84,9 +86,27 @@ def test_a_line_has_its_band_and_breaks_at_gaps(with_history, visit, expect):
     eventually(lambda: ink(page, 0.15)["solid"])
 
     page.get_by_label("Time shown").select_option("Last hour")
-    expect(page.locator(".plot")).to_be_hidden()
+    expect(page.get_by_text("No result in this time.")).to_be_visible()
     page.get_by_label("Time shown").select_option("Last 24 hours")
     expect(page.locator(".entry .value")).to_have_text("21.12 ± 0.25")
+
+
+def test_a_window_that_waited_out_a_silence_is_not_joined_to_the_last(
+    gateway, tmp_path, visit, expect
+):
+    text = "SELECT AVG(t) AS mean FROM * [ENOUGH 10 READINGS]"
+    first_ms = (int(time.time()) // 60 - 600) * MINUTE_MS
+    with Store(tmp_path / "bide.db") as store:
+        store.save_query("q", text, first_ms)
+        for start, end in pairwise([*range(0, 70, 10), *range(430, 500, 10)]):
+            bounds = first_ms + start * MINUTE_MS, first_ms + end * MINUTE_MS
+            figures = 12345.7, None, 10, end - start, 0, "enough", 0, ()
+            result = Result("q", None, "mean", *map(format_time, bounds), *figures)
+            store.save_window(ClosedWindow("q", "", *bounds, "enough"), [result])
+        store.commit()
+    page = visit(gateway(f'queries.q = "{text}"').url)
+    expect(page.locator(".entry .value")).to_have_text("12,345.7")
+    assert [bool(ink(page, share)["solid"]) for share in (0.07, 0.5, 0.93)] == [True, False, True]
 
 
 def test_a_rule_is_drawn_as_states(with_history, visit, expect):

@@ -2,7 +2,18 @@
 
 import pytest
 
-from support.web import MISSPELT, PEAK, ROOMS, SENSORS, WITH_ROOMS, Sensor, running_queries
+from bide.service.store.writer import Store
+from support.web import (
+    MISSPELT,
+    PEAK,
+    PHONE,
+    ROOMS,
+    SENSORS,
+    WITH_ROOMS,
+    Sensor,
+    ask,
+    running_queries,
+)
 
 pytestmark = pytest.mark.full
 
@@ -10,7 +21,7 @@ pytestmark = pytest.mark.full
 def tab_to(page, name):
     """Presses Tab until the button with this name has the focus."""
     button = page.get_by_role("button", name=name, exact=True)
-    button.wait_for()
+    button.click(trial=True)
     for _ in range(30):
         if button.evaluate("button => button === document.activeElement"):
             return
@@ -109,6 +120,89 @@ def test_nothing_is_wider_than_a_phone(gateway, client, visit, expect):
     expect(page.locator("#editor-verdict li").first).to_be_visible()
     assert page.locator("#editor").evaluate("box => box.scrollWidth <= box.clientWidth")
     expect(page.get_by_role("button", name="Revise")).to_be_in_viewport(ratio=1)
+
+
+def test_a_double_tap_does_not_remove_a_query(gateway, visit, expect):
+    running = gateway(WITH_ROOMS)
+    page = visit(running.url, **PHONE)
+    page.get_by_role("button", name="Edit rooms").tap()
+    # Both taps in one turn of the page, the second on the very button that confirms.
+    page.evaluate("['editor-remove', 'removal-yes'].map(id => document.getElementById(id).click())")
+    page.get_by_role("button", name="Keep it").tap()
+    expect(page.get_by_role("button", name="Revise")).to_be_visible()
+    assert running_queries(running) == {"rooms": ROOMS}
+
+
+def test_a_stale_editor_does_not_overwrite_a_newer_text(gateway, visit, expect):
+    running, mine = gateway(WITH_ROOMS), PEAK.replace("MAX", "MIN")
+    page = visit(running.url, **PHONE)
+    page.get_by_role("button", name="Edit rooms").tap()
+    ask(running.url, "PUT", "/api/queries/rooms", {"text": PEAK})
+    page.locator("#editor-text").fill(mine)
+    page.get_by_role("button", name="Revise").tap()
+    expect(page.locator("#editor-verdict pre")).to_have_text(PEAK)
+    assert running_queries(running) == {"rooms": PEAK}
+    page.get_by_role("button", name="Go on with mine").tap()
+    page.get_by_role("button", name="Revise").tap()
+    expect(page.get_by_text("Revised rooms.")).to_be_in_viewport(ratio=1)
+    assert running_queries(running) == {"rooms": mine}
+
+    # Well before it would have gone of itself.
+    ask(running.url, "DELETE", "/api/queries/rooms")
+    expect(page.get_by_text("No query is running")).to_be_visible()
+    assert page.locator("#notice").inner_text() == ""
+
+
+def test_a_silent_gateway_does_not_show_as_live(gateway, visit, expect):
+    page = visit(gateway(WITH_ROOMS).url)
+    expect(page.locator("#connection")).to_have_text("Live")
+    page.route("**/api/status*", lambda route: None)
+    expect(page.locator("#connection")).to_have_text("Not answering")
+
+
+def test_lengths_and_days_are_exact(gateway, visit):
+    page = visit(gateway(SENSORS).url)
+    periods = """async () => {
+      const { period, duration } = await import("./static/format.js");
+      return [...[150000, 1500, 60000, 90000000].map(period), duration(150400)];
+    }"""
+    assert page.evaluate(periods) == ["2 min 30 s", "1.5 s", "1 min", "25 h", "2 min 30 s"]
+    day_lengths = """async (days) => {
+      const { setZone, startOf, addDays } = await import("./static/zone.js");
+      return days.map(([zone, day]) => {
+        setZone(zone);
+        return (startOf(addDays(day, 1)) - startOf(day)) / 3600000;
+      });
+    }"""
+    # Santiago's clocks skip midnight itself.
+    days = [("Europe/Berlin", "2026-03-29"), ("Europe/Berlin", "2026-10-25")]
+    days += [("America/Santiago", "2026-09-05"), ("America/Santiago", "2026-09-06")]
+    assert page.evaluate(day_lengths, [list(each) for each in days]) == [23, 25, 24, 23]
+
+
+def test_a_source_keeps_its_colour_and_a_missing_tag_is_named(gateway, client, visit, expect):
+    alone = ROOMS.replace("*", "cellar")
+    tagged = ROOMS.replace("BY source", "BY source, room")
+    queries = f'queries.alone = "{alone}"\nqueries.tagged = "{tagged}"\n'
+    page = visit(gateway(WITH_ROOMS + queries).url)
+    for name in ("attic", "cellar"):
+        Sensor(client, name).fill_window()
+    labels = ["cellar", "attic", "cellar", "attic, no room", "cellar, no room"]
+    expect(page.locator(".entry .group")).to_have_text(labels)
+    colours = page.locator(".swatch").evaluate_all("all => all.map(each => each.style.color)")
+    assert colours[0] == colours[2] != colours[1]
+
+
+def test_a_query_whose_plug_in_is_gone_can_be_seen_and_removed(gateway, tmp_path, visit, expect):
+    with Store(tmp_path / "bide.db") as store:
+        store.save_query("kept", "SELECT SUM(DOUBLE(x)) FROM * [LAST 1 READING]", 0)
+        store.commit()
+    page = visit(gateway(SENSORS).url)
+    expect(page.get_by_role("article", name="kept")).to_contain_text("its plug-in is gone")
+    page.get_by_role("button", name="Edit kept").click()
+    page.get_by_role("button", name="Remove").click()
+    page.get_by_role("button", name="Yes, remove it").click()
+    expect(page.get_by_text("No query is running")).to_be_visible()
 
 
 def test_the_page_says_when_it_is_cut_off_and_recovers(gateway, broker, client, visit, expect):

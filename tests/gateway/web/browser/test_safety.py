@@ -61,7 +61,12 @@ def test_the_token_is_asked_for_remembered_and_forgotten(gateway, visit, expect)
     expect(card).to_be_visible()
     page.reload()
     expect(card).to_be_visible()
-    page.get_by_role("button", name="Forget the token").click()
+    other_tab = page.context.new_page()
+    other_tab.goto(page.url)
+    forget = other_tab.get_by_role("button", name="Forget the token")
+    expect(forget).to_be_in_viewport()
+    forget.click()
+    expect(other_tab.get_by_label("Token")).to_be_visible()
     expect(box).to_be_visible()
     assert page.evaluate("localStorage.length") == 0
 

@@ -8,11 +8,10 @@ from bide_tools.simulate.video import luma_of, write_frames
 from support.cameras import camera_node, texture, with_patch
 from support.ponds import POND, stock, within
 from support.processes import eventually
-from support.web import HOSTILE_NAME, ask, get, running_queries
+from support.web import HOSTILE_NAME, PHONE, SENSORS, Sensor, ask, get, running_queries
 
 pytestmark = pytest.mark.full
 
-PHONE = {"viewport": {"width": 320, "height": 640}, "has_touch": True}
 # The opacity of a canvas's pixel.
 OPACITY = "(canvas, [x, y]) => canvas.getContext('2d').getImageData(x, y, 1, 1).data[3]"
 
@@ -38,14 +37,15 @@ def test_a_plan_is_previewed_negotiated_and_pinned(gateway, client, visit, expec
 
     # The page is kept from hearing that a rival has taken the source on offer.
     shown = get(running, "/api/status")
-    page.route("**/api/status", lambda route: route.fulfill(json=shown))
+    page.route("**/api/status*", lambda route: route.fulfill(json=shown))
     ask(running.url, "POST", "/api/queries", {"name": "rival", "text": within(0.5, " PRIORITY 1")})
     card.get_by_role("button", name="Accept").click()
     expect(page.locator("#notice")).to_contain_text("has changed, to accuracy <= 2")
-    page.unroute("**/api/status")
+    page.unroute("**/api/status*")
     expect(card.locator(".offer pre")).to_have_text(within(2))
-    card.get_by_role("button", name="Accept").click()
+    card.get_by_role("button", name="Accept").dblclick()
     expect(card.locator(".policy")).to_have_text("policy met")
+    expect(page.locator("#notice")).to_contain_text("Revised fine as offered.")
 
     page.get_by_label("Whose decisions").select_option("rival")
     expect(page.locator("#decision-list .badge")).to_have_text(["rival", "rival"])
@@ -58,6 +58,16 @@ def test_a_plan_is_previewed_negotiated_and_pinned(gateway, client, visit, expec
     page.locator("#sources").get_by_role("button", name="Unpin a", exact=True).click()
     expect(page.locator("#decision-list li").first).to_contain_text("Unpinned a")
     assert page.locator("main img, dialog img").count() == 0
+
+
+def test_a_policy_over_many_sources_lists_a_few(gateway, client, visit, expect):
+    text = "SELECT AVG(t) FROM ANY 20 OF * [RANGE 1 MINUTE] QUALITY loss <= 90%"
+    running = gateway(f'{SENSORS}queries.all = "{text}"')
+    for number in range(20):
+        Sensor(client, f"s{number}", minutes_ago=0).report(0, t=1)
+    page = visit(running.url)
+    expect(page.get_by_text("And 8 more in use.")).to_be_visible()
+    expect(page.locator(".candidates li")).to_have_count(12)
 
 
 def test_a_camera_is_seen_behind_a_token(gateway, broker, micropython, visit, expect, tmp_path):

@@ -1,17 +1,23 @@
-// The dialog that explains a query as it is typed, and previews, adds, revises or removes it.
+// The dialog that explains a query as it is typed, and tries, adds, revises or removes it.
 
 import * as api from "./api.js";
+import { confirmRemoval } from "./confirm.js";
 import { button, byId, element, fill } from "./dom.js";
 import { examplesFor } from "./examples.js";
 import { showNotice, wordsOf } from "./notice.js";
 import { previewOf } from "./preview.js";
+import { Trial } from "./trial.js";
 
 const TYPING_PAUSE_MS = 400;
+const USUAL_PAST = "7d";
+// The status with which the gateway refuses to change a text that the reader has not seen.
+const REVISED_MEANWHILE = 412;
 
 const dialog = byId("editor");
 const form = byId("editor-form");
 const nameBox = byId("editor-name");
 const textBox = byId("editor-text");
+const pastMenu = byId("editor-past");
 const removeButton = byId("editor-remove");
 
 export class Editor {
@@ -19,12 +25,13 @@ export class Editor {
   #onChange;
   // The running query that is being edited; null for a new one.
   #query = null;
-  #isSureToRemove = false;
+  #trial = new Trial();
   #isSending = false;
   #timer;
   // Answers may overtake each other. Only the one to the latest question is shown.
   #questions = 0;
 
+  /** `onChange` gets the name of a query that is new, and otherwise null. */
   constructor(onChange) {
     this.#onChange = onChange;
     textBox.addEventListener("input", () => this.#explainAfter(TYPING_PAUSE_MS));
@@ -37,12 +44,15 @@ export class Editor {
     });
     removeButton.addEventListener("click", () => this.#remove());
     byId("editor-preview").addEventListener("click", () => this.#preview());
+    byId("editor-try").addEventListener("click", () => this.#try());
+    dialog.addEventListener("close", () => dialog.open || this.#dropQuestions());
     byId("editor-cancel").addEventListener("click", () => dialog.close());
   }
 
   open(query) {
     this.#query = query;
-    this.#askToRemove(false);
+    pastMenu.value = USUAL_PAST;
+    fill(byId("editor-past-label"), query ? "Past to try it on" : "Past to fill in");
     nameBox.value = query?.name ?? "";
     textBox.value = query?.text ?? "";
     fill(byId("editor-title"), query ? `Edit ${query.name}` : "New query");
@@ -92,28 +102,57 @@ export class Editor {
     }
   }
 
+  async #try() {
+    if (!textBox.reportValidity()) return;
+    const question = this.#dropQuestions();
+    try {
+      await this.#trial.run(byId("editor-verdict"), textBox.value, pastMenu.value || USUAL_PAST);
+      if (question === this.#questions) pastMenu.scrollIntoView();
+    } catch (error) {
+      if (!(error instanceof api.ApiError)) throw error;
+      if (question === this.#questions) showError(error.problem);
+    }
+  }
+
   #dropQuestions() {
     clearTimeout(this.#timer);
+    this.#trial.stop();
     return ++this.#questions;
   }
 
   #save() {
     const name = this.#query?.name ?? nameBox.value.trim();
-    const [verb, change] = this.#query ? ["Revised", api.revise] : ["Added", api.add];
-    this.#send(`${verb} ${name}.`, () => change(name, textBox.value));
+    const [text, since] = [textBox.value, pastMenu.value || undefined];
+    if (this.#query) this.#send(`Revised ${name}.`, () => api.revise(name, text, this.#query.text));
+    else this.#send(`Added ${name}.`, () => api.add(name, text, since));
   }
 
   async #remove() {
-    if (!this.#isSureToRemove) return this.#askToRemove(true);
-    const { name } = this.#query;
-    await this.#send(`Removed ${name}. Its results stay in the store.`, () => api.remove(name));
+    const { name, text } = this.#query;
+    if (!(await confirmRemoval(this.#query))) return;
+    await this.#send(`Removed ${name}. Its results stay in the store.`, () => api.remove(name, text));
     // The button that opened the dialog is going, and would take the focus with it.
     if (!dialog.open) byId("new-query").focus();
   }
 
-  #askToRemove(isAsking) {
-    this.#isSureToRemove = isAsking;
-    fill(removeButton, isAsking ? "Yes, remove it" : "Remove");
+  /** Someone else has revised the query. Nothing is overwritten until the reader has seen how. */
+  async #showNewer() {
+    const newer = await api.query(this.#query.name).catch(() => this.#query);
+    const goOnFrom = (text) => {
+      this.#query = newer;
+      this.#tryOut(text);
+      textBox.focus();
+    };
+    fill(
+      byId("editor-verdict"),
+      element("p.problem", `${newer.name} has been revised elsewhere, so nothing was changed here.`),
+      element("pre", newer.text),
+      element(
+        "div.examples",
+        button("button", () => goOnFrom(newer.text), "Edit this newer text"),
+        button("button", () => goOnFrom(textBox.value), "Go on with mine"),
+      ),
+    );
   }
 
   async #send(outcome, change) {
@@ -121,13 +160,14 @@ export class Editor {
     this.#isSending = true;
     this.#dropQuestions();
     try {
-      const { warnings, control } = await change();
+      const answer = await change();
       dialog.close();
-      const isUnmet = control?.state === "unmet";
-      showNotice(isUnmet ? `${outcome} Its policy is not met: see its card.` : outcome, warnings);
-      this.#onChange();
+      const isUnmet = answer.control?.state === "unmet";
+      showNotice(isUnmet ? `${outcome} Its policy is not met: see its card.` : outcome, answer);
+      this.#onChange(this.#query ? null : answer.query.name);
     } catch (error) {
       if (!(error instanceof api.ApiError)) throw error;
+      if (error.status === REVISED_MEANWHILE) return await this.#showNewer();
       showError(error.problem);
       moveCaretTo(error.problem);
     } finally {

@@ -7,22 +7,37 @@ import { KeyedList, byId, fill } from "./dom.js";
 import { Editor } from "./editor.js";
 import { Fleet } from "./fleet.js";
 import * as format from "./format.js";
+import { checkNotice } from "./notice.js";
 import { showOverview } from "./overview.js";
 import { QueryCard } from "./query-card.js";
+import { Report } from "./report.js";
+import { Span } from "./span.js";
 import { Timeline } from "./timeline.js";
+import { setZone } from "./zone.js";
 
 const PAUSE_MS = 1000;
 // A large fleet on a small machine is asked less often, so that watching does not slow ingest.
 const PAUSE_PER_WORK = 4;
+const LONGEST_PAUSE_MS = 4000;
+// A frozen gateway refuses nothing. It only stays silent.
+const PATIENCE_MS = 4000;
 
 const alarms = new Alarms(refreshSoon);
 const fleet = new Fleet(refreshSoon);
 const timeline = new Timeline(refreshSoon);
-const editor = new Editor(refreshSoon);
+const report = new Report();
+const span = new Span(() => shownCards.forEach((card) => card.charts.follow()));
+const editor = new Editor((name) => {
+  soughtName = name;
+  refreshSoon();
+});
 const edit = (query) => editor.open(query);
-const cards = new KeyedList(byId("cards"), (name) => new QueryCard(name, edit, refreshSoon));
+const cards = new KeyedList(byId("cards"), (name) => new QueryCard(name, span, edit, refreshSoon));
 const cameraCards = new KeyedList(byId("camera-cards"), (name) => new CameraCard(name));
 
+let shownCards = [];
+// The query that the reader has just added, until its card has been brought into view.
+let soughtName = null;
 let cursor = "";
 let heardMs = null;
 let wake = () => {};
@@ -32,11 +47,15 @@ function refreshSoon() {
 }
 
 async function refresh() {
+  const askedMs = performance.now();
   // In this order: news that follows the status holds nothing from an older text of a query.
   const status = await api.status();
   const news = await api.news(cursor);
   heardMs = Date.now();
+  setZone(status.timezone);
+  span.tick(Date.parse(status.now));
   showSignIn(false);
+  checkNotice(status, askedMs);
   if (status.broker_connected) {
     showConnection("online", "Live");
   } else {
@@ -45,19 +64,27 @@ async function refresh() {
   showOverview(status);
   await fleet.show(status);
   editor.sources = status.sources;
-  byId("no-queries").hidden = status.queries.length > 0;
-  const spanMs = byId("span").value * format.HOUR_MS;
-  const arranged = cards.arrange(status.queries.map((query) => query.name));
   const sources = new Map(status.sources.map((source) => [source.name, source]));
-  const control = new Map(status.control.map((each) => [each.query, each]));
-  arranged.forEach((card, at) => card.showControl(control.get(status.queries[at].name), sources));
+  showQueries(status, sources, news);
   showCameras(status.cameras, sources);
-  await Promise.all(
-    arranged.map((card, at) => card.show(status.queries[at], status, news, spanMs)),
-  );
   cursor = news.cursor;
   await alarms.show(status);
   await timeline.show(status);
+}
+
+function showQueries({ queries, control, fleet: { count } }, sources, news) {
+  byId("no-queries").hidden = queries.length > 0;
+  byId("span-bar").hidden = queries.length === 0;
+  shownCards = cards.arrange(queries.map((query) => query.name));
+  queries.forEach((query, at) => {
+    const card = shownCards[at];
+    const plan = control.find((each) => each.query === query.name);
+    card.show(query, plan, sources);
+    card.charts.show(query, count, news);
+    if (query.name !== soughtName) return;
+    card.element.scrollIntoView();
+    soughtName = null;
+  });
 }
 
 function showCameras(cameras, sources) {
@@ -78,7 +105,7 @@ function showSignIn(isNeeded) {
   const appears = isNeeded && byId("sign-in").hidden;
   byId("sign-in").hidden = !isNeeded;
   byId("dashboard").hidden = byId("sections").hidden = isNeeded;
-  byId("forget-token").hidden = !api.hasToken();
+  byId("forget-token").hidden = isNeeded || !api.hasToken();
   byId("token-refused").hidden = !(isNeeded && api.hasToken());
   if (appears) byId("token").focus();
 }
@@ -89,8 +116,17 @@ function showFailure(error) {
     showSignIn(true);
     return;
   }
+  showAbsence("Disconnected", format.sentence(error.message));
+}
+
+function showAbsence(label, cause) {
   const age = heardMs ? ` What you see is from ${format.moment(heardMs)}.` : "";
-  showConnection("away", "Disconnected", `${format.sentence(error.message)}.${age} Trying again.`);
+  showConnection("away", label, `${cause}.${age} Trying again.`);
+}
+
+function showSilence() {
+  if (document.body.dataset.connection === "away") return;
+  showAbsence("Not answering", "The gateway is not answering");
 }
 
 async function keepRefreshing() {
@@ -98,6 +134,7 @@ async function keepRefreshing() {
     // Made before the work, so that a change during it is not slept through.
     const woken = new Promise((resolve) => (wake = resolve));
     let pauseMs = PAUSE_MS;
+    const watchdog = setTimeout(showSilence, PATIENCE_MS);
     try {
       const beganMs = performance.now();
       if (!document.hidden) await refresh();
@@ -106,6 +143,8 @@ async function keepRefreshing() {
       if (!(error instanceof api.ApiError)) reportError(error);
       showFailure(error);
     }
+    clearTimeout(watchdog);
+    pauseMs = Math.min(pauseMs, LONGEST_PAUSE_MS);
     await Promise.race([woken, new Promise((resolve) => setTimeout(resolve, pauseMs))]);
   }
 }
@@ -120,8 +159,9 @@ byId("forget-token").addEventListener("click", () => {
   api.setToken(null);
   location.reload();
 });
+api.watchToken(() => location.reload());
 byId("new-query").addEventListener("click", () => editor.open(null));
-byId("span").addEventListener("change", refreshSoon);
+byId("open-report").addEventListener("click", () => report.open(span.nowMs));
 byId("show-tiles").addEventListener("change", refreshSoon);
 document.addEventListener("visibilitychange", refreshSoon);
 keepRefreshing();

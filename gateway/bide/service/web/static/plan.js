@@ -5,6 +5,7 @@ import * as format from "./format.js";
 import { PinButton } from "./pin.js";
 
 const MAX_GROUPS = 12;
+const MAX_CHOSEN = 12;
 const MAX_SPARES = 6;
 const ROLES = ["serving", "joining", "leaving", "spare"];
 
@@ -61,16 +62,22 @@ class Group {
     const inForce = terms.length > 0 && `In force: ${terms.join(", ")}`;
     fill(this.#title, group && element("bdi", `${group} `), inForce);
     const ranked = candidates.toSorted(byPromise);
-    const engaged = candidates.filter(({ role }) => role !== "spare").length;
+    const chosen = ranked.filter(({ role }) => role !== "spare").sort(byConcern);
+    const spares = ranked.filter(({ role }) => role === "spare");
     // By name, so that a button does not move from under the pointer when roles change.
-    const shown = ranked
-      .slice(0, engaged + MAX_SPARES)
-      .sort((a, b) => format.naturalOrder(a.source, b.source));
+    const shown = [...chosen.slice(0, MAX_CHOSEN), ...spares.slice(0, MAX_SPARES)].sort((a, b) =>
+      format.naturalOrder(a.source, b.source),
+    );
     this.#candidates
       .arrange(shown.map(({ source }) => source))
       .forEach((part, at) => part.show(shown[at], sources.get(shown[at].source)));
-    const more = ranked.length - shown.length + leftOut;
-    fill(this.#note, more > 0 && `And ${format.count(more)} more spares.`);
+    const moreChosen = chosen.length - MAX_CHOSEN;
+    const moreSpares = Math.max(0, spares.length - MAX_SPARES) + leftOut;
+    fill(
+      this.#note,
+      moreChosen > 0 && `And ${format.count(moreChosen)} more in use. `,
+      moreSpares > 0 && `And ${format.count(moreSpares)} more spares.`,
+    );
   }
 }
 
@@ -101,6 +108,9 @@ class Candidate {
     this.#pin?.show(source?.pinned ?? false);
   }
 }
+
+const isQuiet = (each) => each.role === "serving" && !each.objection && !each.is_suspect;
+const byConcern = (a, b) => isQuiet(a) - isQuiet(b);
 
 function byPromise(a, b) {
   const byRole = ROLES.indexOf(a.role) - ROLES.indexOf(b.role);

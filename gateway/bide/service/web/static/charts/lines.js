@@ -1,42 +1,49 @@
-// Draws numbers: a line through the ends of the windows, in the band of its margin.
+// Draws numbers: a line through the ends of the windows, in the band of its margin or its peaks.
 
 import * as format from "../format.js";
 import { axisStyle, colour } from "./plot.js";
+import { addedBy, stopsOf } from "./tracks.js";
 
 const HEIGHT = 200;
 const MAX_FAINT_LINES = 60;
-// More bands than this would hide each other.
+// More margins than this would hide each other.
 const MAX_BANDS = 4;
 const BAND_OPACITY = 0.25;
+// Where no more windows than this fill the chart, a slope would suggest values that never were.
+const MAX_LEVEL_WINDOWS = 8;
+// A window that waits for readings has met a silence if it is so many times as long as is usual.
+const SILENT_STRETCH = 5;
 
 export class Lines {
   height = HEIGHT;
+  layout = "lines";
   #lines;
 
   /** `colours` has the tracks that stand out. The rest are faint, and lie behind them. */
   constructor(tracks, colours, range) {
     const faint = tracks.filter((track) => !colours.has(track)).slice(0, MAX_FAINT_LINES);
-    this.#lines = [...faint, ...colours.keys()].map((track) => ({
-      points: track.from(range[0]),
-      colour: colours.get(track) ?? "faint",
-      standsOut: colours.has(track),
-      hasBand: colours.has(track) && colours.size <= MAX_BANDS,
-    }));
-    this.layout = this.#lines.map((line) => line.colour);
-    this.data = uPlot.join(this.#lines.map((line) => columnsOf(line.points)));
-    this.stops = [...colours.keys()]
-      .flatMap((track) => track.from(range[0]).map((point) => point.endMs))
-      .sort((a, b) => a - b);
-    this.extent = extentOf(this.#lines, range[0]);
+    this.#lines = [...faint, ...colours.keys()].map((track) => {
+      const showsMargins = colours.has(track) && colours.size <= MAX_BANDS;
+      const points = track.around(range);
+      return {
+        runs: runsOf(points, range, showsMargins),
+        empty: colours.has(track) ? points.filter((point) => point.value === null) : [],
+        colour: colours.get(track) ?? "faint",
+        width: colours.has(track) ? 1.6 : 1,
+      };
+    });
+    this.stops = stopsOf([...colours.keys()], range);
+    this.extent = extentOf(
+      this.#lines.flatMap((line) => line.runs.flatMap((run) => inView(run, range))),
+    );
   }
 
-  /** The result nearest to this time, unless the track has a hole there. */
-  pointAt(track, timeMs) {
+  /** The result whose window holds this time, or else one that ends within reach. */
+  pointAt(track, timeMs, reachMs) {
     const at = track.indexAt(timeMs);
-    const [before, after] = [track.points[at - 1], track.points[at]];
-    const isBefore = before && (!after || timeMs - before.endMs < after.endMs - timeMs);
-    const nearest = isBefore ? before : after;
-    return Math.abs(nearest.endMs - timeMs) <= nearest.endMs - nearest.startMs ? nearest : null;
+    const [before, point] = [track.points[at - 1], track.points[at]];
+    if (point?.startMs <= timeMs) return point;
+    return [before, point].find((each) => Math.abs(each?.endMs - timeMs) <= reachMs) ?? null;
   }
 
   axis() {
@@ -50,82 +57,99 @@ export class Lines {
     };
   }
 
-  series() {
-    return this.#lines.map((line) => ({
-      stroke: colour(line.colour),
-      width: line.standsOut ? 1.6 : 1,
-      points: { show: false },
-    }));
-  }
-
   paint(canvas) {
     const { context, x, y, pixel } = canvas;
+    context.lineJoin = "round";
     for (const line of this.#lines) {
-      context.fillStyle = colour(line.colour);
+      context.fillStyle = context.strokeStyle = colour(line.colour);
+      context.lineWidth = line.width * pixel;
       context.globalAlpha = BAND_OPACITY;
-      if (line.hasBand) runsOf(line.points, "margin").forEach((run) => paintBand(canvas, run));
+      for (const run of line.runs) paintBands(canvas, run);
       context.globalAlpha = 1;
-      // A value between two gaps has no line to show it.
-      for (const [point, next] of runsOf(line.points, "value")) {
-        if (next) continue;
-        context.beginPath();
-        context.arc(x(point.endMs), y(point.value), 2.5 * pixel, 0, 2 * Math.PI);
-        context.fill();
-      }
+      for (const run of line.runs) paintLine(canvas, run);
       // A window with no value leaves a mark on the floor, which tells it from no window at all.
-      for (const point of line.standsOut ? line.points : []) {
-        if (point.value !== null) continue;
-        context.fillRect(x(point.endMs) - pixel, y(this.extent[0]), 2 * pixel, -6 * pixel);
+      for (const { endMs } of line.empty) {
+        context.fillRect(x(endMs) - pixel, y(this.extent[0]), 2 * pixel, -6 * pixel);
       }
     }
   }
 }
 
-const followsOn = (before, point) => before !== undefined && point.startMs <= before.endMs;
-
-/** Times and values. A null breaks the line: where a result is null, or windows are missing. */
-function columnsOf(points) {
-  const rows = points.flatMap((point, at) => {
-    const row = [point.endMs, point.value];
-    return at === 0 || followsOn(points[at - 1], point) ? [row] : [[point.startMs, null], row];
-  });
-  return [rows.map(([timeMs]) => timeMs), rows.map(([, value]) => value)];
-}
-
-/** The unbroken stretches in which every point has this property. */
-function runsOf(points, property) {
+/** The unbroken stretches of a line, each as a list of its corners. */
+function runsOf(points, [fromMs, toMs], showsMargins) {
+  const lengths = points.map((point, at) => point.endMs - addedBy(point, points[at - 1])[0]);
+  const usualMs = lengths.toSorted((a, b) => a - b)[(lengths.length - 1) >> 1];
   const runs = [];
   points.forEach((point, at) => {
-    if (point[property] === null) return;
+    if (point.value === null) return;
     const before = points[at - 1];
-    if (followsOn(before, point) && before[property] !== null) runs.at(-1).push(point);
-    else runs.push([point]);
+    const isMostlyEmpty = point.merged || point.used < point.expected / 2;
+    const followsSilence = at > 0 && isMostlyEmpty && lengths[at] > SILENT_STRETCH * usualMs;
+    if (followsSilence || !followsOn(before, point)) runs.push([]);
+    const corner = cornerOf(point, showsMargins);
+    const isLevel = !followsSilence && lengths[at] * MAX_LEVEL_WINDOWS >= toMs - fromMs;
+    if (isLevel) runs.at(-1).push({ ...corner, timeMs: point.endMs - lengths[at] });
+    runs.at(-1).push(corner);
   });
   return runs;
 }
 
-function paintBand({ context, x, y, pixel }, run) {
-  const halfWidth = run.length === 1 ? 3 * pixel : 0;
-  context.beginPath();
-  for (const [side, points] of [[1, run], [-1, run.toReversed()]]) {
-    for (const { endMs, value, margin } of points) {
-      context.lineTo(x(endMs) - side * halfWidth, y(value + side * margin));
-      context.lineTo(x(endMs) + side * halfWidth, y(value + side * margin));
-    }
-  }
-  context.fill();
+function followsOn(before, point) {
+  if (!before || before.value === null || before.isEarlier !== point.isEarlier) return false;
+  return before.merged && point.merged ? !point.followsGap : point.startMs <= before.endMs;
 }
 
-/** Takes in the bands, but one wide margin may not flatten every line. */
-function extentOf(lines, fromMs) {
-  let [low, high, bandLow, bandHigh] = [Infinity, -Infinity, Infinity, -Infinity];
-  for (const { points, hasBand } of lines) {
-    for (const { endMs, value, margin } of points) {
-      if (value === null || endMs < fromMs) continue;
-      const reach = hasBand ? (margin ?? 0) : 0;
-      [low, high] = [Math.min(low, value), Math.max(high, value)];
-      [bandLow, bandHigh] = [Math.min(bandLow, value - reach), Math.max(bandHigh, value + reach)];
+function cornerOf({ endMs: timeMs, value, margin, merged, low, high, isEarlier }, showsMargins) {
+  const marginBand = showsMargins && margin !== null ? [value - margin, value + margin] : null;
+  const peaks = merged ? [low, high] : [value, value];
+  return { timeMs, value, peaks, band: merged ? peaks : marginBand, isEarlier };
+}
+
+/** A corner outside the range counts if the line leads from it into the range. */
+const inView = (run, [fromMs, toMs]) =>
+  run.filter(
+    (corner, at) =>
+      (run[at + 1] ?? corner).timeMs > fromMs && (run[at - 1] ?? corner).timeMs <= toMs,
+  );
+
+function paintLine({ context, x, y, pixel }, run) {
+  const [{ timeMs, value, isEarlier }] = run;
+  context.setLineDash(isEarlier ? [3 * pixel, 4 * pixel] : []);
+  context.beginPath();
+  // A value between two gaps has no line to show it.
+  if (run.length === 1) context.arc(x(timeMs), y(value), 2 * pixel, 0, 2 * Math.PI);
+  else for (const corner of run) context.lineTo(x(corner.timeMs), y(corner.value));
+  if (run.length === 1 && !isEarlier) context.fill();
+  context.stroke();
+}
+
+function paintBands({ context, x, y, pixel }, run) {
+  const stretches = [];
+  run.forEach((corner, at) => {
+    if (corner.band && !run[at - 1]?.band) stretches.push([]);
+    if (corner.band) stretches.at(-1).push(corner);
+  });
+  for (const corners of stretches) {
+    // A peak of one merged point must stay wide enough to see.
+    const halfWidth = (corners.length === 1 ? 3 : 0.5) * pixel;
+    context.beginPath();
+    for (const [side, edge, ordered] of [[1, 1, corners], [-1, 0, corners.toReversed()]]) {
+      for (const { timeMs, band } of ordered) {
+        context.lineTo(x(timeMs) - side * halfWidth, y(band[edge]));
+        context.lineTo(x(timeMs) + side * halfWidth, y(band[edge]));
+      }
     }
+    context.fill();
+  }
+}
+
+/** Takes in every peak, and the margins too, but one wide margin may not flatten every line. */
+function extentOf(corners) {
+  let [low, high, bandLow, bandHigh] = [Infinity, -Infinity, Infinity, -Infinity];
+  for (const { peaks, band } of corners) {
+    const reach = band ?? peaks;
+    [low, high] = [Math.min(low, peaks[0]), Math.max(high, peaks[1])];
+    [bandLow, bandHigh] = [Math.min(bandLow, reach[0]), Math.max(bandHigh, reach[1])];
   }
   if (low > high) return [0, 1];
   const slack = high - low || Infinity;

@@ -3,6 +3,8 @@
 
 import { element } from "../dom.js";
 import * as format from "../format.js";
+import { isMidnight, zone } from "../zone.js";
+import { Gestures, zoomed } from "./gestures.js";
 
 const HALF_LABEL = 26;
 const DARK = matchMedia("(prefers-color-scheme: dark)");
@@ -20,38 +22,62 @@ export function axisStyle() {
 
 export class Plot {
   element = element("div.plot");
+  #cursor = element("div.cursor");
+  #shade = element("div.shade");
   #chart = null;
   #drawing = null;
   #range = null;
+  #revisionsMs = [];
   // What the chart was built for. Short of a change in this, new data is enough.
   #layout = null;
-  // The time that the arrow keys have chosen.
-  #keyedMs = null;
+  #pointedMs = null;
   #onPoint;
+  #onMove;
   #observer = new ResizeObserver(() => this.#chart?.setSize(this.#size()));
 
-  /** `onPoint` gets the time that the reader points at, or null when they stop. */
-  constructor(onPoint) {
+  /**
+   * `onPoint` gets the time that the reader points at, or null when they stop, and by how much
+   * they may have missed. `onMove`, if there is one, gets the range that they zoom or pan to.
+   */
+  constructor(onPoint, onMove = null) {
     this.#onPoint = onPoint;
+    this.#onMove = onMove;
     this.element.tabIndex = 0;
     this.element.setAttribute("role", "group");
     this.element.addEventListener("keydown", (event) => this.#onKey(event));
     this.element.addEventListener("blur", () => this.#pointAt(null));
-    this.element.addEventListener("pointermove", () => (this.#keyedMs = null));
+    new Gestures(this.element, {
+      range: () => this.#range,
+      area: () => this.#chart.over.getBoundingClientRect(),
+      point: (timeMs, reachMs) => this.#pointAt(timeMs, reachMs),
+      move: onMove,
+    });
     this.#observer.observe(this.element);
   }
 
-  show(drawing, range) {
+  show(drawing, range, revisionsMs = []) {
     this.#drawing = drawing;
     this.#range = range;
-    const layout = JSON.stringify([drawing.layout, DARK.matches]);
+    this.#revisionsMs = revisionsMs;
+    // A drawing that paints itself needs only the axes, and for those uPlot needs a series.
+    const data = drawing.data ?? [range, [0, 0]];
+    const layout = JSON.stringify([drawing.layout, DARK.matches, zone]);
     if (layout === this.#layout) {
-      this.#chart.setData(drawing.data);
+      this.#chart.setData(data);
     } else {
       this.#layout = layout;
       this.#chart?.destroy();
-      this.#chart = new uPlot(this.#options(), drawing.data, this.element);
+      this.#chart = new uPlot(this.#options(), data, this.element);
+      this.#chart.over.append(this.#shade, this.#cursor);
     }
+    const isInView = this.#pointedMs >= range[0] && this.#pointedMs <= range[1];
+    if (this.#pointedMs !== null && !isInView) this.#pointAt(null);
+    this.#placeCursor();
+  }
+
+  /** Shades the window that is being read out, or none. */
+  shade(bounds) {
+    this.#place(this.#shade, bounds);
   }
 
   destroy() {
@@ -68,16 +94,14 @@ export class Plot {
     return {
       ...this.#size(),
       ms: 1,
+      tzDate: (timeMs) => uPlot.tzDate(new Date(timeMs), zone),
       padding: [8, 12, 0, 0],
       legend: { show: false },
-      cursor: { y: false, points: { show: false }, drag: { x: false, setScale: false } },
+      cursor: { show: false },
       scales: { x: { range: () => this.#range }, y: { range: () => this.#drawing.extent } },
       axes: [{ ...timeAxis, values: timeLabels }, this.#drawing.axis()],
-      series: [{}, ...this.#drawing.series()],
-      hooks: {
-        drawAxes: [(chart) => this.#paint(chart)],
-        setCursor: [(chart) => this.#onCursor(chart)],
-      },
+      series: [{}, ...(this.#drawing.series?.() ?? [{ paths: () => null, points: { show: false } }])],
+      hooks: { drawAxes: [(chart) => this.#paint(chart)] },
     };
   }
 
@@ -93,35 +117,57 @@ export class Plot {
     context.rect(box.left, box.top, box.width + 4 * pixel, box.height);
     context.clip();
     this.#drawing.paint({ context, x, y, pixel });
+    context.globalAlpha = 1;
+    context.fillStyle = colour("caution");
+    for (const timeMs of this.#revisionsMs) {
+      context.fillRect(Math.round(x(timeMs)) - pixel, box.top, 2 * pixel, box.height);
+    }
     context.restore();
-    if (this.#keyedMs !== null) queueMicrotask(() => this.#pointAt(this.#keyedMs));
-  }
-
-  #onCursor(chart) {
-    const { left } = chart.cursor;
-    if (this.#keyedMs === null) this.#onPoint(left >= 0 ? chart.posToVal(left, "x") : null);
   }
 
   #onKey(event) {
-    const stops = this.#drawing.stops.filter((timeMs) => timeMs >= this.#range[0]);
-    const fromMs = this.#keyedMs ?? Infinity;
-    const moves = {
-      ArrowLeft: () => stops.findLast((timeMs) => timeMs < fromMs) ?? stops[0],
-      ArrowRight: () => stops.find((timeMs) => timeMs > fromMs) ?? stops.at(-1),
-      Home: () => stops[0],
-      End: () => stops.at(-1),
-      Escape: () => null,
+    if (event.altKey || event.metaKey || event.ctrlKey) return;
+    const [fromMs, toMs] = this.#range;
+    const stops = this.#drawing.stops.filter((timeMs) => timeMs >= fromMs && timeMs <= toMs);
+    const atMs = this.#pointedMs ?? Infinity;
+    const read = (timeMs) => this.#pointAt(timeMs ?? null);
+    const pan = (share) => this.#onMove(this.#range.map((at) => at + share * (toMs - fromMs)));
+    const actions = {
+      ArrowLeft: () => read(stops.findLast((timeMs) => timeMs < atMs) ?? stops[0]),
+      ArrowRight: () => read(stops.find((timeMs) => timeMs > atMs) ?? stops.at(-1)),
+      Home: () => read(stops[0]),
+      End: () => read(stops.at(-1)),
+      Escape: () => read(null),
+      ...(this.#onMove && {
+        "+": () => this.#onMove(zoomed(this.#range, 0.5, this.#pointedMs ?? undefined)),
+        "-": () => this.#onMove(zoomed(this.#range, 2)),
+        ",": () => pan(-0.5),
+        ".": () => pan(0.5),
+      }),
     };
-    if (!(event.key in moves) || event.altKey || event.metaKey) return;
+    if (!Object.hasOwn(actions, event.key)) return;
     event.preventDefault();
-    this.#pointAt(moves[event.key]() ?? null);
+    actions[event.key]();
   }
 
-  #pointAt(timeMs) {
-    this.#keyedMs = timeMs;
-    const left = timeMs === null ? -10 : this.#chart.valToPos(timeMs, "x");
-    this.#chart.setCursor({ left, top: 0 });
-    this.#onPoint(timeMs);
+  #pointAt(timeMs, reachMs = 0) {
+    this.#pointedMs = timeMs;
+    this.#placeCursor();
+    this.#onPoint(timeMs, reachMs);
+  }
+
+  #placeCursor() {
+    this.#place(this.#cursor, this.#pointedMs === null ? null : [this.#pointedMs, this.#pointedMs]);
+  }
+
+  #place(overlay, bounds) {
+    overlay.hidden = !bounds;
+    if (!bounds) return;
+    const [fromMs, toMs] = this.#range;
+    const shareAt = (timeMs) => Math.max(0, Math.min(1, (timeMs - fromMs) / (toMs - fromMs)));
+    const [left, right] = bounds.map(shareAt);
+    overlay.style.left = `${100 * left}%`;
+    overlay.style.width = `${100 * (right - left)}%`;
   }
 }
 
@@ -131,8 +177,9 @@ function timeLabels(chart, ticks, axis, space, stepMs) {
     if (isCutOff) return "";
     if (stepMs < format.SECOND_MS && timeMs % format.SECOND_MS) return "";
     if (stepMs < format.MINUTE_MS) return format.second(timeMs);
-    const time = new Date(timeMs);
-    const isMidnight = time.getHours() === 0 && time.getMinutes() === 0;
-    return isMidnight ? format.day(timeMs) : format.minute(timeMs);
+    if (stepMs >= 28 * format.DAY_MS) return format.month(timeMs + format.DAY_MS);
+    // Past a change of the clocks, uPlot's ticks for days may be an hour off midnight.
+    if (stepMs >= format.DAY_MS) return format.day(timeMs + 2 * format.HOUR_MS);
+    return isMidnight(timeMs) ? format.day(timeMs) : format.minute(timeMs);
   });
 }
