@@ -11,6 +11,8 @@ import { wordsOf } from "./notice.js";
 const MIN_RESULTS = 3000;
 // A threshold gives a result only when it changes, and each change is worth keeping.
 const POINTS = { threshold: 5000, other: 800 };
+// With more lines, a span of days is asked for by the hour, which the gateway has summed up already.
+const MAX_FINE_LINES = 20;
 // A thinned chart cannot take in late results, so it is read again this often.
 const THINNED_LIFE_MS = 5 * format.MINUTE_MS;
 const RETRY_MS = 5 * format.SECOND_MS;
@@ -96,14 +98,24 @@ export class QueryCharts {
   }
 
   async #fetch(signal) {
-    const { name, kind, outputs } = this.#query;
+    const { name, outputs } = this.#query;
     if (this.#span.range) {
       const [from, to] = this.#span.range.map((timeMs) => new Date(timeMs).toISOString());
-      return api.chart(name, { from, to, points: POINTS[kind] ?? POINTS.other }, signal);
+      return api.chart(name, { from, to, points: this.#points() }, signal);
     }
     const needed = Math.max(MIN_RESULTS, LATEST_WINDOWS * outputs.length * this.#groups);
     const results = await api.results(name, { count: Math.min(MAX_RESULTS, needed) }, signal);
     return { results, neighbours: [] };
+  }
+
+  #points() {
+    const { kind, outputs } = this.#query;
+    if (kind === "threshold") return POINTS.threshold;
+    const [fromMs, toMs] = this.#span.range;
+    const hours = Math.floor((toMs - fromMs) / format.HOUR_MS);
+    const isHeavy = hours >= 48 && outputs.length * this.#groups > MAX_FINE_LINES;
+    // The gateway keeps two points for the ends of the span.
+    return isHeavy ? Math.min(POINTS.other, hours + 2) : POINTS.other;
   }
 
   #draw() {
