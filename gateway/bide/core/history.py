@@ -13,6 +13,7 @@ from typing import Protocol
 from bide.core.control_records import ControlState, Decision
 from bide.core.notifications import AlarmReading
 from bide.core.stored_source import StoredSource
+from bide.core.times import NEVER
 from bide.records import ClosedWindow, Cursor, Result, Sample, Source
 
 
@@ -135,6 +136,13 @@ class History:
 
     def last_window(self, query: str, group: str) -> ClosedWindow | None:
         """The one that was kept last."""
+        return None
+
+    def last_known_window(self, query: str, group: str) -> ClosedWindow | None:
+        """The latest with a result that is not null."""
+        for window in reversed(list(self.windows_after(query, group, -NEVER))):
+            if any(each.value is not None for each in self.results(window)):
+                return window
         return None
 
     def windows_after(self, query: str, group: str, time_ms: int) -> Iterable[ClosedWindow]:

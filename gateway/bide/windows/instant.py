@@ -15,7 +15,7 @@ from bide.windows.context import Context
 from bide.windows.evidence import real_name
 from bide.windows.expiry import Expiry, ExpiryState
 from bide.windows.group import ClockChange, Publication, WindowGroup
-from bide.windows.sustain import Run, length_ms
+from bide.windows.sustain import Run, length_ms, sustained_groups
 from bide.windows.watch import Watch, WatchState
 from bide.windows.work import WorkBudget
 
@@ -105,13 +105,14 @@ class InstantRule(WindowGroup):
         if last is None and not is_pattern:
             return
         value = next((result.value for result in history.results(last)), None) if last else None
+        is_sustained = bool(value or sustained_groups(self.context, self.key))
         since_ms = now_ms - self._expiry.within_ms - self._sustained_ms()
         samples: list[Sample] = []
         for name in self._sources:
             samples += islice(self.context.samples.before(name, since_ms), _SAMPLES_TO_RESUME)
             samples += self.context.samples.between(name, since_ms, now_ms + LARGE_CLOCK_STEP_MS)
         for sample in sorted(samples, key=lambda each: each.time_ms):
-            self._run.is_sustained = bool(value)
+            self._run.is_sustained = is_sustained
             self._take(sample)
         if last and not is_pattern:
             self._expiry.forget_until(min(last.start_ms, now_ms))
@@ -119,7 +120,7 @@ class InstantRule(WindowGroup):
                 self._watch.lose(name)
             self._state = None if value is None else bool(value)
             self._is_stale, self._reported_ms = True, min(last.end_ms - 1, now_ms)
-            self._run.is_sustained = bool(value)
+            self._run.is_sustained = is_sustained
             self._time_run(0)
 
     def offer(self, samples: Sequence[Sample], now_ms: int) -> bool:

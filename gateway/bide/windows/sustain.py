@@ -10,12 +10,20 @@ from msgspec import Struct
 
 from bide.query.plan import Length
 from bide.records import UNKNOWN_PERIOD_MS, Source
+from bide.windows.context import Context
 
 
 def length_ms(sustained: Length, sources: Iterable[Source]) -> int:
     """A tick is the shortest period among the sources."""
     ticks_ms = (source.tick_ms for source in sources) if sustained.in_ticks else ()
     return sustained.ms(min(ticks_ms, default=UNKNOWN_PERIOD_MS))
+
+
+def sustained_groups(context: Context, series: str) -> list[str]:
+    """From the history: the groups for which the rule was true when it was last known."""
+    history = context.history
+    last = context.plan.sustained and history.last_known_window(context.name, series)
+    return [result.group for result in history.results(last) if result.value] if last else []
 
 
 class Run(Struct, array_like=True):

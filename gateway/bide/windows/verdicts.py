@@ -7,7 +7,7 @@ from bide.core.times import NEVER
 from bide.records import ClosedWindow, Result, Source
 from bide.windows.context import Context
 from bide.windows.members import Members
-from bide.windows.sustain import Run, length_ms
+from bide.windows.sustain import Run, length_ms, sustained_groups
 
 
 class VerdictsState(Struct, array_like=True):
@@ -27,11 +27,8 @@ class Verdicts:
 
     def resume(self, series: str) -> None:
         """A rule that was true stays so. One that was waiting starts again."""
-        context = self._context
-        if context.plan.sustained and (last := context.history.last_window(context.name, series)):
-            for result in context.history.results(last):
-                if result.value:
-                    self.state.runs[result.group] = Run(last.end_ms, is_sustained=True)
+        for group in sustained_groups(self._context, series):
+            self.state.runs[group] = Run(is_sustained=True)
 
     def rename(self, old: str, source: Source) -> None:
         self._context.follow_rename(self.state.runs, old, source)

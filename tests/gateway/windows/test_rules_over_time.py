@@ -2,6 +2,7 @@
 
 import pytest
 
+from bide.config.loader import WindowsConfig
 from bide.events import Presence
 from support.engines import Live, at, bounds, replay, series, values
 
@@ -167,6 +168,17 @@ def test_other_sources_cannot_clear_what_a_lost_one_raised():
 def test_a_source_that_comes_back_warm_gives_no_all_clear_under_sustained():
     live = send(Live(WARM), [9] * 8)
     assert values(send(live, [9], 400).results) == [False, True, None, True]
+
+
+@pytest.mark.parametrize("rule", [WARM, WARM.replace("x > 8", "AVG(x) > 8 WITHIN 20 SECONDS")])
+@pytest.mark.parametrize(("before", "after"), [([9] * 9, [True]), ([9] * 9 + [5] * 4, [False])])
+def test_sustained_outlasts_dormancy(rule, before, after):
+    live = send(Live(rule, windows=WindowsConfig(dormant_after="1m")), before)
+    live.wait_until(1000)
+    assert live.engine.sources["a"].life.stage == "dormant"
+    live.results.clear()
+    assert values(send(live, [9] * 4, 1000).results) == after
+    live.restart()
 
 
 def test_an_old_reading_that_changes_a_rule_still_gives_its_latest_result():

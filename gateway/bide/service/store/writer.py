@@ -254,6 +254,17 @@ class Store(StoreReader, History):
         ).fetchone()
         return decode_window(row[0]) if row else None
 
+    def last_known_window(self, query: str, scope: str) -> ClosedWindow | None:
+        row = self._read(
+            "SELECT window FROM windows AS w WHERE query = ? AND scope = ? AND EXISTS ("
+            " SELECT 1 FROM results AS r WHERE (r.query, r.end_ms, r.scope, r.start_ms)"
+            " = (w.query, w.end_ms, w.scope, w.start_ms) AND NOT instr(name, ?)"
+            " AND json_extract(result, '$.value') IS NOT NULL"
+            ") ORDER BY end_ms DESC LIMIT 1",
+            (query, scope, EARLIER),
+        ).fetchone()
+        return decode_window(row[0]) if row else None
+
     def windows_after(self, query: str, scope: str, time_ms: int) -> Iterable[ClosedWindow]:
         rows = self._read(
             "SELECT window FROM windows WHERE query = ? AND scope = ? AND end_ms > ?"
