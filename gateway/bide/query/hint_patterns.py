@@ -51,6 +51,11 @@ _QUOTES_AND_RULES = [
     _Hint(r"^ @(?:WHEN|WHENEVER|ALERT)\b", "a rule starts with IF, as in IF x > 30 THEN 'hot'"),
     _Hint(r"\bTHEN '[^']*' @ELSE\b", "a rule has no ELSE: it is false whenever it is not true"),
     _Hint(rf"({_SIGN}|\bAND|\bOR) THEN @", r"a value is missing after \1"),
+    _Hint(
+        r"\bQUALITY\b.*\b(WHEN|DURING)\b.*@ ;? $",
+        r"a limit with \1 needs ELSE, and then the limit that holds otherwise",
+        "ELSE",
+    ),
 ]
 _SOURCES_AND_FIELDS = [
     _Hint(r"\bSELECT FROM \*? @", "say what to compute, as in SELECT AVG(temperature)"),
