@@ -86,9 +86,9 @@ def test_a_rule_costs_a_join_only_when_it_changes_or_checks_in(life):
 
 
 def test_a_node_that_no_query_chooses_is_said_to_be_on_standby(life):
-    query = "SELECT AVG(temperature) FROM ANY 1 OF * [RANGE 1 HOUR] TYPE 'probe'"
-    assert life(query).on_standby
-    assert not life(query, keys="sleep = 'auto'\ntraits.type = 'probe'").on_standby
+    query = "SELECT AVG(temperature) FROM ANY 1 OF * [RANGE 1 HOUR] COVERING (0, 0)"
+    assert life(query, keys="sleep = 'auto'\ntraits = { x = 50, y = 0, range = 9 }").on_standby
+    assert not life(query, keys="sleep = 'auto'\ntraits = { x = 5, y = 0, range = 9 }").on_standby
 
 
 def test_late_results_share_joins_and_acknowledgements(life):

@@ -36,7 +36,7 @@ class Run:
         self._introduce()
         self._live(ticks)
         node = self._engine.sources[setup.name].node
-        # Whether the controller has left it unused, as it does if it lacks a trait or a position.
+        # Whether the controller has left it unused, as it does if it does not cover a point.
         self.is_on_standby = node is not None and node.duty == "standby"
         self._step(End())
 

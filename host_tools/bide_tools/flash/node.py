@@ -17,7 +17,7 @@ from bide_tools.battery.model import (
 )
 from bide_tools.flash.broker_access import BrokerAccess, arrange_access
 from bide_tools.flash.node_file import NodeFile, Serial, duration_ms
-from bide_tools.flash.profiles import Profile, UartPins
+from bide_tools.flash.profiles import Profile, Sleep, UartPins
 from bide_tools.flash.sensors import instruments, own_files, sensor_settings
 from bide_tools.flash.wiring import Wiring
 
@@ -93,7 +93,7 @@ def tell_of_life(node: Node) -> None:
     """Say how long a sleeping node lasts on the plan that it has until a query reads it."""
     if not node.file or node.file.sleep == "none":
         return
-    sleep = "light" if "deep_from_ms" in node.settings else node.settings["sleep"]
+    sleep: Sleep = "light" if "deep_from_ms" in node.settings else node.settings["sleep"]
     seconds = DEFAULT_READINGS * node.file.every_ms / 1000
     activity = steady(sleep, seconds, DEFAULT_READINGS, messages=1, is_plain=False)
     print(
