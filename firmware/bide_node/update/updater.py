@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from bide_node.update import Updatable
+    from bide_node.update.trial import Trial
 
 # A request is repeated after this time, and then at doubling intervals.
 _ASK_AGAIN_MS = const(2000)
@@ -79,7 +80,7 @@ class Updater:
         else:
             # An authentic offer has come this far, so this version can be updated in its turn.
             if trial and not trial.is_over:
-                trial.succeed()
+                _end_trial(trial)
             self._follow(offer, number, json.loads(content), record)
 
     def _follow(self, offer: int, number: int, first_file: "Any", record: "Any") -> None:
@@ -125,3 +126,12 @@ class Updater:
 
     def _tell(self, offer: int, stage: int, text: str = "", wanted: int = 0) -> None:
         self._report = messages.encode_report(self._boot, offer, stage, wanted, text)
+
+
+def _end_trial(trial: "Trial") -> None:
+    from bide_node.port.compaction import compact
+
+    trial.succeed()
+    for prefix in ("", sys.path[0] + "/"):
+        trial.feed()
+        compact(prefix)

@@ -31,6 +31,8 @@ MARK = slots.MARK.encode()
 BUDGET_BYTES = 40 * 1024
 # The first pack. It has the node's settings, and so its passwords.
 START = "bide_start"
+# Only a version that came as an update has a trial, so no other needs this pack.
+_AFTER_TRIAL = "bide_port_compaction"
 
 # Modules that are imported inside functions, but are cheaper in one file than each in its own.
 # The first pack is all that a quick wake-up loads.
@@ -62,12 +64,13 @@ _COLLECT_ONLY_WHEN_FULL = "import gc\ngc.threshold(1 << 29)\n"
 Bundle = dict[str, bytes]
 
 
-def build(node: Node) -> Bundle:
+def build(node: Node, is_update: bool = False) -> Bundle:
     """Compile a node's files. The keys are their paths on the board."""
     architecture, own = node.board.architecture, own_sources(node.own_drivers)
     files = {
         f"{name}.mpy": compile_firmware(name, source, architecture)
         for name, source in _pack_sources(node, imported_by(own.values())).items()
+        if is_update or name != _AFTER_TRIAL
     }
     for path, source in sorted(own.items()):
         # A user's file keeps its asserts and line numbers.

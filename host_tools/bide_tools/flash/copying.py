@@ -19,8 +19,10 @@ from bide_tools.flash.bundle import (
     Bundle,
 )
 from bide_tools.flash.device import Device
+from bide_tools.flash.modules import FIRMWARE
 
 _DRAFT = ".new"
+_COMPACTION = FIRMWARE / "bide_node/port/compaction.py"
 _TOOLS = """
 import hashlib, os
 def _kind(path):
@@ -83,6 +85,10 @@ def copy_changes(
         f"for path in {ours}:\n _kind(path) and _prune(path)"
     )
     _verify(device, {path: bundle[path] for path in changed})
+    if changed:
+        device.run(_COMPACTION.read_text("utf-8"))
+        for prefix in ("", f"{PACKAGE_FOLDER}/"):
+            device.run(f"compact({prefix!r})")
     return Changes([draft.removesuffix(_DRAFT) for draft in unsent], stale, aside)
 
 

@@ -34,7 +34,7 @@ class Prepared(NamedTuple):
         return str(self.node.settings["version"])
 
     def build(self) -> NewUpdate:
-        bundle = build(self.node)
+        bundle = build(self.node, is_update=True)
         warn_of_size(self.node, bundle)
         return NewUpdate(self.version, locked_pieces(bundle, self.key, self.number))
 

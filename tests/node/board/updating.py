@@ -58,7 +58,7 @@ class Version:
             _DRIVER.format(channels=channels, is_new=is_new, secret=SECRET)
         )
         node = with_key(load_node(file, load_profile("esp32")), file)
-        self.name, self.bundle = node.settings["version"], build(node)
+        self.name, self.bundle = node.settings["version"], build(node, is_update=True)
         self.key = Keys(folder / KEYS_FILE).read()[NAME].key
         self.folder = folder / self.name
         write_folder(self.bundle, self.folder)

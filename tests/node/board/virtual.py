@@ -26,6 +26,10 @@ class BoardTime:
     def ticks_ms(self):
         return (rig.board.check() - rig.board.booted_ms - 5000) % TICKS_PERIOD
 
+    def ticks_us(self):
+        """Only searches of the flash are timed this finely, so it counts the bytes read."""
+        return Flash.bytes_read % TICKS_PERIOD
+
     def ticks_diff(self, later, earlier):
         return (later - earlier + TICKS_PERIOD // 2) % TICKS_PERIOD - TICKS_PERIOD // 2
 
@@ -47,11 +51,14 @@ import rig  # noqa: E402
 
 
 class Flash:
+    bytes_read = 0
+
     def __init__(self, image):
         self.image = image
 
     def readblocks(self, block, buffer, offset=0):
         at = block * BLOCK_BYTES + offset
+        Flash.bytes_read += len(buffer)
         buffer[:] = self.image[at : at + len(buffer)]
 
     def writeblocks(self, block, buffer, offset=0):
