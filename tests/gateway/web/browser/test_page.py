@@ -3,6 +3,7 @@
 import pytest
 
 from bide.service.store.writer import Store
+from support.processes import eventually
 from support.web import (
     MISSPELT,
     PEAK,
@@ -12,6 +13,7 @@ from support.web import (
     WITH_ROOMS,
     Sensor,
     ask,
+    get,
     running_queries,
 )
 
@@ -73,8 +75,10 @@ def test_the_editor_works_by_keyboard(gateway, visit, expect):
 
 
 def test_every_example_is_a_sound_query(gateway, client, visit, expect):
-    page = visit(gateway(SENSORS).url)
+    running = gateway(SENSORS)
     Sensor(client, "attic").report(0, **{"pm2.5": -3.5})
+    eventually(lambda: get(running, "/api/status")["sources"])
+    page = visit(running.url)
     expect(page.get_by_role("rowheader", name="attic")).to_be_visible()
     for number in range(4):
         page.get_by_role("button", name="New query").click()

@@ -10,7 +10,7 @@ import pytest
 from bide.core.times import DAY_MS, HOUR_MS, MINUTE_MS
 from support.past import fill_store
 from support.processes import eventually
-from support.web import SENSORS, ask, get
+from support.web import SENSORS, WITH_ROOMS, ask, get
 
 pytestmark = pytest.mark.full
 
@@ -94,7 +94,6 @@ def test_a_new_user_adds_a_query_and_reads_off_yesterday(running, visit, expect,
 
     page.get_by_label("Time shown").select_option("Last 7 days")
     expect(when).to_have_text(day(1, "all day"))
-    expect(page.get_by_text("Filling its past")).to_be_hidden()
     point = page.touchscreen.tap if device is PHONE else page.mouse.move
     for days_ago, hour, highest in [(5, 3, "27.3"), (3, 21, "60"), (2, 3, "24.3")]:
         point(**place(page, share_of_last(7, TODAY_MS - days_ago * DAY_MS + hour * HOUR_MS)))
@@ -205,6 +204,15 @@ def test_an_earlier_texts_result_is_marked(running, visit, expect, tmp_path):
     add_with_past(running, "q", lowest)
     expect(entry.locator(".value")).to_have_text(re.compile(r"^21( ±|$)"))
     expect(entry).not_to_contain_text("earlier text")
+
+
+def test_a_card_shows_how_far_its_past_is_filled(gateway, visit, expect):
+    running = gateway(WITH_ROOMS)
+    page, status = visit(running.url), get(running, "/api/status")
+    # A real one is over too soon to be seen.
+    status["queries"][0]["backfill"] = {"state": "running", "from_ms": 0, "done_ms": 1, "to_ms": 4}
+    page.route("**/api/status*", lambda route: route.fulfill(json=status))
+    expect(page.get_by_text("Filling its past: 25%")).to_be_visible()
 
 
 def test_a_months_report_opens(running, visit, expect):

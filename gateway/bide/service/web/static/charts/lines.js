@@ -79,6 +79,7 @@ export class Lines {
 function runsOf(points, [fromMs, toMs], showsMargins) {
   const lengths = points.map((point, at) => point.endMs - addedBy(point, points[at - 1])[0]);
   const usualMs = lengths.toSorted((a, b) => a - b)[(lengths.length - 1) >> 1];
+  const isLevel = usualMs * MAX_LEVEL_WINDOWS >= toMs - fromMs;
   const runs = [];
   points.forEach((point, at) => {
     if (point.value === null) return;
@@ -87,8 +88,8 @@ function runsOf(points, [fromMs, toMs], showsMargins) {
     const followsSilence = at > 0 && isMostlyEmpty && lengths[at] > SILENT_STRETCH * usualMs;
     if (followsSilence || !followsOn(before, point)) runs.push([]);
     const corner = cornerOf(point, showsMargins);
-    const isLevel = !followsSilence && lengths[at] * MAX_LEVEL_WINDOWS >= toMs - fromMs;
-    if (isLevel) runs.at(-1).push({ ...corner, timeMs: point.endMs - lengths[at] });
+    const opening = { ...corner, timeMs: point.endMs - lengths[at] };
+    if (isLevel && !followsSilence) runs.at(-1).push(opening);
     runs.at(-1).push(corner);
   });
   return runs;
