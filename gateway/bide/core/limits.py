@@ -58,6 +58,8 @@ KEPT_FORMER_MEMBERS = 1000
 WORK_IN_A_SLICE = 5000
 # While events keep arriving, there is one slice in this time. An idle engine does not pause.
 BUSY_SLICE_EVERY_MS = 250
+# Or in this many events. A gateway that is behind takes thousands of them at one time.
+BUSY_SLICE_EVERY_EVENTS = 250
 PRUNE_PANES_EVERY_MS = 600_000
 
 KEPT_DECISIONS = 100_000

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterator
 
-from bide.core.limits import BUSY_SLICE_EVERY_MS, WORK_IN_A_SLICE
+from bide.core.limits import BUSY_SLICE_EVERY_EVENTS, BUSY_SLICE_EVERY_MS, WORK_IN_A_SLICE
 from bide.core.times import NEVER
 from bide.windows.group import WindowGroup
 from bide.windows.work import WorkBudget
@@ -17,8 +17,8 @@ class Backlog:
     def __init__(self, is_sliced: bool) -> None:
         self._slice = WORK_IN_A_SLICE if is_sliced else NEVER
         self.budget = WorkBudget(self._slice)
-        # When the current slice began.
-        self.slice_ms = 0
+        # When the current slice began, and the events that have come since.
+        self.slice_ms = self.events = 0
         self.groups: deque[WindowGroup] = deque()
         self._queued: set[WindowGroup] = set()
 
@@ -38,9 +38,11 @@ class Backlog:
 
     def start_slice(self, now_ms: int, is_idle: bool) -> bool:
         """Refill the budget if that is due. Returns whether it was."""
-        if 0 <= now_ms - self.slice_ms < (1 if is_idle else BUSY_SLICE_EVERY_MS):
+        self.events += 1
+        is_recent = 0 <= now_ms - self.slice_ms < (1 if is_idle else BUSY_SLICE_EVERY_MS)
+        if is_recent and self.events < BUSY_SLICE_EVERY_EVENTS:
             return False
-        self.slice_ms, self.budget.left = now_ms, self._slice
+        self.slice_ms, self.events, self.budget.left = now_ms, 0, self._slice
         return True
 
     def turns(self) -> Iterator[WindowGroup]:

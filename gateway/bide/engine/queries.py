@@ -50,6 +50,7 @@ class QueriesState(Struct):
     # The groups that are behind, by query and key; when the slice began, and what is left of it.
     backlog: list[tuple[str, str]]
     slice: tuple[int, int]
+    events_in_slice: int = 0
 
 
 class RunningQuery:
@@ -225,6 +226,7 @@ class Queries:
             self.upstream,
             [(group.context.name, group.key) for group in self._backlog.groups],
             (self._backlog.slice_ms, self._backlog.budget.left),
+            events_in_slice=self._backlog.events,
         )
 
     def load_plans(self, state: QueriesState) -> None:
@@ -246,6 +248,7 @@ class Queries:
         for name, key in state.backlog:
             self._backlog.add(running[name].groups[key])
         self._backlog.slice_ms, self._backlog.budget.left = state.slice
+        self._backlog.events = state.events_in_slice
 
     def runs(self, name: str, text: str) -> bool:
         return name in self.running and self.running[name].context.plan.text == text
