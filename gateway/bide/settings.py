@@ -9,9 +9,8 @@ from msgspec import Meta, Struct
 from bide.core.calibration import Calibration
 from bide.core.globs import matches
 from bide.core.presets import Preset
-from bide.core.times import DAY_MS, MINUTE_MS, NEVER, SECOND_MS, parse_duration
+from bide.core.times import DAY_MS, MINUTE_MS, NEVER, SECOND_MS, table_duration
 from bide.core.traits import Traits
-from bide.errors import UsageError
 
 _T = TypeVar("_T")
 StrategyName = Literal["bide", "aqua", "oslr", "odlr", "oda", "ode"]
@@ -37,10 +36,7 @@ class ControlConfig(Struct, frozen=True, omit_defaults=True):
 
     def __post_init__(self) -> None:
         for key in ("silence", "check_in", "safe_interval"):
-            try:
-                parse_duration(getattr(self, key) or "1s")
-            except UsageError as error:
-                raise ValueError(f"{key}: {error}") from None
+            table_duration(key, getattr(self, key) or "1s")
 
 
 class Settings(Struct, frozen=True, omit_defaults=True):

@@ -3,8 +3,8 @@
 from msgspec import Struct
 
 from bide.alarms.alarm import HEALTH_KINDS, Kind
-from bide.core.times import MINUTE_MS, NEVER, parse_duration
-from bide.errors import UsageError, suggest
+from bide.core.times import MINUTE_MS, NEVER, table_duration
+from bide.errors import suggest
 
 
 class AlarmsConfig(Struct, frozen=True):
@@ -22,7 +22,7 @@ class AlarmsConfig(Struct, frozen=True):
         for name in () if isinstance(self.health, bool) else self.health:
             if name not in known:
                 raise ValueError(f"health: there is no kind {name!r}; {suggest(name, known)}")
-        _duration_ms("gather", self.gather)
+        table_duration("gather", self.gather)
         if self.remind_ms < MINUTE_MS:
             raise ValueError("remind: the shortest is '1m'")
 
@@ -34,16 +34,9 @@ class AlarmsConfig(Struct, frozen=True):
 
     @property
     def gather_ms(self) -> int:
-        return _duration_ms("gather", self.gather)
+        return table_duration("gather", self.gather)
 
     @property
     def remind_ms(self) -> int:
         is_off = self.remind.lower() == "never"
-        return NEVER if is_off else _duration_ms("remind", self.remind, ", or 'never'")
-
-
-def _duration_ms(key: str, text: str, hint: str = "") -> int:
-    try:
-        return parse_duration(text)
-    except UsageError as error:
-        raise ValueError(f"{key}: {error}{hint}") from None
+        return NEVER if is_off else table_duration("remind", self.remind, ", or 'never'")

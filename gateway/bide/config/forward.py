@@ -7,8 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from bide.config.broker import BrokerConfig
-from bide.core.times import parse_duration
-from bide.errors import UsageError
+from bide.core.times import table_duration
 from bide.forwarding.limits import LONGEST_SILENCE_MS, PROMPT_MS
 from bide.forwarding.messages import check_site_name
 
@@ -44,10 +43,7 @@ class ForwardConfig(Struct, frozen=True):
 
     @property
     def every_ms(self) -> int:
-        try:
-            return parse_duration(self.every)
-        except UsageError as error:
-            raise ValueError(f"every: {error}") from None
+        return table_duration("every", self.every)
 
     def within(self, folder: Path) -> Self:
         return replace(self, ca_file=self.broker.within(folder).ca_file)

@@ -16,7 +16,7 @@ from bide.config.store import StoreConfig
 from bide.config.validation import load_toml
 from bide.core.calibration import Calibration
 from bide.core.presets import Preset, find_preset
-from bide.core.times import NEVER, parse_duration, parse_zone
+from bide.core.times import NEVER, named_duration, parse_zone
 from bide.core.traits import Traits
 from bide.errors import UsageError
 from bide.inputs.serial.config import SerialConfig
@@ -73,7 +73,7 @@ class NodesConfig(Struct, frozen=True):
 
     @property
     def check_in_ms(self) -> int | None:
-        return None if self.check_in is None else _duration("nodes.check_in", self.check_in)
+        return None if self.check_in is None else named_duration("nodes.check_in", self.check_in)
 
 
 class Config(Struct, frozen=True):
@@ -118,9 +118,9 @@ class Config(Struct, frozen=True):
         return Settings(
             zone=self.timezone,
             live=live,
-            grace_ms=_duration("windows.grace", self.windows.grace),
-            lateness_ms=_duration("windows.lateness", self.windows.lateness),
-            lost_after_ms=_duration("windows.lost_after", self.windows.lost_after),
+            grace_ms=named_duration("windows.grace", self.windows.grace),
+            lateness_ms=named_duration("windows.lateness", self.windows.lateness),
+            lost_after_ms=named_duration("windows.lost_after", self.windows.lost_after),
             dormant_after_ms=self.windows.dormant_after_ms,
             silences_ms=self.windows.silences_ms,
             clock_tolerance_ms=_duration_or_never(
@@ -168,14 +168,4 @@ def check_query_name(name: str) -> None:
 
 
 def _duration_or_never(key: str, text: str) -> int:
-    try:
-        return NEVER if text.lower() == "never" else _duration(key, text)
-    except UsageError as error:
-        raise UsageError(f"{error}, or 'never'") from None
-
-
-def _duration(key: str, text: str) -> int:
-    try:
-        return parse_duration(text)
-    except UsageError as error:
-        raise UsageError(f"{key}: {error}") from None
+    return NEVER if text.lower() == "never" else named_duration(key, text, ", or 'never'")

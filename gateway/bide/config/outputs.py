@@ -8,8 +8,7 @@ from msgspec import Meta, Struct, field
 
 from bide.config.addresses import Address
 from bide.core.templates import BodyFormat, Markup, check_template
-from bide.core.times import parse_duration
-from bide.errors import UsageError
+from bide.core.times import table_duration
 
 _HEADER_NAME = re.compile(r"[A-Za-z0-9_-]+")
 _HEADER_VALUE = re.compile(r"[ -~]*")
@@ -249,10 +248,7 @@ class OutputsConfig(Struct, frozen=True):
 
 
 def _duration_ms(key: str, text: str | None) -> int:
-    try:
-        return 0 if text is None else parse_duration(text)
-    except UsageError as error:
-        raise ValueError(f"{key}: {error}") from None
+    return 0 if text is None else table_duration(key, text)
 
 
 def _check_title(key: str, template: str) -> None:

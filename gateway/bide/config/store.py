@@ -5,8 +5,7 @@ from itertools import pairwise
 
 from msgspec import Struct
 
-from bide.core.times import HOUR_MS, MINUTE_MS, NEVER, parse_duration
-from bide.errors import UsageError
+from bide.core.times import HOUR_MS, MINUTE_MS, NEVER, table_duration
 
 LEAST_KEPT_MS = HOUR_MS
 
@@ -49,7 +48,7 @@ class StoreConfig(Struct, frozen=True):
 
     @property
     def commit_every_ms(self) -> int:
-        return _duration("commit_every", self.commit_every)
+        return table_duration("commit_every", self.commit_every)
 
     def max_bytes(self, disk_bytes: int) -> int:
         found = re.fullmatch(r"\s*(\d{1,9}(?:\.\d+)?)\s*(%|[mgt]i?b)\s*", self.max_size.lower())
@@ -72,15 +71,8 @@ class StoreConfig(Struct, frozen=True):
 def _age(key: str, text: str) -> int:
     if text.strip().lower() == "forever":
         return NEVER
-    age_ms = _duration(key, text, " or 'forever'; a year is '365d'")
+    age_ms = table_duration(key, text, ", or 'forever'; a year is '365d'")
     if age_ms < LEAST_KEPT_MS:
         # "6m" is more likely meant as months than as minutes.
         raise ValueError(f"{key}: the shortest is '1h'; write months as days, like '180d'")
     return age_ms
-
-
-def _duration(key: str, text: str, hint: str = "") -> int:
-    try:
-        return parse_duration(text)
-    except UsageError as error:
-        raise ValueError(f"{key}: {error}{hint and ','}{hint}") from None

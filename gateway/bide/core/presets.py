@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from msgspec import Struct, convert
 
-from bide.core.times import parse_duration
+from bide.core.times import parse_duration, table_duration
 from bide.errors import UsageError
 
 
@@ -32,10 +32,7 @@ class Preset(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
         if self.max_change_per_minute is not None and self.max_change_per_minute <= 0:
             raise ValueError("max_change_per_minute must be above 0")
         if self.expiry is not None:
-            try:
-                parse_duration(self.expiry)
-            except UsageError as error:
-                raise ValueError(f"expiry: {error}") from None
+            table_duration("expiry", self.expiry)
 
     @property
     def expiry_ms(self) -> int | None:

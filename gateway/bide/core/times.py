@@ -45,6 +45,22 @@ def parse_duration(text: str) -> int:
     return round(length_ms)
 
 
+def named_duration(name: str, text: str, hint: str = "") -> int:
+    """The duration of an option or a key. An error starts with its name, and ends with the hint."""
+    try:
+        return parse_duration(text)
+    except UsageError as error:
+        raise UsageError(f"{name}: {error}{hint}") from None
+
+
+def table_duration(key: str, text: str, hint: str = "") -> int:
+    """The same for a table that checks itself. Its ValueError gains the table's place."""
+    try:
+        return named_duration(key, text, hint)
+    except UsageError as error:
+        raise ValueError(str(error)) from None
+
+
 def parse_time(text: str, zone: tzinfo, now_ms: int) -> int:
     """Read an age such as "7d", a day by name, a month, ISO 8601 or milliseconds since 1970."""
     text = text.strip()
@@ -133,7 +149,6 @@ def to_datetime(time_ms: int, zone: tzinfo = UTC) -> datetime:
     return (_EPOCH + time_ms * _MILLISECOND).astimezone(zone)
 
 
-@lru_cache(maxsize=256)
 # The windows of all groups end at the same few times.
 @lru_cache(maxsize=256)
 def format_time(time_ms: int, zone: tzinfo = UTC) -> str:

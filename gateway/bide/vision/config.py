@@ -6,8 +6,8 @@ from math import hypot, isclose
 from msgspec import Struct
 
 from bide.core.globs import matches
-from bide.core.times import parse_duration
-from bide.errors import UsageError, suggest
+from bide.core.times import table_duration
+from bide.errors import suggest
 from bide.vision.faces.config import FacesConfig
 
 # Left, top, right and bottom, or a polygon's x and y in turn, as shares of the picture.
@@ -44,10 +44,7 @@ class CamerasConfig(Struct, frozen=True):
             if not least <= getattr(self, key) <= most:
                 raise ValueError(f"{key}: expected {least} to {most:,}")
         for key in ("max_delay", "keep_for"):
-            try:
-                parse_duration(getattr(self, key))
-            except UsageError as error:
-                raise ValueError(f"{key}: {error}") from None
+            table_duration(key, getattr(self, key))
         for key in ("masks", "private"):
             for glob, areas in getattr(self, key).items():
                 for area in areas:

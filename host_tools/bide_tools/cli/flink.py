@@ -66,12 +66,9 @@ def flink(
 
 
 def _duration(option: str, text: str, least: str) -> int:
-    from bide.core.times import parse_duration
+    from bide.core.times import named_duration, parse_duration
 
-    try:
-        duration_ms = parse_duration(text)
-    except UsageError as error:
-        raise UsageError(f"{option}: {error}") from None
+    duration_ms = named_duration(option, text)
     if duration_ms < parse_duration(least):
         raise UsageError(f"{option}: expected {least} or more")
     return duration_ms
