@@ -1,196 +1,20 @@
-"""The records that the engine stores and emits. Fields may be added, but never changed."""
+"""A source, and the parts of the state that is kept about it."""
 
-from datetime import datetime
 from typing import Literal
 
 import msgspec
 from msgspec import Struct
 
-from bide.core.calibration import Calibration
 from bide.core.control_records import Health
 from bide.core.life import Life, Stage
 from bide.core.limits import OVERDUE_PERIODS, TWIN_SILENCE_MS, UNKNOWN_PERIOD_SILENCE_MS
-from bide.core.times import MINUTE_MS, NEVER, to_ms
+from bide.core.times import MINUTE_MS, NEVER
 from bide.core.traits import Traits
 
-ClosedBy = Literal["enough", "deadline", "clock", "end"]
 Duty = Literal["awake", "paced", "standby"]
 SourceState = Literal["online", "asleep", "lost"]
-Point = tuple[int, float]
 
 UNKNOWN_PERIOD_MS = MINUTE_MS
-
-
-def group_name(source: str | None, tags: dict[str, str | None] | None) -> str:
-    pairs = (f"{key}={value or ''}" for key, value in (tags or {}).items())
-    return ",".join(filter(None, (source, *pairs)))
-
-
-class Result(Struct, frozen=True, omit_defaults=True):
-    """One expression over one window of one group. A rule's value is true, false or None."""
-
-    query: str
-    source: str | None
-    name: str
-    start: str
-    end: str
-    value: float | int | bool | None
-    margin: float | None
-    used: int
-    expected: int
-    rejected: int
-    closed_by: ClosedBy
-    revision: int
-    flags: tuple[str, ...]
-    # Only under GROUP BY a tag.
-    tags: dict[str, str | None] | None = None
-
-    @property
-    def start_ms(self) -> int:
-        return to_ms(datetime.fromisoformat(self.start))
-
-    @property
-    def end_ms(self) -> int:
-        return to_ms(datetime.fromisoformat(self.end))
-
-    @property
-    def group(self) -> str:
-        """Tells the groups of one query apart; empty when it has only one."""
-        return group_name(self.source, self.tags)
-
-
-class Digest(Struct, frozen=True):
-    """A node's summary of one field, in the field's unit. The names are those of the tallies."""
-
-    count: int
-    total: float
-    spread: float
-    low: float
-    high: float
-    first: Point
-    last: Point
-    area: float
-    held_area: float
-    gaps: float
-    steps: float
-    bends: float
-    bend_weight: float
-
-    def calibrated(self, calibration: Calibration) -> "Digest":
-        """The summary that the corrected readings would have given."""
-        scale, offset, correct = calibration.scale, calibration.offset, calibration.apply
-        (first_ms, first), (last_ms, last) = self.first, self.last
-        low, high = sorted((correct(self.low), correct(self.high)))
-        return msgspec.structs.replace(
-            self,
-            total=self.total * scale + self.count * offset,
-            spread=self.spread * scale**2,
-            low=low,
-            high=high,
-            first=(first_ms, correct(first)),
-            last=(last_ms, correct(last)),
-            area=self.area * scale + (last_ms - first_ms) * offset,
-            held_area=self.held_area * scale + (last_ms - first_ms) * offset,
-            steps=self.steps * scale**2,
-            bends=self.bends * scale**2,
-        )
-
-
-class Block(Struct, frozen=True):
-    """Ticks that a node has summarised, and that can no longer be taken apart."""
-
-    start_ms: int
-    end_ms: int
-    digests: dict[str, Digest]
-    # By field, then by reason.
-    rejected: dict[str, dict[str, int]]
-    summary_id: int
-    # Set where the node's own window ended here.
-    closed_by: ClosedBy | None
-
-
-class Sample(Struct, omit_defaults=True, gc=False):
-    """A reading after screening, or a block, which is placed at its last tick."""
-
-    source: str
-    time_ms: int
-    values: dict[str, float]
-    # The reason, by field.
-    rejected: dict[str, str] = {}
-    flags: dict[str, tuple[str, ...]] = {}
-    block: Block | None = None
-    # What the rejected fields read, where that is a number.
-    rejected_values: dict[str, float] = {}
-    # The ticks of its frame that the controller had the node pass over, which are not loss.
-    skipped: int = 0
-
-    @property
-    def start_ms(self) -> int:
-        return self.block.start_ms if self.block else self.time_ms
-
-    @property
-    def is_blank(self) -> bool:
-        return not (self.values or self.rejected or self.block or self.skipped)
-
-    @property
-    def is_too_late(self) -> bool:
-        """Such a sample is stored, but no window sees it."""
-        return "too_late" in self.rejected.values()
-
-    def reject(self, field: str, reason: str, value: float) -> None:
-        self.rejected[field] = reason
-        self.rejected_values[field] = value
-
-    def columns(self) -> dict[str, float]:
-        """For export. A node's summary has four columns for each field."""
-        columns = dict(self.values)
-        if block := self.block:
-            columns["summary_seconds"] = (block.end_ms - block.start_ms) / 1000
-            for field, digest in block.digests.items():
-                columns[f"{field}_count"] = digest.count
-                columns[f"{field}_mean"] = digest.total / digest.count
-                columns[f"{field}_min"], columns[f"{field}_max"] = digest.low, digest.high
-        return columns
-
-    def rejections(self) -> str:
-        """For export: what was rejected, and why."""
-        found = [f"{field}: {reason}" for field, reason in self.rejected.items()]
-        for field, reasons in self.block.rejected.items() if self.block else ():
-            found += [f"{field}: {count} {reason}" for reason, count in reasons.items()]
-        return "; ".join(found)
-
-
-class ClosedWindow(Struct, frozen=True):
-    """A window that has been reported. `group` is the key of its window group."""
-
-    query: str
-    group: str = msgspec.field(name="scope")
-    start_ms: int
-    end_ms: int
-    closed_by: ClosedBy
-    flags: tuple[str, ...] = ()
-
-
-class Cursor(Struct, frozen=True, omit_defaults=True):
-    """Where a rebuild of a window group starts in the stored samples."""
-
-    time_ms: int
-    # If not, the first window opens at the first sample from then on.
-    is_open: bool = False
-    # What a window that is given in ticks was laid out with.
-    tick_ms: int | None = None
-    # Whether it is an ENOUGH query's.
-    is_counted: bool = False
-    # Windows that end by then are an earlier text's, and are not revised.
-    floor_ms: int | None = None
-    # When the clock last stepped, and how far it had been if it was ever set back.
-    stepped_ms: int | None = None
-    repeats_until_ms: int | None = None
-    # Samples up to this one came before the clock was set back.
-    after_id: int = 0
-    times_set_back: int = 0
-    # No window that ends by then has been given out.
-    opened_ms: int | None = None
 
 
 class SourceWatermark(Struct):
