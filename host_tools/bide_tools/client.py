@@ -23,11 +23,11 @@ from bide.service.web.alarm_shapes import AlarmView, Snooze
 from bide.service.web.fleet_shapes import (
     MAX_ROWS,
     FleetPage,
-    Outcome,
     Renaming,
     Replacement,
     Retirement,
     SourceDetail,
+    Warnings,
 )
 from bide.service.web.shapes import (
     Change,
@@ -133,14 +133,14 @@ class ApiClient:
         which = urlencode({"name": name}, errors="replace")
         return self._ask("GET", f"sources/show?{which}", SourceDetail)
 
-    def retire(self, name: str) -> Outcome:
-        return self._ask("POST", "sources/retire", Outcome, Retirement(name))
+    def retire(self, name: str) -> Warnings:
+        return self._ask("POST", "sources/retire", Warnings, Retirement(name))
 
-    def rename(self, old: str, new: str) -> Outcome:
-        return self._ask("POST", "sources/rename", Outcome, Renaming(old, new))
+    def rename(self, old: str, new: str) -> Warnings:
+        return self._ask("POST", "sources/rename", Warnings, Renaming(old, new))
 
-    def replace(self, old: str, new: str) -> Outcome:
-        return self._ask("POST", "sources/replace", Outcome, Replacement(old, new))
+    def replace(self, old: str, new: str) -> Warnings:
+        return self._ask("POST", "sources/replace", Warnings, Replacement(old, new))
 
     def alarms(self) -> list[AlarmView]:
         return self._ask("GET", "alarms", list[AlarmView])

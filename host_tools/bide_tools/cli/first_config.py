@@ -156,9 +156,9 @@ def _table(finding: Finding) -> Iterator[str]:
 
 
 def _summary(source: Description) -> str:
-    pace = f", every {describe_duration(source.every_ms)}" if source.every_ms else ""
+    period = f", every {describe_duration(source.every_ms)}" if source.every_ms else ""
     fields = (f"{name} ({unit})" if unit else name for name, unit in source.units.items())
-    return f"{source.source}{', on change' if source.on_change else pace}: {', '.join(fields)}"
+    return f"{source.source}{', on change' if source.on_change else period}: {', '.join(fields)}"
 
 
 def _string(text: str) -> str:

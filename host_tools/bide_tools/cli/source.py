@@ -8,7 +8,7 @@ import typer
 from bide_tools.cli.gateway_options import ConfigOption, JsonOption, UrlOption, find_gateway
 
 if TYPE_CHECKING:
-    from bide.service.web.fleet_shapes import Outcome
+    from bide.service.web.fleet_shapes import Warnings
 
 source = typer.Typer(
     help="List, inspect, retire, rename and replace a running gateway's sources.",
@@ -95,7 +95,7 @@ def replace(
     _print_outcome(f"{new!r} now reports as {old!r}", find_gateway(config, url).replace(old, new))
 
 
-def _print_outcome(done: str, outcome: "Outcome") -> None:
+def _print_outcome(done: str, outcome: "Warnings") -> None:
     from bide.core.text import printable
 
     print(done)

@@ -52,7 +52,7 @@ def pour(address, messages):
 
 
 def status(api):
-    """The API waits its turn behind a backlog, and on a busy machine gives up."""
+    """The API waits its turn behind a backlog, and gives up if that takes too long."""
 
     def ask():
         with suppress(BideError):

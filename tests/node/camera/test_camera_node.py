@@ -3,7 +3,7 @@
 from support.cameras import jpeg, texture
 from support.firmware import run
 
-# Waits are counted and not made, so that neither the minutes nor a busy machine matter.
+# Waits are counted and not made, so that neither the minutes nor the load on the CPU matter.
 PROGRAM = """
 import select, sys
 from bide_node.port import clock, mqtt

@@ -17,7 +17,7 @@ from pathlib import Path
 
 FOLDER, QUERIES = Path(sys.argv[1]), sys.argv[2:]
 HOME = Path(find_spec("pyflink").origin).parent
-# Five JVMs and their Pythons start slowly on a busy machine.
+# Five JVMs and their Pythons can be slow to start.
 PATIENCE_SECONDS = 400
 WORKERS = {}
 SETTINGS = f"""

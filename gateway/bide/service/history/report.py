@@ -115,28 +115,30 @@ def make_report(
         raise UsageError(f"there is nothing to report yet from {format_time(from_ms, zone)}")
     sources = _sources(archive, glob, ranges, from_ms, to_ms)
     rules = plain_rules(store.queries())
-    tallies = {
+    followers = {
         name: {
-            field: _Tally(source, ranges.get(field) or implied_range(rules, name, field), from_ms)
+            field: _FieldFollower(
+                source, ranges.get(field) or implied_range(rules, name, field), from_ms
+            )
             for field in source.units
         }
         for name, source in sources.items()
     }
     for source in (each for each in sources.values() if each.on_change):
-        _hold_earlier_values(archive, source.name, tallies[source.name], from_ms)
+        _hold_earlier_values(archive, source.name, followers[source.name], from_ms)
     width_ms = width_for(to_ms - from_ms, _CHART_POINTS)
     charts = {name: Thinner(width_ms, _CHART_POINTS) for name in sources}
     for time_ms, name, field, bucket in _buckets(store, archive, list(sources), from_ms, to_ms):
-        if tally := tallies[name].get(field):
-            tally.add(bucket)
+        if follower := followers[name].get(field):
+            follower.add(bucket)
             charts[name].add(time_ms, SeriesKey(name, field), bucket)
     alarms = _alarms(store, from_ms, to_ms)
     reports = []
     for name in sorted(sources):
         points = charts[name].buckets()
         fields = [
-            tally.report(field, points.get(SeriesKey(name, field), []), to_ms)
-            for field, tally in sorted(tallies[name].items())
+            follower.report(field, points.get(SeriesKey(name, field), []), to_ms)
+            for field, follower in sorted(followers[name].items())
         ]
         reports.append(SourceReport(name, fields, alarms.get(name, [])))
     notes = []
@@ -152,7 +154,7 @@ def make_report(
     return Report(settings.zone, from_ms, to_ms, reports, alarms.get(None, []), notes)
 
 
-class _Tally:
+class _FieldFollower:
     """Follows one field through the span. A reading stands until the next, but not over a gap."""
 
     def __init__(self, source: ArchivedSource, limits: Range | None, from_ms: int) -> None:
@@ -266,12 +268,12 @@ def _sources(
 
 
 def _hold_earlier_values(
-    archive: StoredArchive, name: str, tallies: Mapping[str, _Tally], from_ms: int
+    archive: StoredArchive, name: str, followers: Mapping[str, _FieldFollower], from_ms: int
 ) -> None:
-    unseen = set(tallies)
+    unseen = set(followers)
     for sample in islice(archive.before(name, from_ms), LOOK_BACK_SAMPLES):
         for field in unseen & sample.values.keys():
-            tallies[field].hold(sample.values[field])
+            followers[field].hold(sample.values[field])
             unseen.remove(field)
         if not unseen:
             return

@@ -15,7 +15,6 @@ from bide.service.web.bodies import RequestError, answer, read_body, read_parame
 from bide.service.web.fleet_shapes import (
     FieldView,
     FleetPage,
-    Outcome,
     RejectionView,
     Renaming,
     Replacement,
@@ -23,6 +22,7 @@ from bide.service.web.fleet_shapes import (
     Selection,
     SourceDetail,
     SourceName,
+    Warnings,
 )
 from bide.service.web.link import Link
 from bide.service.web.shapes import Problem
@@ -88,7 +88,7 @@ class FleetApi:
     async def _change(self, change: FleetChange) -> Response:
         notes = await self._link.call(lambda: self._link.gateway.fleet.change(change))
         await self._surveyor.forget()
-        return answer(Outcome([Problem(note) for note in notes]))
+        return answer(Warnings([Problem(note) for note in notes]))
 
     def _snapshot_of(self, names: list[str]) -> Snapshot:
         return take_snapshot(self._link.gateway, with_control=True, spares=0, only=lambda _: names)

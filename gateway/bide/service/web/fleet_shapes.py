@@ -84,5 +84,5 @@ class Replacement(Struct, forbid_unknown_fields=True):
     by: str
 
 
-class Outcome(Struct):
+class Warnings(Struct):
     warnings: list[Problem]

@@ -37,7 +37,7 @@ class Case(NamedTuple):
         return f"SELECT TIME_AVG({self.field}) FROM * [RANGE {self.window_minutes} MINUTES]"
 
 
-class _Outcome(NamedTuple):
+class _Run(NamedTuple):
     """For one station. The answers are those with a value, by their start."""
 
     answers: dict[str, Result]
@@ -84,7 +84,7 @@ class _Recording:
         self.readings = {tick: (value,) for tick, value in zip(self.ticks, rounded, strict=True)}
         self.truth = self._averages(zip(times_ms.tolist(), values.tolist(), strict=True))
 
-    def every(self, gap: int) -> _Outcome:
+    def every(self, gap: int) -> _Run:
         """Take every nth reading. Like the agent, try again at the next tick after a failure."""
         kept, attempts, due = [], 0, self.ticks[0]
         while (index := bisect_left(self.ticks, due)) < len(self.ticks):
@@ -95,7 +95,7 @@ class _Recording:
         for start, answer in answers.items():
             if answer.margin is None or answer.margin > self._case.bound:
                 answers[start] = replace(answer, flags=("error_exceeded",))
-        return _Outcome(answers, len(kept), attempts)
+        return _Run(answers, len(kept), attempts)
 
     def _averages(self, points: Iterable[tuple[int, float]]) -> dict[str, Result]:
         field = self._case.field
@@ -108,7 +108,7 @@ class _Recording:
         return {result.start: result for result in results if result.value is not None}
 
 
-def _paced(case: Case, recordings: Sequence[_Recording]) -> list[_Outcome]:
+def _paced(case: Case, recordings: Sequence[_Recording]) -> list[_Run]:
     """Each station is a node that joins with its first row and is switched off after its last."""
     every_ms, first = recordings[0].every_ms, min(each.ticks[0] for each in recordings)
     bed = Testbed(ControlConfig(), every_ms, first * every_ms)
@@ -121,7 +121,7 @@ def _paced(case: Case, recordings: Sequence[_Recording]) -> list[_Outcome]:
             bed.switch_off(leaving.name)
     bed.finish()
     return [
-        _Outcome(
+        _Run(
             {r.start: r for r in bed.results if r.source == each.name and r.value is not None},
             bed.engine.sources[each.name].usable_ticks,
             bed.activity(each.name).attempts,
@@ -131,7 +131,7 @@ def _paced(case: Case, recordings: Sequence[_Recording]) -> list[_Outcome]:
 
 
 def _figures(
-    case: Case, recordings: Sequence[_Recording], outcomes: Sequence[_Outcome]
+    case: Case, recordings: Sequence[_Recording], outcomes: Sequence[_Run]
 ) -> dict[str, float]:
     verdicts = [
         _verdict(outcome.answers.get(start), truth, case.bound)
