@@ -1,6 +1,10 @@
-"""Keeps names that come from devices from being taken for anything but text."""
+"""Words for counts, and guards that keep devices' names from being taken for anything but text."""
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def printable(text: str) -> str:

@@ -8,6 +8,7 @@ from statistics import fmean
 from msgspec import structs
 
 from bide.control import wording
+from bide.core.text import counted
 from bide.core.times import (
     DAY_MS,
     HOUR_MS,
@@ -71,7 +72,7 @@ def explain(
     )
     lead = "It reads" if read and not assumed_sources else "Assuming"
     sentences = [
-        f"{lead} {_count(situation.sources, 'source')}, with a tick of"
+        f"{lead} {counted(situation.sources, 'source')}, with a tick of"
         f" {describe_duration(situation.every_ms)} and {situation.beta:.0%} of readings usable (β)."
     ]
     if sources and not read:
@@ -96,7 +97,7 @@ def explain(
         sentences.append(_describe_devices(situation))
     if sites := {source.site.name for source in read if source.site}:
         sentences.append(
-            f"It reads {_count(len(read) - len(own), 'source')} of {_count(len(sites), 'site')}"
+            f"It reads {counted(len(read) - len(own), 'source')} of {counted(len(sites), 'site')}"
             " on this gateway, from what is forwarded. Only a site can command its own nodes."
         )
     return sentences
@@ -146,7 +147,7 @@ def _describe_window(plan: Plan, settings: Settings, situation: _Situation) -> I
     def words(length: Length) -> str:
         if length.months:
             years, rest = divmod(length.months, 12)
-            return _count(length.months, "month") if rest else _count(years, "year")
+            return counted(length.months, "month") if rest else counted(years, "year")
         return describe_duration(length.ms(situation.every_ms))
 
     match window := plan.window:
@@ -169,7 +170,7 @@ def _describe_window(plan: Plan, settings: Settings, situation: _Situation) -> I
         case Last(readings, slide):
             reach = describe_duration(readings / situation.beta * situation.every_ms)
             yield (
-                f"After every {_count(slide, 'usable reading')} it answers at once, over each"
+                f"After every {counted(slide, 'usable reading')} it answers at once, over each"
                 f" source's last {readings:,}, which reach back about {reach}."
             )
         case Instant(within, _, followed_by) if followed_by and within:
@@ -260,7 +261,7 @@ def _describe_nodes(
     if summarising == len(plans):
         yield "On Bide nodes it runs on the node, which sends one summary a window."
     elif summarising:
-        yield f"It runs on {_count(summarising, 'node')}; the others send batches to the gateway."
+        yield f"It runs on {counted(summarising, 'node')}; the others send batches to the gateway."
     elif plan.is_rule and all(watching(plan, each).triggers for each in traits):
         yield "It runs on the gateway, and on Bide nodes, which watch its thresholds themselves."
     else:
@@ -315,7 +316,3 @@ def _usable(chance: random.Random, streams: int, beta: float) -> int:
 def _hourly(ticks_apart: float, situation: _Situation) -> str:
     rate = HOUR_MS / (ticks_apart * situation.every_ms)
     return f"{rate:,.0f}" if rate >= 10 else f"{rate:.2g}"
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

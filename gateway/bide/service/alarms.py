@@ -59,9 +59,6 @@ class Alarms(Output):
         """The oldest first. They are not copies."""
         return [each for each in self._book.alarms.values() if each.state is not State.PENDING]
 
-    def troubled_sources(self) -> set[str]:
-        return {each.name for alarm in self.open() if alarm.sources for each in alarm.present}
-
     def acknowledge(self, alarm_id: int) -> Alarm:
         alarm = self._find(alarm_id)
         self._book.apply(alarm, Trigger.ACKNOWLEDGE, self._host.time_ms())

@@ -6,6 +6,25 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from bide.errors import UsageError
+
+_T = TypeVar("_T")
+
+
+def read_secret(path: Path, kind: type[_T]) -> _T | None:
+    """Decode a JSON file. None if there is no such file."""
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=kind)
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}") from None
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise UsageError(f"{path} is damaged, or from a newer Bide: {error}") from None
 
 
 def write_secret(path: Path, content: bytes) -> None:

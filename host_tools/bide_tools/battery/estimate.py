@@ -5,7 +5,7 @@ import textwrap
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from bide.core.text import printable
+from bide.core.text import counted, printable
 from bide.core.times import describe_duration
 from bide_tools.battery import baselines
 from bide_tools.battery.advice import Advice
@@ -97,7 +97,7 @@ def _headline(found: Estimate, setup: Setup) -> str:
 
 
 def _count(number: float, noun: str) -> str:
-    return f"{number:,.0f} {noun}{'' if round(number) == 1 else 's'}"
+    return counted(round(number), noun)
 
 
 def _parts(parts: Parts) -> list[tuple[str, ...]]:

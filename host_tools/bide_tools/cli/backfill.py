@@ -4,6 +4,7 @@ import sys
 import time
 from typing import TYPE_CHECKING
 
+from bide.core.text import counted
 from bide.errors import BideError
 from bide_tools.cli.past_options import print_notes
 
@@ -45,4 +46,4 @@ def describe(fill: "Backfill") -> str:
         return f"filling its past: {fill.share_done:.0%}"
     if fill.state == "failed":
         return f"its past could not be filled: {fill.error}"
-    return f"filled its past with {fill.results:,} result{'s' * (fill.results != 1)}"
+    return f"filled its past with {counted(fill.results, 'result')}"

@@ -11,6 +11,7 @@ from paho.mqtt.client import Client, MQTTMessage
 from paho.mqtt.reasoncodes import ReasonCode
 
 from bide.config.broker import BrokerConfig
+from bide.core.text import counted
 from bide.core.times import SECOND_MS, describe_duration
 from bide.errors import BideError
 from bide.events import Description
@@ -139,7 +140,7 @@ def headline(finding: Finding) -> str:
     maker, count = _MAKERS.get(finding.format, "Other devices"), len(finding.sources)
     if not count:
         return f"{maker}: present, but no report came while listening"
-    return f"{maker}: {count} source{'s' * (count != 1)}"
+    return f"{maker}: {counted(count, 'source')}"
 
 
 def _table(finding: Finding) -> Iterator[str]:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from bide.core.text import counted
 from bide.errors import UsageError
 
 if TYPE_CHECKING:
@@ -66,7 +67,7 @@ def camera(
             save.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise UsageError(f"--save: cannot make the folder {save}: {error.strerror}") from None
-    tally = run(
+    costs = run(
         islice(pictures, frames),
         settings | {"every_ms": every_ms},
         loaded.cameras,
@@ -75,7 +76,7 @@ def camera(
         save=save,
         recall_every=recall,
     )
-    print(msgspec.json.encode(tally).decode() if json else _describe(tally))
+    print(msgspec.json.encode(costs).decode() if json else _describe(costs))
 
 
 def _parse_size(text: str) -> tuple[int, int]:
@@ -88,20 +89,20 @@ def _parse_size(text: str) -> tuple[int, int]:
     return width, height
 
 
-def _describe(tally: "CameraCosts") -> str:
+def _describe(costs: "CameraCosts") -> str:
     def cost(label: str, count: int) -> str:
-        saving = f"{tally.bytes_jpeg / count:.1f} times fewer" if count else "nothing moved"
+        saving = f"{costs.bytes_jpeg / count:.1f} times fewer" if count else "nothing moved"
         return f"{label:<22}{count:>14,} bytes   {saving}"
 
-    seen = ", ".join(f"{field} in {count:,}" for field, count in tally.frames_with.items())
+    seen = ", ".join(f"{field} in {count:,}" for field, count in costs.frames_with.items())
     lines = [
-        f"{tally.frames:,} frame{'' if tally.frames == 1 else 's'}: {seen}",
-        f"{'every JPEG':<22}{tally.bytes_jpeg:>14,} bytes",
-        cost("JPEGs with motion", tally.bytes_gated),
-        cost("Bide, both directions", tally.bytes_sent),
+        f"{counted(costs.frames, 'frame')}: {seen}",
+        f"{'every JPEG':<22}{costs.bytes_jpeg:>14,} bytes",
+        cost("JPEGs with motion", costs.bytes_gated),
+        cost("Bide, both directions", costs.bytes_sent),
     ]
     lines += [
         f"HOG found {each.found_again:,} of {each.detections:,} again, above weight {each.weight}"
-        for each in tally.recall
+        for each in costs.recall
     ]
     return "\n".join(lines)

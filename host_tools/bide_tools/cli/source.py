@@ -70,7 +70,7 @@ def retire(
     if sys.stdin.isatty() and not yes:
         found = gateway.source(name).source
         typer.confirm(f"Retire the {found.kind} {name!r}, which is {found.state}?", abort=True)
-    _print_outcome(f"retired {name!r}; its history stays", gateway.retire(name))
+    _print_done(f"retired {name!r}; its history stays", gateway.retire(name))
 
 
 @source.command()
@@ -81,7 +81,7 @@ def rename(
     url: UrlOption = None,
 ) -> None:
     """Give a source another name. Its history, alarms and queries follow."""
-    _print_outcome(f"renamed {old!r} to {new!r}", find_gateway(config, url).rename(old, new))
+    _print_done(f"renamed {old!r} to {new!r}", find_gateway(config, url).rename(old, new))
 
 
 @source.command()
@@ -92,12 +92,12 @@ def replace(
     url: UrlOption = None,
 ) -> None:
     """Put a new device in an old one's place, under the old one's name."""
-    _print_outcome(f"{new!r} now reports as {old!r}", find_gateway(config, url).replace(old, new))
+    _print_done(f"{new!r} now reports as {old!r}", find_gateway(config, url).replace(old, new))
 
 
-def _print_outcome(done: str, outcome: "Warnings") -> None:
+def _print_done(done: str, answer: "Warnings") -> None:
     from bide.core.text import printable
 
     print(done)
-    for warning in outcome.warnings:
+    for warning in answer.warnings:
         print(f"bide: {printable(warning.message)}", file=sys.stderr)

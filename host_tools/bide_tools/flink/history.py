@@ -113,8 +113,8 @@ class KeyedHistory(History):
         encoded = _encode((window, list(latest.values())))
         self.chunks.add(series, (window.end_ms, window.start_ms, encoded))
 
-    def save_cursor(self, query: str, scope: str, cursor: Cursor) -> None:
-        self._cursors.setdefault(query, {})[scope] = cursor
+    def save_cursor(self, query: str, group: str, cursor: Cursor) -> None:
+        self._cursors.setdefault(query, {})[group] = cursor
 
     def save_pane(self, query: str, stream: str, time_ms: int, needed_ms: int, pane: bytes) -> None:
         series = self._pane_series(query, stream)
@@ -147,11 +147,11 @@ class KeyedHistory(History):
     def cursors(self, query: str) -> dict[str, Cursor]:
         return dict(self._cursors.get(query, {}))
 
-    def last_window(self, query: str, scope: str) -> ClosedWindow | None:
-        return self._last_windows.get((query, scope))
+    def last_window(self, query: str, group: str) -> ClosedWindow | None:
+        return self._last_windows.get((query, group))
 
-    def windows_after(self, query: str, scope: str, time_ms: int) -> Iterable[ClosedWindow]:
-        rows = self.chunks.between(_series(query, scope), time_ms + 1, NEVER)
+    def windows_after(self, query: str, group: str, time_ms: int) -> Iterable[ClosedWindow]:
+        rows = self.chunks.between(_series(query, group), time_ms + 1, NEVER)
         return (_decode_closed(row[2])[0] for row in rows)
 
     def results(self, window: ClosedWindow) -> Iterable[Result]:
@@ -177,5 +177,5 @@ class KeyedHistory(History):
         return next((row[2] for row in rows if row[1] == window.start_ms), None)
 
 
-def _series(query: str, scope: str) -> str:
-    return f"w {query}/{scope}"
+def _series(query: str, group: str) -> str:
+    return f"w {query}/{group}"

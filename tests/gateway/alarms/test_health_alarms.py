@@ -18,6 +18,10 @@ ON = "alarms.health = true\n"
 FIFTY = {f"bay{number}": 60 for number in range(50)}
 
 
+def troubled_sources(bench):
+    return {each.name for alarm in bench.alarms.open() if alarm.sources for each in alarm.present}
+
+
 def run(bench, periods, seconds, stride=10, **values):
     """Each source reports at its own period, given in seconds, and at its own phase."""
     for _ in range(0, seconds, stride):
@@ -123,7 +127,7 @@ def test_a_source_that_stays_lost_after_an_outage_is_named_though_that_was_ackno
     assert (outage["title"], rest["title"]) == ("Lost: 50 sources", "Lost: bay0")
     assert "And 40 more." in outage["text"]
     assert "49 of 50 have recovered." in rest["text"]
-    assert (bench.states(), bench.alarms.troubled_sources()) == (["open"], {"bay0"})
+    assert (bench.states(), troubled_sources(bench)) == (["open"], {"bay0"})
 
 
 def test_a_later_death_is_not_hidden_in_an_open_outage(bench):
@@ -267,7 +271,7 @@ def test_an_alarm_ends_in_silence_when_its_source_is_no_longer_watched(bench):
     for ignored, left in (("a", {"b"}), ("*", set())):
         bench.begin(ON + f"alarms.ignore = ['{ignored}']")
         bench.wait()
-        assert (bench.alarms.troubled_sources(), bench.news()) == (left, [])
+        assert (troubled_sources(bench), bench.news()) == (left, [])
 
 
 @pytest.mark.parametrize(

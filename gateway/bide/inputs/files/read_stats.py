@@ -2,6 +2,8 @@
 
 from collections import Counter
 
+from bide.core.text import counted
+
 
 class ReadStats:
     """The counts and notes that are printed after files have been read."""
@@ -50,7 +52,3 @@ class ReadStats:
             values = counted(self.unreadable_values, "unreadable value")
             line += f" Took {values} as missing (first at {self._first_unreadable})."
         return "\n".join([*self.notes, line])
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -13,7 +13,7 @@ from bide.config.broker import NODE_USER_PREFIX
 from bide.errors import UsageError
 from bide.forwarding import messages
 from bide.forwarding.messages import check_site_name
-from bide.service.secret_files import locked, write_secret
+from bide.service.secret_files import locked, read_secret, write_secret
 from bide_node.limits import MAX_TEXT_BYTES
 from bide_node.wire import DOWN_TOPIC, UP_TOPIC
 
@@ -89,15 +89,8 @@ class Logins:
         return status.st_ino, status.st_ctime_ns, status.st_size
 
     def read(self) -> dict[str, Login]:
-        try:
-            stored = msgspec.json.decode(self.path.read_bytes(), type=_Stored)
-        except FileNotFoundError:
-            return {}
-        except OSError as error:
-            raise UsageError(f"cannot read {self.path}: {error.strerror}") from None
-        except (msgspec.DecodeError, UnicodeError) as error:
-            raise UsageError(f"{self.path} is damaged, or from a newer Bide: {error}") from None
-        return {login.name: login for login in stored.nodes}
+        stored = read_secret(self.path, _Stored)
+        return {login.name: login for login in stored.nodes} if stored else {}
 
     def grant(
         self, name: str, camera: bool = False, register: Callable[[Login], object] = id

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import msgspec
 
-from bide.core.text import printable, spreadsheet_safe
+from bide.core.text import counted, printable, spreadsheet_safe
 from bide.core.times import MINUTE_MS, format_time, parse_zone, to_datetime
 from bide.service.history.ranges import Range
 from bide.service.history.report import FieldReport, Report, ReportedAlarm, SourceReport
@@ -124,7 +124,7 @@ def _overview_row(number: int, source: SourceReport, field: FieldReport) -> str:
 
 
 def _field(field: FieldReport, report: Report, zone: tzinfo) -> str:
-    facts = [f"{field.readings:,} reading{'s' * (field.readings != 1)}"]
+    facts = [counted(field.readings, "reading")]
     if field.range:
         facts.append(_describe_range(field.range))
     parts = [f"<figcaption><b>{_label(field)}</b>: {'; '.join(facts)}</figcaption>"]

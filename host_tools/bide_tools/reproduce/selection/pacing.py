@@ -131,19 +131,19 @@ def _paced(case: Case, recordings: Sequence[_Recording]) -> list[_Run]:
 
 
 def _figures(
-    case: Case, recordings: Sequence[_Recording], outcomes: Sequence[_Run]
+    case: Case, recordings: Sequence[_Recording], runs: Sequence[_Run]
 ) -> dict[str, float]:
     verdicts = [
-        _verdict(outcome.answers.get(start), truth, case.bound)
-        for recording, outcome in zip(recordings, outcomes, strict=True)
+        _verdict(run.answers.get(start), truth, case.bound)
+        for recording, run in zip(recordings, runs, strict=True)
         for start, truth in recording.truth.items()
     ]
     misses = sum(missed for missed, _ in verdicts)
     recorded = sum(len(each.ticks) for each in recordings)
     ticks = sum(each.ticks[-1] - each.ticks[0] + 1 for each in recordings)
     return {
-        "fewer_readings": recorded / sum(each.readings for each in outcomes),
-        "fewer_attempts": ticks / sum(each.attempts for each in outcomes),
+        "fewer_readings": recorded / sum(each.readings for each in runs),
+        "fewer_attempts": ticks / sum(each.attempts for each in runs),
         "windows": len(verdicts),
         "inside_%": 100 - 100 * misses / len(verdicts),
         "flagged_%": 100 * sum(flagged for _, flagged in verdicts) / len(verdicts),
