@@ -121,6 +121,12 @@ class Bench:
             self.step(Description(source, 10_000, units=units))
         self.step(Reading(source, self.now_ms - 1000 * ago, values))
 
+    def feed(self, *values, source="lab"):
+        """Readings of `x`, a second apart."""
+        for x in values:
+            self.read(source, x=x)
+            self.wait()
+
     def wait(self, seconds=1, stride=1):
         for _ in range(0, seconds, stride):
             self.now_ms += 1000 * stride

@@ -11,6 +11,9 @@ MAX_WINDOW_BYTES = 912 << 20
 # The most values that a quantile holds for one source in one pane.
 MAX_KEPT_VALUES = 2_000_000
 MAX_MAGNITUDE = 1e100
+# To resume from the store, rules and LAST windows read this many samples for each reading that
+# they count. Retention spares as many.
+SAMPLES_TO_RESUME = 20
 
 # A device is overdue after this many periods, or after an hour if its period is not known yet.
 OVERDUE_PERIODS = 3

@@ -6,6 +6,7 @@ from itertools import islice
 from msgspec import Struct
 
 from bide.core.life import Stage
+from bide.core.limits import SAMPLES_TO_RESUME
 from bide.core.times import NEVER
 from bide.operators.pane import Carry, Pane
 from bide.query.plan import Last
@@ -17,9 +18,6 @@ from bide.windows.report import report
 from bide.windows.stream import Stream
 from bide.windows.verdicts import Verdicts, VerdictsState
 from bide.windows.work import WorkBudget
-
-# A rebuild looks at this many stored samples for each reading of the window.
-_SAMPLES_PER_READING = 20
 
 
 class CountState(Struct, array_like=True):
@@ -93,7 +91,7 @@ class CountWindows(WindowGroup):
         last = context.history.last_window(context.name, self.key)
         for name, source in self.members.items():
             earlier = context.samples.before(name, now_ms + 1)
-            latest = list(islice(earlier, _SAMPLES_PER_READING * self._clause.readings))
+            latest = list(islice(earlier, SAMPLES_TO_RESUME * self._clause.readings))
             for sample in reversed(latest):
                 is_taken = self._take(sample)
                 if is_taken and last and sample.time_ms + source.tick_ms > last.end_ms:

@@ -6,7 +6,7 @@ from itertools import islice
 from msgspec import Struct
 
 from bide.core.life import Stage
-from bide.core.limits import LARGE_CLOCK_STEP_MS, NODE_GRACE_MS, NODE_RETURN_MS
+from bide.core.limits import LARGE_CLOCK_STEP_MS, NODE_GRACE_MS, NODE_RETURN_MS, SAMPLES_TO_RESUME
 from bide.core.notifications import AlarmReading
 from bide.core.times import NEVER, format_time
 from bide.query.plan import Instant
@@ -18,8 +18,6 @@ from bide.windows.group import ClockChange, Publication, WindowGroup
 from bide.windows.sustain import Run, length_ms, sustained_groups
 from bide.windows.watch import Watch, WatchState
 from bide.windows.work import WorkBudget
-
-_SAMPLES_TO_RESUME = 20
 
 
 class RuleState(Struct):
@@ -109,7 +107,7 @@ class InstantRule(WindowGroup):
         since_ms = now_ms - self._expiry.within_ms - self._sustained_ms()
         samples: list[Sample] = []
         for name in self._sources:
-            samples += islice(self.context.samples.before(name, since_ms), _SAMPLES_TO_RESUME)
+            samples += islice(self.context.samples.before(name, since_ms), SAMPLES_TO_RESUME)
             samples += self.context.samples.between(name, since_ms, now_ms + LARGE_CLOCK_STEP_MS)
         for sample in sorted(samples, key=lambda each: each.time_ms):
             self._run.is_sustained = is_sustained

@@ -23,11 +23,11 @@ from bide.service.store.archive import StoredArchive
 from bide.service.store.reader import StoreReader
 from bide.service.store.results import row_of
 from bide.service.store.writer import Store
+from bide_tools.bench import START_MS
 from bide_tools.bench.processes import Cost, run
 from bide_tools.bench.weather import Weather
 from bide_tools.report.tables import Row, Table
 
-_START_MS = 1_767_225_600_000
 _SETTINGS = Config().settings(live=True)
 _DAILY = (
     "SELECT MIN(temperature), AVG(temperature), MAX(temperature) FROM * [RANGE 1 DAY]"
@@ -63,7 +63,7 @@ def _query_rows(folder: Path, sources: int, days: int) -> list[Row]:
         _fill(store, sources, days)
 
     def history(days: int) -> Cost:
-        options = "--config", config, "--to", format_time(_START_MS + days * DAY_MS)
+        options = "--config", config, "--to", format_time(START_MS + days * DAY_MS)
         command = [sys.executable, "-m", "bide_tools", "history", "-q", _DAILY, *map(str, options)]
         cost = run("bide history", [*command, "--format", "csv"], log)
         used = sum(int(row["used"]) for row in csv.DictReader(log.read_text().splitlines()))
@@ -80,7 +80,7 @@ def _query_rows(folder: Path, sources: int, days: int) -> list[Row]:
 
 
 def _chart_rows(folder: Path, days: int) -> list[Row]:
-    path, end_ms = folder / "year.db", _START_MS + days * DAY_MS
+    path, end_ms = folder / "year.db", START_MS + days * DAY_MS
     with Store(path) as store:
         _fill(store, 1, days, _MINUTELY)
         for step in Past(StoredArchive(store), _SETTINGS, {"q": _MINUTELY}).queries[0].steps():
@@ -119,14 +119,12 @@ def _chart_ms(path: Path, chart: Callable[..., Chart], end_ms: int, days: int) -
 
 def _fill(store: Store, sources: int, days: int, query: str | None = None) -> None:
     """The samples are saved as a gateway saves them, but pass through no window."""
-    engine, weather, log = Engine(_SETTINGS, store, _START_MS), Weather(channels=2), store.samples()
+    engine, weather, log = Engine(_SETTINGS, store, START_MS), Weather(channels=2), store.samples()
     names = [f"s{number}" for number in range(sources)]
     for name in names:
-        engine.step(
-            _START_MS, Description(name, MINUTE_MS, units=dict.fromkeys(weather.take(), ""))
-        )
-    engine.step(_START_MS, SetQuery("q", query))
-    for minute_ms in range(_START_MS, _START_MS + days * DAY_MS, MINUTE_MS):
+        engine.step(START_MS, Description(name, MINUTE_MS, units=dict.fromkeys(weather.take(), "")))
+    engine.step(START_MS, SetQuery("q", query))
+    for minute_ms in range(START_MS, START_MS + days * DAY_MS, MINUTE_MS):
         for place, name in enumerate(names):
             time_ms = minute_ms + place * MINUTE_MS // sources
             values = {field: value or 0.0 for field, value in weather.take().items()}

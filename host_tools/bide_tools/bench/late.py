@@ -12,11 +12,11 @@ from bide.events import Clock, Description, Event, Reading, SetQuery
 from bide.records import Result
 from bide.service.journal import JournalledEngine
 from bide.service.store.writer import Store
+from bide_tools.bench import START_MS
 from bide_tools.bench.weather import Weather
 from bide_tools.report.tables import Row, Table
 
 _EVERY_MS = 30 * SECOND_MS
-_START_MS = 1_767_225_600_000
 _MEASURED_MINUTES = 10
 
 
@@ -57,7 +57,7 @@ def _rows(gateway: "_Gateway", hours: int, label: str) -> list[Row]:
 class _Gateway:
     def __init__(self, store: Store, query: str, sources: int) -> None:
         self.revisions = 0
-        self._store, self._query, self._now_ms = store, query, _START_MS
+        self._store, self._query, self._now_ms = store, query, START_MS
         self._names = [f"s{number}" for number in range(sources)]
         self._weather = Weather(channels=1, missing=0.1)
         self.restart()

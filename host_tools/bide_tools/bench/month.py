@@ -20,13 +20,13 @@ from bide.service.store.writer import Store
 from bide_node import wire
 from bide_node.agent import Agent
 from bide_node.channel import Channel
+from bide_tools.bench import START_MS
 from bide_tools.bench.nodes import MISSING_SHARE, query, scaled
 from bide_tools.bench.processes import memory_mib, run
 from bide_tools.bench.weather import FIELDS, Weather
 from bide_tools.report.tables import Row, Table
 
 _EVERY_MS = 300_000
-_START_MS = 1_767_225_600_000
 _H = 30
 _RECORDED_FRAMES = 997
 _REPORTED_DAYS = (1, 2, 7, 14, 21)
@@ -47,16 +47,16 @@ def measure(nodes: int = 1000, days: int = 30) -> Table:
 def simulate(nodes: int, days: int, folder: Path) -> Iterator[Row]:
     """A real agent's frames are recorded once, and each node sends them as its own."""
     with Store(folder / "bide.db") as store:
-        gateway = JournalledEngine(store, Config().settings(live=True), _START_MS)
-        gateway.step(_START_MS, SetQuery("averages", query(_H)))
+        gateway = JournalledEngine(store, Config().settings(live=True), START_MS)
+        gateway.step(START_MS, SetQuery("averages", query(_H)))
         for node in range(nodes):
-            agent = Agent([Channel(field) for field in FIELDS], _EVERY_MS, node + 1, _START_MS)
-            gateway.step(_START_MS, NodeFrame(f"n{node}", agent.next_message(_START_MS) or b""))
+            agent = Agent([Channel(field) for field in FIELDS], _EVERY_MS, node + 1, START_MS)
+            gateway.step(START_MS, NodeFrame(f"n{node}", agent.next_message(START_MS) or b""))
         agent.configure(
             [each for each in gateway.commit() if isinstance(each, Configure)][-1].payload
         )
         recorded = cycle(_record(agent))
-        first_tick, day_ticks = _START_MS // _EVERY_MS, DAY_MS // _EVERY_MS
+        first_tick, day_ticks = START_MS // _EVERY_MS, DAY_MS // _EVERY_MS
         open_frames = [(1, first_tick, next(recorded)) for _ in range(nodes)]
         frames = results = 0
         for tick in range(first_tick, first_tick + days * day_ticks):

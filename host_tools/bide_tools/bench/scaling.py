@@ -20,6 +20,7 @@ from bide.service.forwarding.sender import Sender
 from bide.service.journal import JournalledEngine
 from bide.service.journal_files import export_journal, files_in, read_file
 from bide.service.store.writer import Store
+from bide_tools.bench import START_MS
 from bide_tools.bench.weather import FIELDS, Weather
 from bide_tools.flink.keying import split
 from bide_tools.flink.shard import Shard
@@ -27,7 +28,6 @@ from bide_tools.report.tables import Row, Table
 
 QUERY = "SELECT AVG(temperature), MAX(humidity) FROM * [RANGE 15 MINUTES] GROUP BY source"
 _EVERY_MS = 30_000
-_START_MS = 1_767_225_600_000
 _SETTINGS = Config().settings(live=True)
 _SHARDS = 16
 _BASELINE = "one gateway, with its store"
@@ -82,16 +82,16 @@ def _forward(folder: Path, kind: str, sources: int, minutes: int, meter: _Meter)
         f"taking {kind}",
     )
     with Store(folder / f"{kind}-site.db") as store, Store(folder / f"{kind}.db") as upper:
-        site, above = (JournalledEngine(each, _SETTINGS, _START_MS) for each in (store, upper))
+        site, above = (JournalledEngine(each, _SETTINGS, START_MS) for each in (store, upper))
         sender = Sender(config, store, site.engine, lambda event, now_ms: site.step(now_ms, event))
-        sender.start(_START_MS)
+        sender.start(START_MS)
         for engine in (site, above):
-            engine.step(_START_MS, SetQuery("q", QUERY))
+            engine.step(START_MS, SetQuery("q", QUERY))
         weather, results = Weather(len(FIELDS)), 0
         for number in range(sources):
-            site.step(_START_MS, Description(f"s{number}", _EVERY_MS))
+            site.step(START_MS, Description(f"s{number}", _EVERY_MS))
         for second in range(minutes * 60 + 3):
-            now_ms, ticks = _START_MS + second * SECOND_MS, _EVERY_MS // SECOND_MS
+            now_ms, ticks = START_MS + second * SECOND_MS, _EVERY_MS // SECOND_MS
             due = range(second % ticks, sources, ticks) if second < minutes * 60 else ()
             readings: list[Event] = [
                 Reading(f"s{number}", now_ms, weather.take()) for number in due

@@ -13,6 +13,7 @@ from bide.events import Description, Reading, SetQuery
 from bide.records import Result
 from bide.service.journal import JournalledEngine
 from bide.service.store.writer import Store
+from bide_tools.bench import START_MS
 from bide_tools.bench.figures import compared
 from bide_tools.bench.processes import Cost, run
 from bide_tools.bench.weather import Weather
@@ -20,7 +21,6 @@ from bide_tools.report.tables import Table
 
 QUERY = "SELECT AVG(temperature) FROM * [ENOUGH 5 READINGS]"
 _EVERY_MS = 60_000
-_START_MS = 1_767_225_600_000
 _MISSING_SHARE = 0.1
 _READINGS_A_COMMIT = 1000
 
@@ -51,12 +51,12 @@ def cpu_seconds(sources: int, readings: int, store: Path | None) -> float:
     """Time this many readings, after a first tick in which the engine meets the sources."""
     with ExitStack() as stack:
         settings = Config().settings(live=store is not None)
-        kept = store and JournalledEngine(stack.enter_context(Store(store)), settings, _START_MS)
+        kept = store and JournalledEngine(stack.enter_context(Store(store)), settings, START_MS)
         step = kept.step if kept else Engine(settings).step
         names, weather = [f"s{number}" for number in range(sources)], Weather(1, _MISSING_SHARE)
         for name in names:
-            step(_START_MS, Description(name, _EVERY_MS, units={"temperature": "°C"}))
-        step(_START_MS, SetQuery("all", QUERY))
+            step(START_MS, Description(name, _EVERY_MS, units={"temperature": "°C"}))
+        step(START_MS, SetQuery("all", QUERY))
         spent, results = 0.0, 0
         batches = [range(sources)] + [
             range(first, min(first + _READINGS_A_COMMIT, sources + readings))
@@ -64,7 +64,7 @@ def cpu_seconds(sources: int, readings: int, store: Path | None) -> float:
         ]
         for batch in batches:
             taken = [
-                Reading(names[at % sources], _START_MS + at * _EVERY_MS // sources, weather.take())
+                Reading(names[at % sources], START_MS + at * _EVERY_MS // sources, weather.take())
                 for at in batch
             ]
             began = time.process_time()

@@ -17,9 +17,8 @@ from bide.errors import BideError
 from bide.events import Description
 from bide.inputs.names import first_average
 from bide.inputs.survey import Finding, Survey
-from bide.service.broker.client import WEAKER_OVER_V311, HungUpError, connect
+from bide.service.broker.client import ANSWER_SECONDS, WEAKER_OVER_V311, HungUpError, connect
 
-_ANSWER_SECONDS = 10
 _LISTED_SOURCES = 12
 _MAKERS = {
     "shelly": "Shelly",
@@ -115,7 +114,7 @@ def overhear(broker: BrokerConfig, listen_ms: int) -> Survey:
         print(text, file=sys.stderr)
     try:
         client.subscribe("#")
-        listen(_ANSWER_SECONDS, until_subscribed=True)
+        listen(ANSWER_SECONDS, until_subscribed=True)
         if not answers:
             raise BideError(f"the broker at {broker.address} does not answer a subscription")
         with suppress(KeyboardInterrupt):

@@ -34,16 +34,10 @@ def settle(bench, prefix="webhook"):
     eventually(lambda: not bench.counters()[f"{prefix}_waiting"])
 
 
-def feed(bench, *values, source="lab"):
-    for x in values:
-        bench.read(source, x=x)
-        bench.wait()
-
-
 def test_a_phone_gets_the_alarm_and_the_all_clear_once_its_service_is_back(bench, ntfy, caplog):
     ntfy.is_down = True
     bench.start(phone(ntfy), q=HIGH)
-    feed(bench, 0, 1, 0, source=ODD_NAME)
+    bench.feed(0, 1, 0, source=ODD_NAME)
     (failure,) = eventually(lambda: bench.counters() and bench.outputs.failures())
     ntfy.is_down = False
     settle(bench, "apprise")
@@ -60,7 +54,7 @@ def test_a_phone_gets_the_picture_or_at_least_the_alarm(bench, ntfy, takes_attac
     ntfy.takes_attachments = takes_attachments
     bench.picture_of = lambda result: b"\xff\xd8"
     bench.start(phone(ntfy, "picture = true"), q=HIGH)
-    feed(bench, 1)
+    bench.feed(1)
     settle(bench, "apprise")
     (message,) = ntfy.messages
     assert message["title"] == "high: lab"
@@ -70,8 +64,8 @@ def test_a_phone_gets_the_picture_or_at_least_the_alarm(bench, ntfy, takes_attac
 def test_a_message_that_the_service_always_refuses_holds_up_no_other(bench, ntfy, caplog):
     ntfy.forbidden = "casino"
     bench.start(phone(ntfy), q=HIGH)
-    feed(bench, 1, source="casino")
-    feed(bench, 1, source="freezer")
+    bench.feed(1, source="casino")
+    bench.feed(1, source="freezer")
     settle(bench, "apprise")
     assert [each["title"] for each in ntfy.messages] == [
         "Bide alarm 1 (q): opened",
@@ -84,7 +78,7 @@ def test_a_service_that_shows_html_gets_a_name_as_text(bench, sink):
     bench.start(
         f"[[outputs.apprise]]\nurl = 'json{sink.url[4:]}?format=html'\ntemplate = '$source'", q=HIGH
     )
-    feed(bench, 1, source="<b>")
+    bench.feed(1, source="<b>")
     settle(bench, "apprise")
     assert json.loads(sink.posts[0].body)["message"] == "&lt;b&gt;"
 
@@ -117,7 +111,7 @@ def test_new_kinds_of_notification_are_off_until_asked_for(bench, sink, keys, ex
 
 def test_the_usual_body_gains_a_key_only_when_new_kinds_are_on(bench, sink):
     bench.start(hook(sink) + hook(sink, "all_clears = true").replace("'\n", "/all'\n"), q=HIGH)
-    feed(bench, 1, 0)
+    bench.feed(1, 0)
     settle(bench)
     (plain,), (opened, cleared) = (
         [json.loads(post.body) for post in sink.posts if post.path == path]
@@ -137,8 +131,8 @@ def test_a_rate_limit_holds_the_final_state_through_a_kill_and_delays_no_other_a
         return [(each["source"], each["value"], each["alarm"]["skipped"]) for each in calls]
 
     bench.start(table, q=HIGH)
-    feed(bench, 1, 0, 1, 0)
-    feed(bench, 1, source="shed")
+    bench.feed(1, 0, 1, 0)
+    bench.feed(1, source="shed")
     assert told() == [("lab", True, 0), ("shed", True, 0)]
     bench.wait()
     bench.kill()
@@ -154,7 +148,7 @@ def test_a_rate_limit_holds_the_final_state_through_a_kill_and_delays_no_other_a
 @pytest.mark.parametrize(("keys", "step_ms"), [("", 0), ("min_interval = '1m'", -3_600_000)])
 def test_a_held_message_is_not_stranded_by_a_new_interval_or_clock(bench, sink, keys, step_ms):
     bench.start(hook(sink, "all_clears = true\nmin_interval = '1m'"), q=HIGH)
-    feed(bench, 1, 0)
+    bench.feed(1, 0)
     settle(bench)
     bench.start(hook(sink, f"all_clears = true\n{keys}"), q=HIGH)
     for output in bench.outputs:
@@ -171,7 +165,7 @@ def test_a_devices_name_stays_text_in_a_url_a_header_and_a_body(bench, sink, ntf
         "template = '$source'\nheaders.Title = 'From $source'",
         q=HIGH,
     )
-    feed(bench, 1, source=ODD_NAME)
+    bench.feed(1, source=ODD_NAME)
     settle(bench)
     (post,) = sink.posts
     path, query = post.path.split("?")
@@ -194,7 +188,7 @@ def test_a_devices_name_stays_text_in_markup_and_forms():
 
 def test_a_dollar_sign_means_nothing_without_a_template(bench, sink):
     bench.start(hook(sink, "headers.Key = '$a$'").replace("'\n", "/$source'\n", 1), q=HIGH)
-    feed(bench, 1)
+    bench.feed(1)
     settle(bench)
     assert (sink.posts[0].path, sink.posts[0].headers["Key"]) == ("/$source", "$a$")
 

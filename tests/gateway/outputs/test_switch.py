@@ -33,12 +33,6 @@ def echo(bench, marker):
     bench.wait(3)
 
 
-def feed(bench, *values, source="lab"):
-    for x in values:
-        bench.read(source, x=x)
-        bench.wait()
-
-
 def commands(bench):
     return [payload for topic, payload in bench.broker.unretained if topic == "fan"]
 
@@ -57,7 +51,7 @@ def test_a_switch_follows_its_rule_and_falls_back_when_the_sensor_dies(bench, ke
 
 def test_the_least_time_holds_across_a_restart_and_the_final_state_is_sent(bench):
     start(bench, "min_interval = '20s'")
-    feed(bench, 1, 0, 1, 0)
+    bench.feed(1, 0, 1, 0)
     bench.kill()
     start(bench, "min_interval = '20s'")
     bench.wait(12)
@@ -68,11 +62,11 @@ def test_the_least_time_holds_across_a_restart_and_the_final_state_is_sent(bench
 
 def test_after_a_restart_or_an_outage_only_the_present_state_is_sent(bench):
     start(bench)
-    feed(bench, 1)
+    bench.feed(1)
     start(bench)
     assert commands(bench) == ["ON", "ON"]
     bench.broker.is_connected = False
-    feed(bench, 0, 1, 0, 1, 0)
+    bench.feed(0, 1, 0, 1, 0)
     connect(bench)
     assert commands(bench) == ["ON", "ON", "OFF"]
 
@@ -80,7 +74,7 @@ def test_after_a_restart_or_an_outage_only_the_present_state_is_sent(bench):
 def test_an_early_result_holds_the_relay_across_a_restart(bench):
     rule = "IF MAX(x) > 0 WITHIN 1 HOUR THEN 'high'"
     start(bench, SAFE, rule)
-    feed(bench, 1)
+    bench.feed(1)
     bench.wait(300, stride=20)
     start(bench, SAFE, rule)
     assert commands(bench)[-2:] == ["ON", "ON"]
@@ -92,7 +86,7 @@ def test_no_old_state_moves_the_relay_however_long_the_backlog_takes(bench):
     earlier = bench.broker.retained[MARKER_TOPIC]
     connect(bench, has_backlog=True)
     echo(bench, earlier)
-    feed(bench, *[1, 0] * 10)
+    bench.feed(*[1, 0] * 10)
     assert commands(bench) == []
     echo(bench, bench.broker.retained[MARKER_TOPIC])
     assert (commands(bench), bench.broker.retained) == (["OFF"], {})
@@ -104,7 +98,7 @@ def test_a_switch_works_on_a_broker_that_returns_no_marker(bench, caplog, blocke
     bench.broker.blocked = blocked
     connect(bench, has_backlog=True)
     bench.wait(seconds, stride=20)
-    feed(bench, 1)
+    bench.feed(1)
     assert commands(bench) == ["ON"]
     assert "let Bide read and write 'bide/marker'" in caplog.text
 
@@ -137,7 +131,7 @@ def test_a_quiet_nodes_last_result_holds_across_a_restart_until_its_check_in(
 
 def test_a_source_that_is_renamed_out_of_the_rule_does_not_hold_the_relay(bench):
     start(bench, SAFE, "IF x > 0 FROM 'lab*' GROUP BY source THEN 'high'")
-    feed(bench, 1)
+    bench.feed(1)
     bench.step(Rename("lab", "attic"))
     for output in bench.outputs:
         output.on_source_renamed("lab", "attic")
@@ -148,15 +142,15 @@ def test_a_source_that_is_renamed_out_of_the_rule_does_not_hold_the_relay(bench)
 @pytest.mark.parametrize(("keys", "expected"), [("", ["ON", "OFF"]), ("source = 'b'", ["OFF"])])
 def test_any_group_switches_it_on_unless_it_names_a_source(bench, keys, expected):
     start(bench, keys)
-    feed(bench, 1, source="a")
-    feed(bench, 0, source="b")
-    feed(bench, 0, source="a")
+    bench.feed(1, source="a")
+    bench.feed(0, source="b")
+    bench.feed(0, source="a")
     assert commands(bench) == expected
 
 
 def test_a_command_is_repeated_and_a_removed_rule_is_unknown(bench, caplog):
     start(bench, SAFE + "repeat = '5s'")
-    feed(bench, *[1] * 6)
+    bench.feed(*[1] * 6)
     bench.set_queries(q=None)
     bench.wait()
     assert commands(bench) == ["SAFE", "ON", "ON", "SAFE"]
@@ -165,14 +159,14 @@ def test_a_command_is_repeated_and_a_removed_rule_is_unknown(bench, caplog):
 
 def test_repeats_go_on_while_a_switch_is_held_back(bench):
     start(bench, "min_interval = '12s'\nrepeat = '5s'")
-    feed(bench, 1, *[0] * 12)
+    bench.feed(1, *[0] * 12)
     assert commands(bench) == ["ON", "ON", "ON", "OFF"]
 
 
 def test_commands_do_not_pile_up_behind_one_that_the_broker_refuses(bench):
     start(bench)
     bench.broker.blocked = {"fan"}
-    feed(bench, 1, 0, 1)
+    bench.feed(1, 0, 1)
     assert [each.output for each in bench.outputs.failures()] == ["the switch on fan"]
     bench.broker.blocked = set()
     bench.wait()

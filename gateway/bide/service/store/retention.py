@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Iterator
 
 from bide.config.store import LEAST_KEPT_MS, StoreConfig
+from bide.core.limits import SAMPLES_TO_RESUME
 from bide.core.times import DAY_MS, HOUR_MS, NEVER, WEEK_MS, describe_duration
 from bide.engine import Engine
 from bide.query.plan import Enough, Instant, Last, Plan, Range, Since
@@ -18,8 +19,6 @@ log = logging.getLogger(__name__)
 _EARLIEST_MS = 1_767_225_600_000
 _CAP_TARGET = 0.9
 _CAP_STEP = 0.9
-# At a start, rules and LAST windows read this many samples for each reading that they count.
-_SAMPLES_TO_RESUME = 20
 
 
 class Retention:
@@ -106,7 +105,7 @@ class Retention:
             open_since_ms[key] = min(since_ms, open_since_ms.get(key, NEVER))
         counts = (each.window.readings for each in plans.values() if isinstance(each.window, Last))
         fields = {each.name: set(each.latest) for each in sources}
-        return Needs(open_since_ms, _SAMPLES_TO_RESUME * max(counts, default=1), fields, after_id)
+        return Needs(open_since_ms, SAMPLES_TO_RESUME * max(counts, default=1), fields, after_id)
 
 
 def _extent_ms(plan: Plan, tick_ms: int) -> tuple[int, int]:

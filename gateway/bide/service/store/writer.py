@@ -229,8 +229,8 @@ class Store(StoreReader, History):
                 (name, text),
             )
 
-    def save_cursor(self, query: str, scope: str, cursor: Cursor) -> None:
-        self._changes.cursors[query, scope] = cursor
+    def save_cursor(self, query: str, group: str, cursor: Cursor) -> None:
+        self._changes.cursors[query, group] = cursor
 
     def last_sample_id(self) -> int:
         return self._readings.last_id
@@ -238,7 +238,7 @@ class Store(StoreReader, History):
     def cursors(self, query: str) -> dict[str, Cursor]:
         self._changes.fold()
         rows = self._execute("SELECT scope, cursor FROM cursors WHERE query = ?", (query,))
-        return {scope: _decode_cursor(text) for scope, text in rows}
+        return {group: _decode_cursor(text) for group, text in rows}
 
     def identities(self, count: int) -> Iterable[tuple[int, int]]:
         return self._read(
@@ -247,29 +247,29 @@ class Store(StoreReader, History):
             (count,),
         ).fetchall()
 
-    def last_window(self, query: str, scope: str) -> ClosedWindow | None:
+    def last_window(self, query: str, group: str) -> ClosedWindow | None:
         row = self._read(
             "SELECT window FROM windows WHERE query = ? AND scope = ? ORDER BY id DESC LIMIT 1",
-            (query, scope),
+            (query, group),
         ).fetchone()
         return decode_window(row[0]) if row else None
 
-    def last_known_window(self, query: str, scope: str) -> ClosedWindow | None:
+    def last_known_window(self, query: str, group: str) -> ClosedWindow | None:
         row = self._read(
             "SELECT window FROM windows AS w WHERE query = ? AND scope = ? AND EXISTS ("
             " SELECT 1 FROM results AS r WHERE (r.query, r.end_ms, r.scope, r.start_ms)"
             " = (w.query, w.end_ms, w.scope, w.start_ms) AND NOT instr(name, ?)"
             " AND json_extract(result, '$.value') IS NOT NULL"
             ") ORDER BY end_ms DESC LIMIT 1",
-            (query, scope, EARLIER),
+            (query, group, EARLIER),
         ).fetchone()
         return decode_window(row[0]) if row else None
 
-    def windows_after(self, query: str, scope: str, time_ms: int) -> Iterable[ClosedWindow]:
+    def windows_after(self, query: str, group: str, time_ms: int) -> Iterable[ClosedWindow]:
         rows = self._read(
             "SELECT window FROM windows WHERE query = ? AND scope = ? AND end_ms > ?"
             " ORDER BY end_ms, start_ms",
-            (query, scope, time_ms),
+            (query, group, time_ms),
         )
         return (decode_window(text) for (text,) in rows)
 
