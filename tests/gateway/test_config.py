@@ -27,6 +27,7 @@ from bide.errors import UsageError
         ("[presets.p]\nmin = 2\nmax = 1", "presets.p: min is greater than max"),
         ("[windows]\ngrace = 'no'", "windows.grace: 'no' is not a duration"),
         ("[store\n", "line 1"),
+        ("[queries]\n[web]\n[queries] # more", "line 3: the file already has [queries]; move"),
         ("\ntimezone\u00a0= 'UTC'", "line 2, column 9: found a no-break space (U+00A0); replace"),
         ("timezone = 'UTC'\u00a0", "line 1, column 17: found a no-break space"),
         ("[store]\r\n\u202f path = 'a'", "line 2, column 1: found a narrow no-break space"),

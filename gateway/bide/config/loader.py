@@ -26,6 +26,8 @@ from bide.query.parser import parse
 from bide.settings import ControlConfig, Settings
 from bide.vision.config import CamerasConfig
 
+_SHORTEST_SAFE_TOKEN = 16
+
 
 class WebConfig(Struct, frozen=True):
     """The [web] table: where the dashboard and the HTTP API listen."""
@@ -42,6 +44,11 @@ class WebConfig(Struct, frozen=True):
     @property
     def address(self) -> Address:
         return parse_listen(self.listen)
+
+    @property
+    def has_guessable_token(self) -> bool:
+        """Whether other machines can reach the API, and could find its token by trying."""
+        return not self.address.is_loopback and len(self.token or "") < _SHORTEST_SAFE_TOKEN
 
 
 class WindowsConfig(Struct, frozen=True):

@@ -52,8 +52,12 @@ def _parse(text: str) -> dict[str, object]:
         problem = str(error)
     if place := re.search(r"\(at line (\d+), column (\d+)\)$", problem):
         line, column = map(int, place.groups())
-        found = text.split("\n")[line - 1][column - 1 : column]
-        if not found.isascii():
+        written = text.split("\n")[line - 1]
+        found = written[column - 1 : column]
+        if re.match(r"Cannot declare .* twice", problem) and "]" in written:
+            table = written[: written.index("]") + 1].strip()
+            problem = f"line {line}: the file already has {table}; move these keys into that table"
+        elif not found.isascii():
             name = unicodedata.name(found, "character").lower()
             fix = _LOOK_ALIKES.get(unicodedata.category(found), "it can stand only inside quotes")
             problem = f"line {line}, column {column}: found a {name} (U+{ord(found):04X}); {fix}"

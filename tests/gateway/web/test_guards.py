@@ -87,3 +87,9 @@ def test_the_configuration_insists_on_a_usable_token(settings, complaint):
     assert WebConfig().address.is_loopback
     with pytest.raises(ValueError, match=complaint):
         WebConfig(**settings)
+
+
+def test_a_short_token_is_guessable_only_beyond_loopback():
+    assert WebConfig("0.0.0.0:8080", "...").has_guessable_token
+    assert not WebConfig("0.0.0.0:8080", "pX4v-9Lq2sKd_7Tn").has_guessable_token
+    assert not WebConfig("127.0.0.1:8080", "...").has_guessable_token
