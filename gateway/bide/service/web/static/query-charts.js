@@ -136,8 +136,8 @@ export class QueryCharts {
   }
 }
 
-/** Differs after a revision, and after the name has been reused. */
-const identityOf = ({ text, earlier }) => JSON.stringify([text, earlier]);
+/** Differs after a revision, after the name has been reused, and once the plug-in is gone. */
+const identityOf = ({ text, earlier, suspended }) => JSON.stringify([text, earlier, suspended]);
 
 const thinningOf = ({ bucket_ms: bucketMs }) =>
   bucketMs > 0 && `Each point sums up ${format.period(bucketMs)}. Zoom in for single results.`;
