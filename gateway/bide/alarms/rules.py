@@ -83,8 +83,13 @@ class RuleAlarms:
             return
         alarm.unknown_since_ms = None
         self._book.note_change(alarm)
-        # An empty window now and then is only loss.
-        if isinstance(plan.window, Instant) or result.start_ms - since_ms > limits.LONG_UNKNOWN_MS:
+        if isinstance(plan.window, Instant):
+            # Without WITHIN a reading counts until the next, so a source's return is no news.
+            is_news = plan.window.within is not None
+        else:
+            # An empty window now and then is only loss.
+            is_news = result.start_ms - since_ms > limits.LONG_UNKNOWN_MS
+        if is_news:
             self._book.apply(alarm, Trigger.TRUE_AGAIN, now_ms, result, reading)
 
 

@@ -3,6 +3,7 @@ import random
 import pytest
 
 from bide.alarms.alarm import FINAL_STATES, TRANSITIONS, State, Trigger
+from bide.core.life import Stage
 from bide.core.times import HOUR_MS
 from bide.errors import UsageError
 from bide.events import Reading, Rename, Retire
@@ -105,6 +106,27 @@ def test_a_threshold_on_a_source_that_is_lost_stays_open(bench):
     assert (bench.titles(), bool(alarm.unknown_since_ms)) == (["frost: shed"], True)
     feed(bench, 5)
     assert bench.titles() == ["Cleared: frost: shed"]
+
+
+@pytest.mark.parametrize(("seconds", "stage"), [(600, Stage.LOST), (86_400, Stage.DORMANT)])
+def test_a_rule_does_not_call_twice_when_its_source_returns(bench, seconds, stage):
+    bench.begin(frost=FROST)
+    feed(bench, -1)
+    (alarm,) = bench.alarms.open()
+    bench.wait(seconds, stride=seconds // 6)
+    assert bench.engine.sources["shed"].life.stage is stage
+    assert bench.titles().count("frost: shed") == 1
+    feed(bench, -1, -1)
+    assert bench.titles() == []
+    assert [each.id for each in history(bench)] == [alarm.id]
+    feed(bench, 5)
+    assert bench.titles() == ["Cleared: frost: shed"]
+
+
+def test_a_rule_whose_reading_has_expired_calls_again_at_the_next(bench):
+    bench.begin(frost="IF temperature < 1 WITHIN 15 SECONDS THEN 'frost' GROUP BY source")
+    feed(bench, -1, None, None, -1)
+    assert bench.titles() == ["frost: shed"] * 2
 
 
 def test_acknowledging_stops_reminders_and_a_snooze_ends_in_one_through_kills(bench):

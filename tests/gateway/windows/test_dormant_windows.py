@@ -131,9 +131,9 @@ def test_a_source_that_returns_gives_no_results_for_the_time_it_was_dormant():
     assert values(live.stored()) == [1, None, None, 2]
 
 
-def test_a_rule_does_not_call_twice_when_its_source_returns():
+def test_a_rule_is_unknown_and_never_false_while_its_source_is_away():
     live = Live("IF x > 30 GROUP BY source THEN 'hot'")
     live.send(0, "a", 35)
     live.send(DAY, "a", 35)
     live.send(DAY + 10, "a", 20)
-    assert values(live.stored()) == [True, False]
+    assert values(live.stored()) == [True, None, True, False]
