@@ -76,6 +76,13 @@ class Live:
         for name, text in self.queries.items():
             self.step(SetQuery(name, text))
 
+    def restore(self, backup):
+        """Start again from an older copy of the store, which is meant to lose the newer state."""
+        backup.backup(self.store.connection)
+        self.store.roll_back()
+        self.engine = None
+        self.restart()
+
     def step(self, event):
         self._journalled.step(self.now_ms, event)
         effects = self._journalled.commit()

@@ -10,6 +10,7 @@ from pathlib import Path
 import msgspec
 
 from bide.config import Config
+from bide.config.loader import NodesConfig
 from bide.core.times import DAY_MS
 from bide.engine import Configure
 from bide.errors import BideError
@@ -46,8 +47,10 @@ def measure(nodes: int = 1000, days: int = 30) -> Table:
 
 def simulate(nodes: int, days: int, folder: Path) -> Iterator[Row]:
     """A real agent's frames are recorded once, and each node sends them as its own."""
+    # Nodes can share frames only if each is a whole window, so no check-in may split one.
+    config = Config(nodes=NodesConfig(check_in="2d"))
     with Store(folder / "bide.db") as store:
-        gateway = JournalledEngine(store, Config().settings(live=True), START_MS)
+        gateway = JournalledEngine(store, config.settings(live=True), START_MS)
         gateway.step(START_MS, SetQuery("averages", query(_H)))
         for node in range(nodes):
             agent = Agent([Channel(field) for field in FIELDS], _EVERY_MS, node + 1, START_MS)

@@ -46,9 +46,7 @@ def test_a_node_carries_on_with_a_store_that_has_gone_back():
             if tick == 5:
                 live.store.connection.backup(copy)
             elif tick == 9:
-                copy.backup(live.store.connection)
-                live.store.roll_back()
-                live.restart()
+                live.restore(copy)
             live.tick(10 * tick, "n", tick)
             agent.rewind()
             live.exchange("n")

@@ -168,8 +168,11 @@ def test_a_board_captures_through_a_stand_in_for_the_driver(monkeypatch):
         GrabMode=SimpleNamespace(LATEST=1),
     )
     monkeypatch.setitem(sys.modules, "camera", driver)
+    # CPython has no uctypes. The tests of a flashed camera use MicroPython's own.
+    uctypes = SimpleNamespace(addressof=bytes, bytearray_at=lambda at, size: bytearray(at[:size]))
+    monkeypatch.setitem(sys.modules, "uctypes", uctypes)
     sensor = BoardCamera(complete({"size": "QVGA", "format": "grey", "driver": {"xclk_pin": 0}}))
-    assert given.items() >= {"frame_size": 5, "pixel_format": 3, "xclk_pin": 0}.items()
     assert sensor.capture() == (b"pixels", (320, 240))
+    assert given.items() >= {"frame_size": 5, "pixel_format": 3, "xclk_pin": 0}.items()
     with pytest.raises(OSError, match="no frame"):
         sensor.capture()
