@@ -28,7 +28,9 @@ def update(
     names: Annotated[list[str], typer.Argument(metavar="NAME...", help="Nodes or cameras.")],
     config: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="A new node file. By default each node keeps its own."),
+        typer.Option(
+            metavar="FILE", help="A node file. By default, the one that each was built from."
+        ),
     ] = None,
     keys: Annotated[
         Path | None,
