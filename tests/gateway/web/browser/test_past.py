@@ -180,6 +180,7 @@ def test_a_rule_is_tried_and_its_brief_alarm_can_be_tapped(running, visit, expec
     expect(page.locator("#editor-verdict")).to_contain_text("would have fired once in 7 days")
     expect(page.locator("#editor-verdict li")).to_contain_text("03:00:00, for 10 min")
     page.get_by_role("button", name="Add").tap()
+    expect(page.get_by_role("article", name="hot")).to_be_visible()
     eventually(lambda: get(running, "/api/queries/hot")["backfill"]["state"] == "done")
     page.get_by_label("Time shown").select_option("Last 7 days")
     expect(page.locator("figcaption .when")).to_contain_text("03:10")
