@@ -13,7 +13,7 @@ from bide_tools.flash.profiles import Profile
 
 _EXAMPLE_HEAD = """\
 name = "example/1"
-{pace}
+{timing}
 
 [wifi]
 ssid = "your network"
@@ -62,6 +62,6 @@ def _write_example(board: Profile, file: Path) -> None:
 def _example_for(board: Profile) -> str:
     # A board whose camera takes all its analogue pins is most likely wanted as a camera.
     if board.limits.camera and not board.pins.adc:
-        return _EXAMPLE_HEAD.format(pace='every = "500ms"') + _EXAMPLE_CAMERA
-    pace = 'every = "30s"\nsleep = "auto"'
-    return _EXAMPLE_HEAD.format(pace=pace) + _EXAMPLE_SENSOR
+        return _EXAMPLE_HEAD.format(timing='every = "500ms"') + _EXAMPLE_CAMERA
+    timing = 'every = "30s"\nsleep = "auto"'
+    return _EXAMPLE_HEAD.format(timing=timing) + _EXAMPLE_SENSOR

@@ -16,8 +16,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct, field
 
-from bide.errors import UsageError
-from bide.service.secret_files import locked, write_secret
+from bide.service.secret_files import locked, read_secret, write_secret
 from bide_node.limits import MAX_TRAITS
 from bide_tools.flash.modules import FIRMWARE, own_sources
 from bide_tools.flash.node import Node
@@ -70,14 +69,8 @@ class Keys:
         self.path = path
 
     def read(self) -> dict[str, NodeKey]:
-        try:
-            return msgspec.json.decode(self.path.read_bytes(), type=_Stored).nodes
-        except FileNotFoundError:
-            return {}
-        except OSError as error:
-            raise UsageError(f"cannot read {self.path}: {error.strerror}") from None
-        except (msgspec.DecodeError, UnicodeError) as error:
-            raise UsageError(f"{self.path} is damaged, or from a newer Bide: {error}") from None
+        stored = read_secret(self.path, _Stored)
+        return stored.nodes if stored else {}
 
     @contextmanager
     def editing(self) -> Iterator[dict[str, NodeKey]]:

@@ -7,8 +7,7 @@ from typing import Annotated, Any, get_args
 from msgspec import Meta, Struct
 
 from bide.config.broker import BrokerConfig
-from bide.core.times import parse_duration
-from bide.errors import UsageError
+from bide.core.times import table_duration
 from bide.service.broker.logins import check_node_name
 from bide_node.camera.settings import complete
 from bide_node.limits import MAX_EVERY_MS
@@ -57,10 +56,7 @@ class Wifi(Network, frozen=True):
         return super().settings | fallback | self._lease_settings()
 
     def _lease_settings(self) -> dict[str, int]:
-        try:
-            return {} if self.lease is None else {"lease_ms": parse_duration(self.lease)}
-        except UsageError as error:
-            raise ValueError(f"lease: {error}") from None
+        return {} if self.lease is None else {"lease_ms": table_duration("lease", self.lease)}
 
 
 class Broker(Struct, frozen=True):
@@ -159,10 +155,7 @@ class NodeFile(Struct, frozen=True):
 
 
 def duration_ms(key: str, text: str) -> int:
-    try:
-        length_ms = parse_duration(text)
-    except UsageError as error:
-        raise ValueError(f"{key}: {error}") from None
+    length_ms = table_duration(key, text)
     if length_ms > MAX_EVERY_MS:
         raise ValueError(f"{key}: it can be a day at most")
     return length_ms

@@ -15,7 +15,7 @@ from msgspec import Meta, Struct, defstruct
 from msgspec.structs import asdict
 
 from bide.config.validation import convert
-from bide.core.times import describe_duration, parse_duration
+from bide.core.times import describe_duration, named_duration
 from bide.errors import UsageError, suggest
 from bide_node.channel import Channel
 from bide_node.limits import MAX_VALUE
@@ -175,10 +175,7 @@ def _check_power(sensor: _CheckedSensor, wiring: Wiring) -> tuple[int, int] | No
     if sensor.spec.warm_up_ms is None:
         raise UsageError(f"power_pin: a {table.driver} is watched all the time, so it takes none")
     wiring.power(table.power_pin)
-    try:
-        given_ms = None if table.warm_up is None else parse_duration(table.warm_up)
-    except UsageError as error:
-        raise UsageError(f"warm_up: {error}") from None
+    given_ms = None if table.warm_up is None else named_duration("warm_up", table.warm_up)
     return table.power_pin, given_ms or sensor.spec.warm_up_ms
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from bide.config.validation import convert, load_toml
-from bide.core.times import parse_duration
+from bide.core.times import named_duration
 from bide.errors import UsageError, suggest
 from bide.inputs.serial.conversions import CONVERSIONS
 from bide_node.channel import Channel
@@ -119,10 +119,7 @@ def _mote(file: _File) -> Mote:
 
 
 def _period(text: str, is_bare: bool) -> int:
-    try:
-        every_ms = parse_duration(text)
-    except UsageError as error:
-        raise UsageError(f"every: {error}") from None
+    every_ms = named_duration("every", text)
     if every_ms > MAX_EVERY_MS:
         raise UsageError("every: it may be a day at most")
     if is_bare and every_ms % 1000:

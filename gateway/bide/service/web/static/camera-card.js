@@ -39,8 +39,8 @@ export class CameraCard {
 
   show(camera, source) {
     const { width, height, every_ms: everyMs } = camera;
-    const pace = `${width}×${height}, every ${format.period(everyMs)}`;
-    fill(this.#badge, source?.state === "lost" ? "lost" : width > 0 && pace);
+    const badgeText = `${width}×${height}, every ${format.period(everyMs)}`;
+    fill(this.#badge, source?.state === "lost" ? "lost" : width > 0 && badgeText);
     fill(this.#bytes, ...bytesOf(camera));
     fill(this.#facts, ...factsOf(camera));
     this.#tiles.hidden = !byId("show-tiles").checked;

@@ -181,8 +181,8 @@ function showVerdict(sentences, warnings) {
   const explanation = sentences.length
     ? element("ul", ...sentences.map((each) => element("li", each)))
     : element("p.quiet", "What the query will do shows here as you type.");
-  const doubts = warnings.map((each) => element("div.banner", wordsOf(each), pointerAt(each)));
-  fill(byId("editor-verdict"), ...doubts, explanation);
+  const banners = warnings.map((each) => element("div.banner", wordsOf(each), pointerAt(each)));
+  fill(byId("editor-verdict"), ...banners, explanation);
 }
 
 function showError(problem) {

@@ -17,10 +17,10 @@ export const addressOf = (name) => `#${new URLSearchParams({ source: name })}`;
 export const value = (number, unit) => `${format.number(number)} ${unit ?? ""}`.trim();
 
 export function describe({ kind, on_change, every_ms, tags, dormant, clock, firmware }) {
-  const pace = on_change ? "on change" : every_ms && `every ${format.period(every_ms)}`;
+  const timing = on_change ? "on change" : every_ms && `every ${format.period(every_ms)}`;
   const labels = Object.entries(tags).map(([key, text]) => `${key}=${text}`);
   const version = firmware?.version && `version ${firmware.version}`;
-  const facts = [kind, pace, version, update(firmware?.update), dormant && "dormant", clock && `clock ${clock}`, ...labels];
+  const facts = [kind, timing, version, update(firmware?.update), dormant && "dormant", clock && `clock ${clock}`, ...labels];
   return facts.filter(Boolean).join(" · ");
 }
 
