@@ -61,10 +61,11 @@ class Sites:
 
     def load(self, state: list[Site]) -> None:
         self._sites = {site.name: site for site in state}
+        self._members = {name: [] for name in self._sites}
         for source in self._registry.sources.values():
             if source.site:
                 source.site = self._sites[source.site.name]
-                self._members.setdefault(source.site.name, []).append(source)
+                self._members[source.site.name].append(source)
 
     def rebuild(self, now_ms: int) -> None:
         """Take the sites from their stored sources, where there is no saved state."""
