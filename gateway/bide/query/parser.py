@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 
-from lark import Lark, Token, UnexpectedCharacters, UnexpectedInput, UnexpectedToken
+from lark import Lark, ParseTree, Token, UnexpectedCharacters, UnexpectedInput, UnexpectedToken
 from lark.exceptions import VisitError
 
 from bide.core.limits import MAX_QUERY_CHARACTERS, MAX_QUERY_TERMS
@@ -17,6 +17,8 @@ from bide.query.mistake import OffsetError, QueryError
 from bide.query.plan import Plan
 
 _WORD = re.compile(r"[^\W\d]\w*")
+# A start, and each chart of the dashboard, parses the same few queries again.
+_CACHED_TREES = 32
 
 
 def parse(text: str, name: str = "") -> Plan:
@@ -32,7 +34,7 @@ def parse(text: str, name: str = "") -> Plan:
 
 def rename_sources(text: str, new_names: Mapping[str, str]) -> str:
     """A valid query's text, with a new name wherever it names one of these sources exactly."""
-    tree = _parser().parse(text)
+    tree = _tree_of(text)
     spans = []
     for clause in tree.find_data("sources"):
         globs = (each for each in clause.children[2:] if isinstance(each, Token))
@@ -50,13 +52,19 @@ def rename_sources(text: str, new_names: Mapping[str, str]) -> str:
 def _plan_of(text: str) -> Plan:
     if len(text) > MAX_QUERY_CHARACTERS:
         raise OffsetError(0, f"a query has at most {MAX_QUERY_CHARACTERS} characters")
-    tree = _parser().parse(text)
+    tree = _tree_of(text)
     if sum(1 for _ in tree.iter_subtrees()) > MAX_QUERY_TERMS:
         raise OffsetError(0, f"a query has at most {MAX_QUERY_TERMS} terms; split it")
     try:
         return check(text, Builder().transform(tree))
     except VisitError as error:
         raise error.orig_exc from None
+
+
+@lru_cache(maxsize=_CACHED_TREES)
+def _tree_of(text: str) -> ParseTree:
+    """Trees are cached and plans are not, since a plan depends on what has been registered."""
+    return _parser().parse(text)
 
 
 @cache

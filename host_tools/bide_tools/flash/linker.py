@@ -269,7 +269,7 @@ def _hidden_names(tree: ast.Module, symbols: Mapping[str, Symbol]) -> set[str]:
                 owner in symbols and not symbols[owner].name
             ):
                 reached.add(name)
-    return reached & local_names(tree)
+    return reached and reached & local_names(tree)
 
 
 def _whole_number(node: ast.expr, known: Mapping[str, int | None]) -> int | None:

@@ -1,7 +1,7 @@
 """Tells a module's global names from the local ones, by Python's rules of scope."""
 
 import ast
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 _Function = ast.FunctionDef | ast.Lambda
 _Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
@@ -34,10 +34,17 @@ def _names_local_to(node: ast.AST) -> set[str]:
     if isinstance(node, _Comprehension):
         return set(bound_names(each.target for each in node.generators))
     if isinstance(node, _Function | ast.ClassDef):
-        declared = (each for each in ast.walk(node) if isinstance(each, ast.Global))
-        shared = {name for each in declared for name in each.names}
-        return set(bound_names(ast.iter_child_nodes(node))) - shared
+        return set(bound_names(ast.iter_child_nodes(node))).difference(_declared_global(node))
     return set()
+
+
+def _declared_global(node: ast.AST) -> Iterator[str]:
+    if isinstance(node, ast.Global):
+        yield from node.names
+    for child in ast.iter_child_nodes(node):
+        # Most of a tree is expressions, and those hold no statements.
+        if not isinstance(child, ast.expr):
+            yield from _declared_global(child)
 
 
 class ScopedTransformer(ast.NodeTransformer):
