@@ -12,7 +12,7 @@ demo: .venv/vision
 	$(BIN)/bide demo
 
 test: .venv/test
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest -n auto --dist worksteal
 
 # Needs the programs that .ci/run installs, and fetches Home Assistant and others into the cache.
 test-full: .venv/dev

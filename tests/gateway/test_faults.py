@@ -7,9 +7,9 @@ from support.faults.queries import GRAMMAR, draw
 from support.faults.story import Story
 
 
-@pytest.mark.parametrize("first", range(0, 200, 20))
+@pytest.mark.parametrize("first", range(0, 200, 5))
 def test_every_acknowledged_reading_counts_once_and_restarts_change_nothing(first):
-    for seed in range(first, first + 20):
+    for seed in range(first, first + 5):
         try:
             story = Story(seed)
             story.run()

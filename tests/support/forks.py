@@ -7,24 +7,21 @@ import multiprocessing
 import os
 import subprocess
 import sys
+from functools import cache
+from multiprocessing import forkserver
+from unittest.mock import patch
 
 from bide_tools.cli import main
 
 _CONTEXT = multiprocessing.get_context("forkserver")
-# Each fork imports the program that runs the tests, so pytest is among them.
-_CONTEXT.set_forkserver_preload(
-    [
-        "pytest",
-        "bide.inputs.recording",
-        "bide.replay",
-        "bide.service.running",
-        "bide_tools.client",
-        "bide_tools.cli",
-        "bide_tools.cli.printing",
-        "pydantic.type_adapter",
-        "typer._adapters",
-    ]
-)
+_CONTEXT.set_forkserver_preload(["support.preloaded"])
+
+
+@cache
+def _start_server():
+    """Python 3.11's server does not take its parent's `sys.path`, where `support` is."""
+    with patch.dict(os.environ, PYTHONPATH=os.pathsep.join(sys.path)):
+        forkserver.ensure_running()
 
 
 class Fork:
@@ -35,6 +32,7 @@ class Fork:
         given = (self.args, dict(os.environ), stdout, stderr)
         for path in (stdout, stderr):
             path.touch()
+        _start_server()
         self._process = _CONTEXT.Process(target=_run, args=given)
         self._process.start()
         self.pid = self._process.pid

@@ -66,9 +66,8 @@ def through_engine(complete, usable):
     return Outcomes.of(complete, np.array(bounds), np.array(answers, dtype=float))
 
 
-@pytest.mark.parametrize(
-    "loss", [BETAS[0], *(pytest.param(each, marks=FULL) for each in (*BETAS[1:], REAL))]
-)
+@FULL
+@pytest.mark.parametrize("loss", [*BETAS, REAL])
 def test_time_avg_has_at_most_two_fifths_of_the_error_of_avg(sets, loss):
     """On all of the readings: the ratio depends on the hour, and a few stretches can mislead."""
     outcomes = Outcomes.joined(

@@ -95,6 +95,7 @@ def test_the_weather_lasts_as_long_as_a_long_demo():
     assert all(9_950 < len(part.tape) <= 10_000 for part in parts)
 
 
+@pytest.mark.full
 def test_a_wheel_holds_all_that_the_demo_needs(tmp_path):
     root = Path(__file__).parents[2]
     build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]

@@ -58,8 +58,18 @@ def reproduce(folder, monkeypatch):
     return run
 
 
+@pytest.mark.full
 def test_writes_tables_and_figures(reproduce, tmp_path):
-    tables = json.loads(reproduce("--out", "out", "--json").stdout)
+    done = reproduce()
+    out = tmp_path / "reproduction/stopping"
+    assert done.stdout == (out / "tables.md").read_text(encoding="utf-8")
+    assert [each.read_bytes()[:4] for each in out.glob("*.png")] == [b"\x89PNG"] * 6
+
+
+def test_without_matplotlib_gives_the_tables(reproduce, tmp_path, monkeypatch):
+    monkeypatch.setattr(plotting, "can_draw", lambda: False)
+    done = reproduce("--out", "out", "--json")
+    tables = json.loads(done.stdout)
     first = tables["dqm"][0]
     assert (first["n"], first["beta"], first["operator"]) == (10, 0.1, "AVG")
     assert first["delay"] == pytest.approx(10 / 0.1, rel=0.1)
@@ -67,17 +77,8 @@ def test_writes_tables_and_figures(reproduce, tmp_path):
     for name, rows in tables.items():
         with (tmp_path / f"out/{name}.csv").open(encoding="utf-8") as file:
             assert [list(row) for row in csv.DictReader(file)] == [list(row) for row in rows]
-    figures = list((tmp_path / "out").glob("*.png"))
-    assert [each.read_bytes()[:4] for each in figures] == [b"\x89PNG"] * 6
-
-
-def test_without_matplotlib_gives_the_tables(reproduce, tmp_path, monkeypatch):
-    monkeypatch.setattr(plotting, "can_draw", lambda: False)
-    done = reproduce()
-    out = tmp_path / "reproduction/stopping"
-    assert done.stdout == (out / "tables.md").read_text(encoding="utf-8")
     assert "pip install matplotlib" in done.stderr
-    assert not list(out.glob("*.png"))
+    assert not list((tmp_path / "out").glob("*.png"))
 
 
 def test_reads_fields_and_real_loss(folder):

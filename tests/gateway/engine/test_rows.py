@@ -13,6 +13,7 @@ from bide.inputs.files import grid
 from bide.inputs.recording import ReadOptions, open_recording
 from bide.replay import Replay
 from support.engines import ORIGIN
+from support.sizes import sizes
 
 HOURLY = "SELECT AVG(x), MAX(y), COUNT(*) FROM * [RANGE 1 HOUR] GROUP BY source"
 CLOCK_QUERIES = (
@@ -24,7 +25,6 @@ OTHER_QUERIES = (
     "SELECT AVG(x) FROM * [RANGE 1 HOUR] WHERE y > 3",
     "SELECT AVG(x + y) FROM * [RANGE 1 HOUR]",
     "SELECT AVG(x) FROM * [ENOUGH 150 READINGS EACH] GROUP BY source",
-    "SELECT AVG(x) FROM * [ENOUGH 10 READINGS] GROUP BY source USING EMAM",
     "IF x > 9.9 GROUP BY source THEN 'high'",
 )
 DESCRIPTIONS = [Description(name, 10_000, units={"x": "", "y": ""}) for name in "abcd"]
@@ -60,6 +60,14 @@ def test_columns_change_nothing(seed):
 @pytest.mark.parametrize("query", OTHER_QUERIES)
 def test_other_queries_beside_a_clock_window_change_nothing(query):
     rows = random_rows(random.Random(query))
+    assert outcome([rows], [HOURLY, query]) == outcome(list(rows), [HOURLY, query])
+
+
+@sizes("part", slice(1800, 2300), slice(None))
+def test_a_baseline_beside_a_clock_window_changes_nothing(part):
+    """The small part holds the end of a field's absence, and the source that comes late."""
+    query = "SELECT AVG(x) FROM * [ENOUGH 10 READINGS] GROUP BY source USING EMAM"
+    rows = random_rows(random.Random(query))[part]
     assert outcome([rows], [HOURLY, query]) == outcome(list(rows), [HOURLY, query])
 
 

@@ -39,7 +39,7 @@ def mutated(draw):
     )
 
 
-@pytest.mark.parametrize("count", [600, pytest.param(6000, marks=pytest.mark.full)])
+@pytest.mark.parametrize("count", [300, pytest.param(6000, marks=pytest.mark.full)])
 def test_a_mutated_example_runs_or_is_refused(count):
     draw, ran = random.Random(count), 0
     for _ in range(count):

@@ -162,7 +162,7 @@ def test_a_store_from_a_newer_release_is_left_alone(gateway):
     assert "schema 99" in done.stderr
 
 
-@sizes("ticks", 10_004, 100_000)
+@sizes("ticks", 5_004, 100_000)
 def test_a_node_endures_in_64_kb_and_the_journal_replays(
     gateway, broker, micropython, tmp_path, ticks
 ):

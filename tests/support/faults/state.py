@@ -48,6 +48,8 @@ def _difference(old, new, seen):
     if len(before) != len(after):
         return [f"{[key for key, _ in before]} became {[key for key, _ in after]}"[:300]]
     for (key, child), (new_key, new_child) in zip(before, after, strict=True):
+        if child is new_child and key is new_key and type(child) in _VALUES:
+            continue
         if path := _difference(key, new_key, seen) or _difference(child, new_child, seen):
             return [f"[{key!r}]" if isinstance(old, dict | list | tuple) else f".{key}", *path]
     return None

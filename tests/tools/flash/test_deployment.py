@@ -68,6 +68,7 @@ def running(micropython, folder):
             node.kill()
 
 
+@pytest.mark.full
 def test_a_flashed_node_sleeps_and_reaches_its_gateway_over_tls(
     micropython, tmp_path, hub, monkeypatch
 ):
