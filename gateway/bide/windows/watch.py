@@ -243,7 +243,8 @@ class Watch:
         return before != self._states
 
     def truth(self, condition: Expression) -> float | None:
-        def read(part: Expression) -> Evaluator[None] | None:
+        # The type is quoted, since it would otherwise be built at every call.
+        def read(part: Expression) -> "Evaluator[None] | None":
             comparison = self._comparisons.get(part) if isinstance(part, Binary) else None
             return (lambda _: comparison.holds) if comparison else None
 

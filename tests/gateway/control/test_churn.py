@@ -8,6 +8,7 @@ import pytest
 from bide.control.selection.strategies import STRATEGIES
 from bide.events import Pin, Presence
 from support.fleets import Fleet
+from support.sizes import sizes
 
 WINDOWS = ("[RANGE 1 MINUTE]", "[ENOUGH 4 READINGS]", "[RANGE 1 MINUTE] GROUP BY source")
 CLAUSES = (
@@ -99,7 +100,7 @@ def check(seed, strategy):
         assert load <= (fleet.engine.sources[name].traits.capacity or load)
 
 
-@pytest.mark.parametrize("seed", range(2))
+@sizes("seed", 0, 1)
 def test_capacities_hold_and_no_good_source_idles_while_a_query_is_unmet(seed):
     check(seed, "bide")
 

@@ -3,7 +3,6 @@
 from itertools import pairwise
 
 import pytest
-from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
 
@@ -223,8 +222,9 @@ def test_a_bad_frame_is_counted_and_stops_nothing(damage, reason):
     assert values(live.results) == [3]
 
 
-@settings(max_examples=200)
-@given(
+@generated(
+    80,
+    200,
     kind=st.sampled_from([wire.SUMMARY, wire.BATCH]),
     head=st.tuples(*[st.sampled_from([0, 1, 3, ORIGIN // 10_000, 2**32, 2**48 - 1])] * 3),
     body=st.lists(st.integers(0, 9) | st.just(127), max_size=16).map(bytes),

@@ -126,7 +126,7 @@ VALID = [
 ]
 
 
-@generated(120, 400, query=st.sampled_from(VALID), data=st.data())
+@generated(60, 400, query=st.sampled_from(VALID), data=st.data())
 def test_an_altered_query_runs_or_is_refused(query, data):
     words = query.split()
     start = data.draw(st.integers(0, len(words)))

@@ -32,23 +32,28 @@ class machine:
             global fed_ms
             fed_ms = now_ms
 
-class Wifi:
-    def join(self, at_ms):
-        global joins
-        if now_ms < 20_000:
-            raise OSError("no network")
-        if 300_000 < now_ms < 301_500:
-            joins += 1
-            return None
-        return broker
+class wifi:
+    class Wifi:
+        def __init__(self, settings):
+            pass
+
+        def join(self, at_ms):
+            global joins
+            if now_ms < 20_000:
+                raise OSError("no network")
+            if 300_000 < now_ms < 301_500:
+                joins += 1
+                return None
+            return broker
 
 broker = mqtt.Broker("127.0.0.1", int(sys.argv[1]))
 clock.ticks_ms, clock.sleep_ms = lambda: now_ms, wait
 real_poll, mqtt.Connection.poll = mqtt.Connection.poll, poll
 sys.modules["machine"] = machine
-from bide_node.port import camera_node
+sys.modules["bide_node.port.wifi"] = wifi
+from bide_node.port import board
 camera = {"files": sys.argv[2], "every_ms": 3_600_000}
-camera_node.run({"name": "door", "watchdog_ms": 8000, "camera": camera}, Wifi())
+board.main({"name": "door", "watchdog_ms": 8000, "camera": camera})
 """
 
 
