@@ -48,12 +48,16 @@ def by_source(samples: Iterable[Sample]) -> dict[str, list[Sample]]:
     return runs
 
 
-def split_at(samples: Iterable[Sample], time_ms: int) -> tuple[list[Sample], list[Sample]]:
-    """The samples from before this time, and the others."""
-    earlier, later = [], []
+def split_at(
+    samples: Iterable[Sample], start_ms: int, end_ms: int
+) -> tuple[list[Sample], list[Sample], list[Sample]]:
+    """The samples from before this span, those within it, and those after it."""
+    earlier, within, later = [], [], []
     for sample in samples:
-        if sample.time_ms < time_ms:
-            earlier.append(sample)
-        else:
+        if sample.time_ms >= end_ms:
             later.append(sample)
-    return earlier, later
+        elif sample.time_ms >= start_ms:
+            within.append(sample)
+        else:
+            earlier.append(sample)
+    return earlier, within, later

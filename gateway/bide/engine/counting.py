@@ -15,37 +15,46 @@ _TOO_OLD = ("too_late", "expired")
 
 def count_samples(counters: SourceCounters, samples: Iterable[Sample], keeps_health: bool) -> None:
     """A replay of a file has nobody to show the health of its fields to, and does without."""
-    rejections = counters.rejections
+    readings = usable_ticks = 0
+    first_ms, last_ms = counters.first_ms, counters.last_ms
     for sample in samples:
         values, time_ms = sample.values, sample.time_ms
         if sample.block:
             values = _count_block(counters, sample.block)
         elif values:
-            counters.readings += len(values)
-            counters.usable_ticks += 1
-        for reason in sample.rejected.values() if sample.rejected else ():
-            rejections[reason] = rejections.get(reason, 0) + 1
-        if keeps_health and (counters.strikes or counters.usable or _has_rejections(sample)):
-            _count_strikes(counters.strikes, sample)
-            _note_rejections(counters, sample)
-        if counters.first_ms is None or time_ms < counters.first_ms:
-            counters.first_ms = sample.start_ms
-        if values and (counters.last_ms is None or time_ms >= counters.last_ms):
-            if keeps_health and values.keys() != counters.latest.keys():
-                _note_fields_left_behind(counters, values)
-            elif counters.earlier_ms:
-                counters.earlier_ms = {}
-            counters.last_ms = time_ms
+            readings += len(values)
+            usable_ticks += 1
+        if sample.rejected:
+            for reason in sample.rejected.values():
+                counters.rejections[reason] = counters.rejections.get(reason, 0) + 1
+        if first_ms is None or time_ms < first_ms:
+            first_ms = counters.first_ms = sample.start_ms
+        is_newest = values and (last_ms is None or time_ms >= last_ms)
+        if keeps_health:
+            _follow_health(counters, sample, values if is_newest else None)
+        if is_newest:
+            last_ms = counters.last_ms = time_ms
             counters.latest |= values
+    counters.readings += readings
+    counters.usable_ticks += usable_ticks
+
+
+def _follow_health(
+    counters: SourceCounters, sample: Sample, newest: dict[str, float] | None
+) -> None:
+    """`newest` has the sample's values, unless the source has given later ones."""
+    if counters.strikes or counters.usable or _has_rejections(sample):
+        _count_strikes(counters.strikes, sample)
+        _note_rejections(counters, sample)
+    if newest and newest.keys() != counters.latest.keys():
+        left_behind = (field for field in counters.latest if field not in newest)
+        counters.earlier_ms = {field: counters.time_of(field) or 0 for field in left_behind}
+    elif newest and counters.earlier_ms:
+        counters.earlier_ms = {}
 
 
 def _has_rejections(sample: Sample) -> bool:
     return bool(sample.rejected or (sample.block and sample.block.rejected))
-
-
-def _note_fields_left_behind(counters: SourceCounters, values: dict[str, float]) -> None:
-    left_behind = (field for field in counters.latest if field not in values)
-    counters.earlier_ms = {field: counters.time_of(field) or 0 for field in left_behind}
 
 
 def _note_rejections(counters: SourceCounters, sample: Sample) -> None:

@@ -1,6 +1,6 @@
 """The running queries: which of their window groups a sample goes to, and when each is due."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 
 from msgspec import Struct
@@ -329,8 +329,10 @@ class Queries:
     def _sort(self, ready: list[Publication], causes: Sequence[Sample]) -> None:
         """A recording's results come in order of time, however its rows were split into runs."""
         queries = {name: place for place, name in enumerate(self.running)}
-        has_causes = any(each.cause for each in ready)
-        rows = {id(sample): place for place, sample in enumerate(causes)} if has_causes else {}
+        # Only results with the same time need their causes' places.
+        times_ms = Counter(each.time_ms for each in ready if each.cause)
+        has_ties = times_ms.total() > len(times_ms)
+        rows = {id(sample): place for place, sample in enumerate(causes)} if has_ties else {}
 
         def order(each: Publication) -> tuple[int, bool, int, int]:
             place = rows.get(id(each.cause), 0) if each.cause else each.group.place

@@ -23,7 +23,7 @@ from bide.settings import Settings
 
 _ERROR_VALUE_TOLERANCE = 0.005
 # Readings this close together may differ by noise alone.
-_LEAST_RATE_INTERVAL_MS = 10 * SECOND_MS
+_LEAST_RATE_MINUTES = 10 * SECOND_MS / MINUTE_MS
 # A jump that lasts longer than this is a real change of level.
 LONGEST_SPIKE_READINGS = 2
 
@@ -84,9 +84,8 @@ class _FieldScreen:
         jump = abs(value - last[1]) if last else math.inf
         if value in preset.suspect_values and jump > preset.suspect_jump:
             return "error_value"
-        if last and preset.max_change_per_minute:
-            minutes = max(abs(time_ms - last[0]), _LEAST_RATE_INTERVAL_MS) / MINUTE_MS
-            is_spike = jump > preset.max_change_per_minute * minutes
+        if last and (rate := preset.max_change_per_minute) and jump > rate * _LEAST_RATE_MINUTES:
+            is_spike = jump > rate * (abs(time_ms - last[0]) / MINUTE_MS)
             if is_spike and self._spike_readings < LONGEST_SPIKE_READINGS:
                 self._spike_readings += 1
                 return "too_fast"
@@ -104,15 +103,15 @@ class _FieldScreen:
 
     def accept(self, time_ms: int, value: float) -> bool:
         """Remember a usable value. Returns whether the sensor looks stuck."""
-        self._spike_readings = 0
-        if self.last and time_ms < self.last[0]:
+        last, self._spike_readings = self.last, 0
+        if last and time_ms < last[0]:
             return False
         field, around = self._field, self._neighbourhood
-        if self._repeats and self.last:
-            around.travel[field] += value - self.last[1]
+        if self._repeats and last:
+            around.travel[field] += value - last[1]
         else:
             around.sources[field] += 1
-        if not self._repeats or (self.last and value != self.last[1]):
+        if not self._repeats or (last and value != last[1]):
             self._repeats, self._travel_at_change = 0, around.travel[field]
         self._repeats += 1
         self.last = time_ms, value
@@ -169,7 +168,7 @@ class Screen:
         low, high = _ordinary_range(name, self._source.units.get(name, ""))
         is_ordinary = low <= value <= high
         if not (is_ordinary or abs(value) <= MAX_MAGNITUDE):
-            sample.rejected[name] = "out_of_range" if math.isfinite(value) else "not_finite"
+            sample.reject(name, "out_of_range" if math.isfinite(value) else "not_finite")
         elif not is_ordinary and self.is_impossible(name, raw):
             sample.reject(name, "out_of_range", raw)
         elif (field := self._fields.get(name)) is None:
@@ -181,7 +180,7 @@ class Screen:
         else:
             sample.values[name] = value
             if field.accept(time_ms, raw):
-                sample.flags[name] = ("stuck",)
+                sample.flag(name, "stuck")
 
     def unscreened_range(self, name: str) -> tuple[float, float]:
         """The values that `add` takes as they are. There are none if it must see each one."""

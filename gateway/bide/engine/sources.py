@@ -251,7 +251,7 @@ class SourceRegistry:
         sample = self.screens[source.name].apply(time_ms, reading.values, now_ms - time_ms)
         if is_wrong and identity is not None:
             for field in sample.values:
-                sample.flags[field] = (*sample.flags.get(field, ()), "clock_estimated")
+                sample.flag(field, "clock_estimated")
         too_late = last_ms is not None and time_ms < last_ms - self._settings.lateness_ms
         if too_late:
             for field in list(sample.values):

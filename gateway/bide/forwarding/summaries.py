@@ -58,7 +58,10 @@ def _summary(run: list[Sample], tick_ms: int) -> Sample:
     last = run[-1]
     block = Block(run[0].time_ms, last.time_ms + 1, digests, reasons, summary_id=0, closed_by=None)
     skipped = sum(sample.skipped for sample in run)
-    return Sample(last.source, last.time_ms, {}, flags=flags, block=block, skipped=skipped)
+    summary = Sample(last.source, last.time_ms, {}, block=block, skipped=skipped)
+    for field, found in flags.items():
+        summary.flag(field, *found)
+    return summary
 
 
 def _digest(pane: Pane) -> Digest:

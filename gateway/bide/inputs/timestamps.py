@@ -66,9 +66,9 @@ class Timestamps:
         """Read a block of epoch numbers or of ISO 8601 times at once. None for any other block."""
         if self._style is not None:
             return None
-        distinct = dict.fromkeys(texts)
+        distinct = list(set(texts))
         try:
-            times = list(self._plain_times(list(distinct)))
+            times = list(self._plain_times(distinct))
         except (ValueError, TypeError, IndexError, OverflowError):
             return None
         if min(times) < EARLIEST_MS or max(times) >= LATEST_MS:

@@ -78,9 +78,12 @@ def guess(pane: Pane, span: Span) -> Guess | None:
 
 def margin_around(value: float, guesses: Sequence[Guess]) -> float | None:
     """How far `value` may lie from the mean of the streams, each weighted by its ticks."""
-    if all(each.complete for each in guesses):
+    is_complete, ticks = True, 0.0
+    for each in guesses:
+        is_complete &= each.complete
+        ticks += each.ticks
+    if is_complete:
         return 0.0
-    ticks = sum(each.ticks for each in guesses)
     centre = noise = extrapolation = 0.0
     for each in guesses:
         if each.margin is None:

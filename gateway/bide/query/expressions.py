@@ -42,6 +42,10 @@ class Aggregate(_Node):
     argument: "Expression"
     parameter: float | None = None
 
+    def __hash__(self) -> int:
+        # Each result looks up its aggregates, and the default would walk the whole argument.
+        return hash(self.operator)
+
     @property
     def definition(self) -> Operator:
         row = OPERATORS[self.operator]
@@ -207,7 +211,7 @@ def over_values(expression: Expression) -> Evaluator[Mapping[str, float]]:
     """The expression as a function of one reading's values."""
 
     def read(part: Expression) -> Evaluator[Mapping[str, float]] | None:
-        return operator.methodcaller("get", part.name) if isinstance(part, Field) else None
+        return (lambda values: values.get(part.name)) if isinstance(part, Field) else None
 
     return compiled(expression, read)
 
@@ -224,6 +228,8 @@ def compiled(
             return lambda _: value
         case Binary("AND" | "OR" as sign):
             return _logical(sign == "OR", *operands)
+        case Binary(sign, _, Number(level)) if sign in COMPARISONS:
+            return _threshold(COMPARISONS[sign], operands[0], level)
         case Binary(sign):
             return _binary(ARITHMETIC.get(sign) or COMPARISONS[sign], *operands)
         case Not():
@@ -248,6 +254,12 @@ def _logical(decisive: bool, left: Evaluator[_T], right: Evaluator[_T]) -> Evalu
         return None if one is None or other is None else not decisive
 
     return value_of
+
+
+def _threshold(
+    compare: Callable[[float, float], bool], left: Evaluator[_T], level: float
+) -> Evaluator[_T]:
+    return lambda data: None if (value := left(data)) is None else compare(value, level)
 
 
 def _binary(

@@ -143,10 +143,6 @@ class Input:
     fields: frozenset[str]
     tallies: tuple[TallyKind, ...]
 
-    def __hash__(self) -> int:
-        # Each result looks up its inputs, and the default would walk the whole expression.
-        return hash(self.fields)
-
     @cached_property
     def field(self) -> str | None:
         """The field's name if the input is a bare field, and otherwise None."""
@@ -222,9 +218,12 @@ class Plan:
         return list(dict.fromkeys(self.aggregates.values()))
 
     @cached_property
-    def inputs_of(self) -> dict[str, set[Input]]:
+    def inputs_of(self) -> dict[str, list[Input]]:
         """The inputs that each output reads, by the output's name."""
-        return {o.name: {self.aggregates[each] for each in o.aggregates} for o in self.outputs}
+        return {
+            output.name: list(dict.fromkeys(self.aggregates[each] for each in output.aggregates))
+            for output in self.outputs
+        }
 
     @cached_property
     def fields(self) -> list[Field]:

@@ -1,5 +1,9 @@
 """What windows take in: screened readings, and nodes' summaries of them."""
 
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import Any
+
 import msgspec
 from msgspec import Struct
 
@@ -7,6 +11,9 @@ from bide.core.calibration import Calibration
 from bide.records.results import ClosedBy
 
 Point = tuple[int, float]
+
+# Few samples have rejections or flags. Empty dictionaries of their own would be most of the rest.
+_NONE: Mapping[str, Any] = MappingProxyType({})
 
 
 class Digest(Struct, frozen=True):
@@ -66,11 +73,11 @@ class Sample(Struct, omit_defaults=True, gc=False):
     time_ms: int
     values: dict[str, float]
     # The reason, by field.
-    rejected: dict[str, str] = {}
-    flags: dict[str, tuple[str, ...]] = {}
+    rejected: Mapping[str, str] = _NONE
+    flags: Mapping[str, tuple[str, ...]] = _NONE
     block: Block | None = None
     # What the rejected fields read, where that is a number.
-    rejected_values: dict[str, float] = {}
+    rejected_values: Mapping[str, float] = _NONE
     # The ticks of its frame that the controller had the node pass over, which are not loss.
     skipped: int = 0
 
@@ -87,9 +94,14 @@ class Sample(Struct, omit_defaults=True, gc=False):
         """Such a sample is stored, but no window sees it."""
         return "too_late" in self.rejected.values()
 
-    def reject(self, field: str, reason: str, value: float) -> None:
-        self.rejected[field] = reason
-        self.rejected_values[field] = value
+    def reject(self, field: str, reason: str, value: float | None = None) -> None:
+        self.rejected = {**self.rejected, field: reason}
+        if value is not None:
+            self.rejected_values = {**self.rejected_values, field: value}
+
+    def flag(self, field: str, *flags: str) -> None:
+        added = (flag for flag in flags if flag not in self.flags.get(field, ()))
+        self.flags = {**self.flags, field: (*self.flags.get(field, ()), *added)}
 
     def columns(self) -> dict[str, float]:
         """For export. A node's summary has four columns for each field."""

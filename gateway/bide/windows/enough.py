@@ -1,8 +1,9 @@
 """The assigner of ENOUGH windows, which runs the same stopping code as a node."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain
+from operator import attrgetter
 
 from msgspec import Struct
 
@@ -21,6 +22,7 @@ from bide_node.stopping import NEVER_FORGET, Stopper
 
 # After this many empty ticks beta has decayed to its floor, so further ones change nothing.
 _IDLE_TICKS = 1000
+_KEY, _INPUT_KEY = attrgetter("key"), attrgetter("input_key")
 
 
 class _SavedStopper(Stopper):
@@ -75,6 +77,7 @@ class EnoughAssigner(Assigner):
         self._policy = window.policy()
         self._count = _Count()
         self._stoppers: dict[str, _SavedStopper] = {}
+        self._lane: Callable[[Stream], str] = _KEY if window.each else _INPUT_KEY
 
     @property
     def window_start_ms(self) -> int:
@@ -170,9 +173,6 @@ class EnoughAssigner(Assigner):
             lacking[self._lane(stream)] += self._clause.readings - pane.used
         return ("short",) if max(lacking.values(), default=0) > 0 else ()
 
-    def _lane(self, stream: Stream) -> str:
-        return stream.key if self._clause.each else stream.key.rpartition("/")[2]
-
     def _open_window(self, start_ms: int) -> None:
         count, clause = self._count, self._clause
         count.tick_ms, count.is_empty = self.tick_ms, True
@@ -192,16 +192,18 @@ class EnoughAssigner(Assigner):
         for lane in map(self._lane, streams):
             lanes[lane] = lanes.get(lane, 0) + 1
         self._count.streams = lanes
-        self._stoppers = {
-            lane: self._stoppers.get(lane) or _SavedStopper(self._policy, count)
-            for lane, count in lanes.items()
-        }
+        if lanes.keys() != self._stoppers.keys():
+            self._stoppers = {
+                lane: self._stoppers.get(lane) or _SavedStopper(self._policy, count)
+                for lane, count in lanes.items()
+            }
         for lane, stopper in self._stoppers.items():
             stopper.tune(lanes[lane])
 
     def _cut_after(self, time_ms: int) -> None:
         tick_ms = self._count.tick_ms
-        self.cut_ms = min(time_ms - time_ms % tick_ms + tick_ms, self.deadline_ms)
+        end_ms = time_ms - time_ms % tick_ms + tick_ms
+        self.cut_ms = end_ms if end_ms < self.deadline_ms else self.deadline_ms
 
     def _skip_to_summary(self, upcoming: Sample | None) -> bool:
         """A node has already judged the ticks of its summary, so they need not be gone through."""

@@ -1,5 +1,7 @@
 """A closed window's panes, turned into results."""
 
+import math
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
@@ -48,6 +50,8 @@ def _is_expected(
 class _Coverage:
     """How much of one input a group has."""
 
+    __slots__ = ("expected", "flags", "on_change", "panes", "rejected", "silent", "used")
+
     def __init__(self) -> None:
         self.panes: list[Pane] = []
         self.silent: list[Pane] = []
@@ -66,7 +70,9 @@ class _Coverage:
         self.on_change |= pane.status.on_change
         if (every_ms := pane.status.every_ms) and not pane.status.on_change:
             ticks = -span.start_ms // every_ms - -span.end_ms // every_ms
-            self.expected += ticks - min(pane.skipped, max(0, ticks - pane.used - pane.rejected))
+            self.expected += ticks
+            if pane.skipped:
+                self.expected -= min(pane.skipped, max(0, ticks - pane.used - pane.rejected))
         else:
             self.expected += pane.used + pane.rejected
 
@@ -79,15 +85,15 @@ class _GroupReport:
         self._window = window
         self._members = members
         self._span = span = Span(window.start_ms, window.end_ms)
-        self._coverage: dict[Input, _Coverage] = {each: _Coverage() for each in context.plan.inputs}
+        self._coverage: defaultdict[Input, _Coverage] = defaultdict(_Coverage)
+        self._error_limit = math.inf
         for stream, pane in members.items():
             self._coverage[stream.input].add(self._without_stale_value(stream, pane), span)
-        limits = (pane.status.error_limit for pane in members.values())
-        self._error_limit = min((each for each in limits if each is not None), default=None)
-        self._answers: dict[Leaf, Answer] = {
-            each: self._answer(each, self._coverage[input])
-            for each, input in context.plan.aggregates.items()
-        }
+            if pane.status.error_limit is not None:
+                self._error_limit = min(self._error_limit, pane.status.error_limit)
+        self._answers: dict[Leaf, Answer] = {}
+        for aggregate, input in context.plan.aggregates.items():
+            self._answers[aggregate] = self._answer(aggregate, self._coverage[input])
 
     def results(self, group: Group, bounds: tuple[str, str]) -> list[Result]:
         plan = self._context.plan
@@ -117,10 +123,7 @@ class _GroupReport:
         answer = operator.answer(coverage.panes, self._span, aggregate.parameter)
         if answer.value is None and plan.is_rule and operator.of_nothing is not None:
             return Answer(operator.of_nothing)
-        holds = "held" in answer.flags
-        if answer.value is not None and any(
-            not holds or p.carry.held is None for p in coverage.silent
-        ):
+        if coverage.silent and answer.value is not None and _is_partial(answer, coverage.silent):
             if plan.require_all:
                 return Answer(None, flags=("partial",))
             answer = answer._replace(flags=(*answer.flags, "partial"))
@@ -142,7 +145,7 @@ class _GroupReport:
             expected += coverage.expected
             rejected += coverage.rejected
             flags |= coverage.flags
-        if self._error_limit is not None and output.has_margin and self._exceeds(output, margin):
+        if self._error_limit < math.inf and output.has_margin and self._exceeds(output, margin):
             flags.add("error_exceeded")
         source, tags = labels
         return Result(
@@ -157,7 +160,7 @@ class _GroupReport:
             rejected,
             closed_by=self._window.closed_by,
             revision=0,
-            flags=tuple(sorted(flags)),
+            flags=tuple(sorted(flags)) if flags else (),
             tags=tags,
         )
 
@@ -172,7 +175,6 @@ class _GroupReport:
         return Answer(value, None, (*flags, "borderline") if is_borderline else flags)
 
     def _exceeds(self, output: Output, margin: float | None) -> bool:
-        assert self._error_limit is not None
         margins = [margin]
         if is_condition(output.expression):
             margins = [self._answers[each].margin for each in output.aggregates]
@@ -198,6 +200,11 @@ class _GroupReport:
                     _with(output.expression, self._value_of, aggregate, value - margin),
                     _with(output.expression, self._value_of, aggregate, value + margin),
                 )
+
+
+def _is_partial(answer: Answer, silent: Iterable[Pane]) -> bool:
+    """A silent stream still has its part in the answer if its last value was held."""
+    return "held" not in answer.flags or any(pane.carry.held is None for pane in silent)
 
 
 def _with(

@@ -72,8 +72,9 @@ class Stream:
     def __init__(self, context: Context, source: Source, input: Input) -> None:
         self.source = source
         self.input = input
-        # Names it within its query.
-        self.key = f"{source.key}/{context.plan.inputs.index(input)}"
+        # These name its input, and itself, within its query.
+        self.input_key = str(context.plan.inputs.index(input))
+        self.key = f"{source.key}/{self.input_key}"
         self.group = context.group_of(source)
         # Shifts its pivots, so that not all streams redo their sums in the same step. A gateway
         # above knows the source by a longer name, and must get the same sums.
@@ -263,7 +264,9 @@ class Stream:
         fields = self.input.fields
         if not fields:
             return True
-        return not fields.isdisjoint(sample.rejected) or fields <= sample.values.keys()
+        if sample.rejected and not fields.isdisjoint(sample.rejected):
+            return True
+        return sample.values.keys() >= fields
 
     def _last_point(self, sample: Sample) -> Point | None:
         if sample.block:

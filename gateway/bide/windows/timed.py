@@ -168,11 +168,13 @@ class TimedWindows(WindowGroup):
             if self._buffer.first_ms < first_ms:
                 self._progress.update(time_ms=self._buffer.first_ms)
             return True
-        current, ahead = split_at(samples, cut_ms)
+        late, current, ahead = split_at(samples, self._assigner.pane_start_ms, cut_ms)
+        if late:
+            self._note_late(late, now_ms)
+        if current:
+            self._take(current)
         if ahead:
             self._buffer.add(ahead)
-        if current:
-            self._take(current, now_ms)
         return is_settled or self.due_ms <= now_ms or self._revisions.due_ms < self.due_ms
 
     def advance(self, now_ms: int, budget: WorkBudget) -> list[Publication]:
@@ -288,18 +290,18 @@ class TimedWindows(WindowGroup):
         stream.sliding.start_at(self._assigner.window_start_ms)
         self._assigner.prepare(stream)
 
-    def _take(self, samples: Sequence[Sample], now_ms: int) -> None:
-        """Give the streams samples from before the cut."""
-        assigner, start_ms = self._assigner, self._assigner.pane_start_ms
+    def _note_late(self, samples: Sequence[Sample], now_ms: int) -> None:
+        for name, run in by_source(samples).items():
+            for stream in self._members.streams_of.get(name, ()):
+                self._revisions.note(stream, run, now_ms)
+                stream.note_earlier(run)
+
+    def _take(self, samples: Sequence[Sample]) -> None:
+        """Give the streams samples for their open panes."""
         is_one_run = len(samples) == 1 or len(self._members.sources) == 1
         for run in (samples,) if is_one_run else by_source(samples).values():
-            late, current = split_at(run, start_ms)
             for stream in self._members.streams_of.get(run[0].source, ()):
-                if late:
-                    self._revisions.note(stream, late, now_ms)
-                    stream.note_earlier(late)
-                if current:
-                    assigner.count(stream, current, stream.add(current))
+                self._assigner.count(stream, run, stream.add(run))
 
     def _close_windows(self, now_ms: int, budget: WorkBudget, until_ms: int | None = None) -> bool:
         """Go from cut to cut up to the watermark. Returns False if the budget ran out first.
@@ -309,15 +311,17 @@ class TimedWindows(WindowGroup):
         assigner, buffer, closed = self._assigner, self._buffer, 0
         reached_ms = -NEVER if until_ms is None else until_ms
         while True:
-            if buffer.first_ms < assigner.cut_ms:
-                self._take(buffer.take_before(assigner.cut_ms), now_ms)
+            cut_ms, start_ms = assigner.cut_ms, assigner.pane_start_ms
+            if buffer.first_ms < start_ms:
+                self._note_late(buffer.take_before(start_ms), now_ms)
+            if buffer.first_ms < cut_ms:
+                self._take(buffer.take_before(cut_ms))
             if self._closing:
                 if not self._close(self._closing, budget):
                     return False
                 if closed:
                     budget.spend(work.WINDOW + work.STREAM_IN_WINDOW * len(self._members.streams))
                 closed += 1
-            cut_ms, start_ms = assigner.cut_ms, assigner.pane_start_ms
             if cut_ms > reached_ms and until_ms is None:
                 # It is asked again for each cut, because a window's deadline can take it further.
                 reached_ms = self._watermark.reached_ms(now_ms, cut_ms, assigner.deadline_ms)
@@ -325,7 +329,8 @@ class TimedWindows(WindowGroup):
                 return True
             if closed and budget.is_spent:
                 return False
-            self._closing = assigner.reach_cut(min(reached_ms, buffer.first_ms), buffer)
+            quiet_until_ms = buffer.first_ms if buffer.first_ms < reached_ms else reached_ms
+            self._closing = assigner.reach_cut(quiet_until_ms, buffer)
             if assigner.pane_start_ms != start_ms:
                 self._cut_panes(cut_ms)
 

@@ -36,13 +36,13 @@ class _ComparisonState(Struct, array_like=True):
     judged: list[str]
     on: list[str]
     lost: list[str]
+    held: bool | None
 
 
 class WatchState(Struct, array_like=True):
     # In the order of the rule's fields, and of its comparisons.
     latest: list[dict[str, Point]]
     comparisons: list[_ComparisonState]
-    states: list[bool | None]
 
 
 def band_and_patience(rule: Instant, level: float) -> tuple[float, int]:
@@ -106,6 +106,8 @@ class _Comparison:
         self._on: set[str] = set()
         # The sources for which it held when they were lost. No other source can say that it ended.
         self._lost: set[str] = set()
+        # What `holds` gave when the rule was last judged.
+        self.held: bool | None = None
 
     @property
     def holds(self) -> bool | None:
@@ -125,16 +127,15 @@ class _Comparison:
 
     def save(self) -> _ComparisonState:
         latches = {subject: (latch.on, latch._misses) for subject, latch in self._latches.items()}
-        return _ComparisonState(
-            latches, *map(sorted, (self._whole, self._judged, self._on, self._lost))
-        )
+        whole, judged, on, lost = map(sorted, (self._whole, self._judged, self._on, self._lost))
+        return _ComparisonState(latches, whole, judged, on, lost, self.held)
 
     def load(self, state: _ComparisonState) -> None:
         for subject, saved in state.latches.items():
             latch = self._latches[subject] = Latch(self._patience)
             latch.on, latch._misses = saved
         self._whole, self._judged, self._on = set(state.whole), set(state.judged), set(state.on)
-        self._lost = set(state.lost)
+        self._lost, self.held = set(state.lost), state.held
 
     def note(self, source: str, time_ms: int, is_exact: bool) -> None:
         """Update the latch that this source takes part in, if it has just given a field."""
@@ -148,7 +149,8 @@ class _Comparison:
             return
         if is_whole:
             self._whole.add(source)
-            self._lost.discard(source)
+            if self._lost:
+                self._lost.discard(source)
             latch = self._move_latch(source, is_exact)
             if latch:
                 self._judged.add(source)
@@ -156,7 +158,7 @@ class _Comparison:
                 self._judged.discard(source)
             if latch and latch.on:
                 self._on.add(source)
-            else:
+            elif self._on:
                 self._on.discard(source)
         elif not self._whole and all(self._holders):
             self._move_latch(_ACROSS_SOURCES, is_exact)
@@ -204,18 +206,17 @@ class Watch:
         self._comparisons = {
             each: _Comparison(each, rule, self.latest) for each in comparisons_of(plan, rule)
         }
-        self._states = [each.holds for each in self._comparisons.values()]
+        self._in_order = list(self._comparisons.values())
+        self._fields = [(field.name, field.sources, each) for field, each in self.latest.items()]
 
     def save(self) -> WatchState:
-        comparisons = [each.save() for each in self._comparisons.values()]
-        return WatchState(list(self.latest.values()), comparisons, self._states)
+        return WatchState(list(self.latest.values()), [each.save() for each in self._in_order])
 
     def load(self, state: WatchState) -> None:
         for by_source, saved in zip(self.latest.values(), state.latest, strict=True):
             by_source.update(saved)
-        for comparison, each in zip(self._comparisons.values(), state.comparisons, strict=True):
+        for comparison, each in zip(self._in_order, state.comparisons, strict=True):
             comparison.load(each)
-        self._states = state.states
 
     def note(self, sample: Sample, is_exact: bool = False) -> bool:
         """Keep the sample's values and update the latches. Returns whether any value was new.
@@ -226,21 +227,26 @@ class Watch:
         if sample.block:
             values = {name: digest.last[1] for name, digest in sample.block.digests.items()}
         fresh = []
-        for field, by_source in self.latest.items():
-            if field.name in values:
+        for name, glob, by_source in self._fields:
+            if name in values:
                 known = by_source.get(source)
-                if known[0] <= time_ms if known else matches(source, field.sources):
-                    by_source[source] = time_ms, values[field.name]
-                    fresh.append(field.name)
-        for comparison in self._comparisons.values():
+                if known[0] <= time_ms if known else matches(source, glob):
+                    by_source[source] = time_ms, values[name]
+                    fresh.append(name)
+        if not fresh:
+            return False
+        for comparison in self._in_order:
             if not comparison.names.isdisjoint(fresh):
                 comparison.note(source, time_ms, is_exact)
-        return bool(fresh)
+        return True
 
     def has_changed(self) -> bool:
         """Whether any comparison has changed since the last call."""
-        before, self._states = self._states, [each.holds for each in self._comparisons.values()]
-        return before != self._states
+        has_changed = False
+        for comparison in self._in_order:
+            if (holds := comparison.holds) is not comparison.held:
+                comparison.held, has_changed = holds, True
+        return has_changed
 
     def truth(self, condition: Expression) -> float | None:
         # The type is quoted, since it would otherwise be built at every call.
@@ -252,20 +258,19 @@ class Watch:
 
     def evidence(self, truth: bool) -> tuple[Point, Field, str] | None:
         """The newest reading behind the rule's truth, with its field and its source."""
-        comparisons = list(self._comparisons.values())
         # Under NOT, no comparison may agree with the rule.
-        agreeing = [each for each in comparisons if each.holds is truth] or comparisons
+        agreeing = [each for each in self._in_order if each.holds is truth] or self._in_order
         readings = (reading for each in agreeing for reading in each.readings())
         return max(readings, key=lambda reading: reading[0][0], default=None)
 
     def forget(self, field: Field, source: str) -> None:
         del self.latest[field][source]
-        for comparison in self._comparisons.values():
+        for comparison in self._in_order:
             comparison.forget(source)
 
     def lose(self, source: str) -> None:
         """Forget a source's readings. Its latches stay, for when it is heard again."""
-        for comparison in self._comparisons.values():
+        for comparison in self._in_order:
             comparison.lose(source)
         for field, by_source in self.latest.items():
             if source in by_source:
@@ -274,7 +279,7 @@ class Watch:
     def drop(self, source: str) -> None:
         """Forget all about a source."""
         self.lose(source)
-        for comparison in self._comparisons.values():
+        for comparison in self._in_order:
             comparison.drop(source)
 
     def readings(self) -> Iterator[tuple[Field, str, int]]:

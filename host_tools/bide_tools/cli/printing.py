@@ -36,7 +36,7 @@ def print_results(results: Iterable[Result], format: str) -> None:
     if format == "jsonl":
         _print_json(results)
     elif format == "csv":
-        _print_csv(Result.__struct_fields__, map(msgspec.structs.asdict, results))
+        _print_csv(Result.__struct_fields__, map(_csv_row, results))
     elif format == "influx":
         _print_lines(map(result_line, results))
     else:
@@ -60,7 +60,8 @@ def print_samples(
         _print_lines(filter(None, map(sample_line, samples())))
     else:
         head = dict.fromkeys(chain(("time", "source"), chain.from_iterable(rows())))
-        _print_csv(sorted(head, key=lambda name: name == STORED), rows())
+        names = sorted(head, key=lambda name: name == STORED)
+        _print_csv(names, ([_cell(row.get(name)) for name in names] for row in rows()))
 
 
 def _print_json(rows: Iterable[object]) -> None:
@@ -72,15 +73,25 @@ def _print_lines(lines: Iterable[str]) -> None:
         sys.stdout.write(line + "\n")
 
 
-def _print_csv(head: Iterable[str], rows: Iterable[dict[str, object]]) -> None:
-    writer, names = csv.writer(sys.stdout, lineterminator="\n"), list(head)
-    writer.writerow(map(spreadsheet_safe, names))
-    for row in rows:
-        cells = map(row.get, names)
-        writer.writerow([each if type(each) in _AS_THEY_ARE else _cell(each) for each in cells])
+def _print_csv(head: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow(map(spreadsheet_safe, head))
+    writer.writerows(rows)
+
+
+def _csv_row(result: Result) -> tuple[object, ...]:
+    """In the order of the result's fields. Only the texts that users choose need escaping."""
+    return (
+        *(spreadsheet_safe(result.query), _cell(result.source), spreadsheet_safe(result.name)),
+        *(result.start, result.end, _cell(result.value), result.margin),
+        *(result.used, result.expected, result.rejected, result.closed_by, result.revision),
+        *(" ".join(result.flags), _cell(result.tags)),
+    )
 
 
 def _cell(value: object) -> object:
+    if type(value) in _AS_THEY_ARE:
+        return value
     if isinstance(value, str):
         return spreadsheet_safe(value)
     if isinstance(value, bool):

@@ -1,5 +1,6 @@
 """The options of every command that reads recorded files."""
 
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import wraps
@@ -142,15 +143,14 @@ def with_flags(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def _open_with_progress(files: Sequence[str], options: "ReadOptions") -> "Recording":
+    from bide.inputs.recording import open_recording
+
+    if not sys.stderr.isatty():
+        return open_recording(files, options)
     from rich.console import Console
     from rich.progress import Progress
 
-    from bide.inputs.recording import open_recording
-
-    console = Console(stderr=True)
-    if not console.is_terminal:
-        return open_recording(files, options)
-    with Progress(console=console, transient=True, redirect_stdout=False) as bar:
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
         task = bar.add_task("Reading", visible=False)
 
         def show(done: int, total: int) -> None:

@@ -164,8 +164,8 @@ class Slots:
         flags = ("below_quality",) * is_below_quality + ("handover",) * is_first
         copy = replace(sample, source=slot)
         if flags:
-            fields = sample.block.digests if sample.block else sample.values
-            copy.flags = sample.flags | {f: (*sample.flags.get(f, ()), *flags) for f in fields}
+            for field in sample.block.digests if sample.block else sample.values:
+                copy.flag(field, *flags)
         if sample.values and sample.time_ms >= self._last.get(slot, ("", -NEVER))[1]:
             self._last[slot] = sample.source, sample.time_ms
         if not copy.is_blank:

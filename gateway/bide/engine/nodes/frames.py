@@ -88,7 +88,7 @@ def estimate_beta(before: float | None, delivery: Delivery) -> float | None:
 def _flag(samples: list[Sample], node: NodeState, flag: str) -> None:
     for sample in samples:
         for name, _ in node.channels:
-            sample.flags[name] = (*sample.flags.get(name, ()), flag)
+            sample.flag(name, flag)
 
 
 def _frame_start_ms(node: NodeState, delivery: Delivery, every_ms: int, now_ms: int) -> int:
@@ -131,7 +131,8 @@ def _from_batch(
             elif code >= FAILED:
                 rejected[name] = REASONS[code - FAILED]
         sample = screen.apply(start_ms + tick * every_ms, readings)
-        sample.rejected |= rejected
+        for name, reason in rejected.items():
+            sample.reject(name, reason)
         samples.append(sample)
     return samples
 
@@ -154,10 +155,10 @@ def _from_summaries(
     block = Block(
         start_ms, end_ms, digests, rejected, frame.plan_id, _CLOSED_BY.get(frame.closed_by)
     )
-    flags: dict[str, tuple[str, ...]] = {}
+    sample = Sample(source, end_ms - every_ms, {}, block=block)
     if frame.closed_by == wire.MERGED:
-        flags = {name: ("merged",) for name, _ in node.channels}
-    return Sample(source, end_ms - every_ms, {}, flags=flags, block=block)
+        _flag([sample], node, "merged")
+    return sample
 
 
 def _digest(summary: sums.Summary, scale: int, start_ms: int, every_ms: int) -> Digest:

@@ -54,8 +54,10 @@ def replay_export(
 def _screen_again(screen: Screen, sample: Sample) -> None:
     again = screen.apply(sample.time_ms, dict(sample.values))
     sample.values = again.values
-    sample.rejected |= again.rejected
-    sample.flags |= again.flags
+    for field, why in again.rejected.items():
+        sample.reject(field, why)
+    for field, flags in again.flags.items():
+        sample.flag(field, *flags)
     for field, digest in list(sample.block.digests.items()) if sample.block else ():
         if sample.block and (reason := screen.reason_to_reject_digest(field, digest)):
             del sample.block.digests[field]
