@@ -1,7 +1,7 @@
 """The live loop: take what has arrived, step the engine, commit, and only then answer."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from typing import Protocol, TypeVar
 
@@ -10,7 +10,7 @@ from bide.core import limits
 from bide.engine import Effect
 from bide.errors import UsageError
 from bide.events import Clock, ClockStep, Event
-from bide.service.inbox import PAUSE_MS, Arrival, Inbox
+from bide.service.inbox import PAUSE_MS, Arrival, Inbox, Work
 from bide.service.journal import JournalledEngine
 from bide.service.store.writer import Store
 from bide.service.wall_clock import WallClock
@@ -27,7 +27,7 @@ class Handler(Protocol):
     @property
     def needs_commit(self) -> bool: ...
 
-    def receive(self, arrival: Arrival, now_ms: int) -> None: ...
+    def receive(self, arrivals: Iterable[tuple[Arrival, int]]) -> None: ...
 
     def dispatch(self, effects: list[Effect]) -> None: ...
 
@@ -105,7 +105,7 @@ class Loop:
             self.overflowed += 1
             return False
         instant_ms = self.clock.instant_ms()
-        self.inbox.put(lambda: work(self.clock.time_ms(instant_ms)))
+        self.inbox.put(lambda: work(self._time_of(instant_ms)))
         return True
 
     def _take_work(self, handler: Handler) -> None:
@@ -115,16 +115,31 @@ class Loop:
         if isinstance(work, Arrival):
             self.inbox.let_gather()
         while work:
-            self._follow_clock(handler)
+            waiting: list[Work | Arrival] = []
+            while work:
+                waiting.append(work)
+                taken += work.load if isinstance(work, Arrival) else 1
+                work = self.inbox.take() if taken < limits.EVENTS_PER_COMMIT else None
+            self._run(waiting, handler)
+            if taken < limits.EVENTS_PER_COMMIT:
+                work = self.inbox.take(commit_at_ms - self.clock.instant_ms())
+
+    def _run(self, waiting: list[Work | Arrival], handler: Handler) -> None:
+        """Keeps their order, and gives the handler consecutive arrivals together."""
+        self._follow_clock(handler)
+        arrivals: list[tuple[Arrival, int]] = []
+        for work in waiting:
             if isinstance(work, Arrival):
-                handler.receive(work, self.clock.time_ms(work.instant_ms))
-                taken += work.load
+                arrivals.append((work, self._time_of(work.instant_ms)))
             else:
+                handler.receive(arrivals)
+                arrivals.clear()
                 work()
-                taken += 1
-            if taken >= limits.EVENTS_PER_COMMIT:
-                return
-            work = self.inbox.take(commit_at_ms - self.clock.instant_ms())
+        handler.receive(arrivals)
+
+    def _time_of(self, instant_ms: int) -> int:
+        """What has waited keeps its own time, unless the engine has already passed that."""
+        return max(self.clock.time_of(instant_ms), self.engine.now_ms)
 
     def _follow_clock(self, handler: Handler) -> None:
         if step_ms := self.clock.follow():

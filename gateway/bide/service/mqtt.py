@@ -134,7 +134,9 @@ class Connection:
         }
 
     def is_first_copy(self, message: Message) -> bool:
-        return self._subscriptions.is_first_copy(message.topic, message.subscription_ids)
+        """A broker may send one copy for each matching filter. Only the first filter's counts."""
+        ids = message.subscription_ids
+        return not ids or self._subscriptions.first_id(message.topic) in ids
 
     def _wake(self) -> None:
         if self.is_connected and not self._is_gathering:

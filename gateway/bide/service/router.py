@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterable, Sequence
 
 from bide.engine import AnswerSite, Configure, Dropped, Effect, Warn
-from bide.events import NodeFrame
+from bide.events import InputEvent, NodeFrame
 from bide.forwarding.messages import DOWN_TOPIC as SITE_DOWN_TOPIC
 from bide.inputs.decoder import Decoder
 from bide.inputs.topics import FilterTable
@@ -47,6 +47,7 @@ class Router:
         self._subscribers = FilterTable(routes)
         self.filters = [UP_TOPIC + "#", *(each for each, _ in routes), *decoder.subscriptions]
         self._unacknowledged: list[tuple[list[int], int]] = []
+        self._decoded: list[tuple[InputEvent, int]] = []
         self._quiet = QuietLog(log)
 
     @property
@@ -54,15 +55,20 @@ class Router:
         """A 3.1.1 broker sends only a few messages before it waits for acknowledgements."""
         return not self._connection.is_v5 and bool(self._unacknowledged)
 
-    def receive(self, arrival: Arrival, now_ms: int) -> None:
-        if arrival.packet_ids:
-            self._unacknowledged.append((arrival.packet_ids, arrival.link))
-        for message in filter(self._connection.is_first_copy, arrival.messages):
-            self._route(message, now_ms)
-        for topic, count in arrival.shed.items():
-            self.shed += count
-            text = f"dropping messages on {topic[:200]!r}, which come faster than they can be taken"
-            self._quiet.warn("too fast", text)
+    def receive(self, arrivals: Iterable[tuple[Arrival, int]]) -> None:
+        """Take these batches, each at its time.
+
+        A run of devices' messages is decoded first and stepped afterwards. That is faster than
+        taking turns, because the decoder and the engine do not fit in the CPU's caches together.
+        """
+        for arrival, now_ms in arrivals:
+            if arrival.packet_ids:
+                self._unacknowledged.append((arrival.packet_ids, arrival.link))
+            for message in filter(self._connection.is_first_copy, arrival.messages):
+                self._route(message, now_ms)
+            for topic, count in arrival.shed.items():
+                self._note_shed(topic, count)
+        self._step_decoded()
 
     def dispatch(self, effects: list[Effect]) -> None:
         """Acknowledge what has just been committed, and hand out its effects."""
@@ -120,9 +126,11 @@ class Router:
         if topic.startswith(UP_TOPIC):
             # One byte past the limit is enough to refuse a frame, and keeps the journal small.
             frame = NodeFrame(topic.removeprefix(UP_TOPIC), payload[: MAX_FRAME_BYTES + 1])
+            self._step_decoded()
             self._updates.hear(frame, now_ms)
             return
         for part in self._subscribers.matching(topic):
+            self._step_decoded()
             if isinstance(part, Inlet):
                 part.on_message(topic, payload, now_ms, retained)
                 return
@@ -134,7 +142,17 @@ class Router:
         for event in self._decoder.decode(
             topic, payload, now_ms, retained=retained, duplicate=message.duplicate
         ):
+            self._decoded.append((event, now_ms))
+
+    def _step_decoded(self) -> None:
+        for event, now_ms in self._decoded:
             self._step(event, now_ms)
+        self._decoded.clear()
+
+    def _note_shed(self, topic: str, count: int) -> None:
+        self.shed += count
+        text = f"dropping messages on {topic[:200]!r}, which come faster than they can be taken"
+        self._quiet.warn("too fast", text)
 
     def _answer_sites(self, effects: list[Effect]) -> None:
         # While the broker is away these would only pile up. The site asks again.

@@ -6,7 +6,7 @@ _LEAST_STEP_MS = 2000
 
 
 class WallClock:
-    """An *instant* is a reading of the monotonic clock. `time_ms` converts it to Unix time."""
+    """An *instant* is a reading of the monotonic clock. `time_of` converts it to Unix time."""
 
     def __init__(self) -> None:
         self._offset_ms = self._measure_offset()
@@ -16,11 +16,14 @@ class WallClock:
     def instant_ms() -> int:
         return time.monotonic_ns() // 1_000_000
 
-    def time_ms(self, instant_ms: int | None = None) -> int:
-        """The time never goes backwards between calls, unless the clock has stepped."""
-        time_ms = (self.instant_ms() if instant_ms is None else instant_ms) + self._offset_ms
+    def time_ms(self) -> int:
+        """The time now. It is never before a time already given, unless the clock has stepped."""
+        return max(self.time_of(self.instant_ms()), self._latest_ms)
+
+    def time_of(self, instant_ms: int) -> int:
+        time_ms = instant_ms + self._offset_ms
         self._latest_ms = max(self._latest_ms, time_ms)
-        return self._latest_ms
+        return time_ms
 
     def follow(self) -> int:
         """Follow the system's clock. Returns how far it stepped, or 0 if it only drifted."""

@@ -37,9 +37,9 @@ class Subscriptions:
     def is_answered(self) -> bool:
         return not self._unanswered
 
-    def is_first_copy(self, topic: str, subscription_ids: Sequence[int]) -> bool:
-        """A broker may send one copy for each matching filter. Only the first filter's counts."""
-        return not subscription_ids or self._ids.first(topic) in subscription_ids
+    def first_id(self, topic: str) -> int | None:
+        """The subscription identifier of the first filter that matches this topic."""
+        return self._ids.first(topic)
 
     def request(self, handshake: Handshake) -> None:
         client, filters, is_v5 = handshake.client, self._filters, handshake.is_v5
