@@ -1,5 +1,7 @@
 """A source as the store holds it, in one record. Fields may only be added."""
 
+from operator import attrgetter
+
 from msgspec import Struct
 
 from bide.core.control_records import Health
@@ -102,40 +104,41 @@ class StoredSource(Struct):
 def to_stored(source: Source) -> StoredSource:
     """The record shares the source's dictionaries, so encode it before the next step."""
     counters = source.counters
+    # In the order of the fields. With so many keywords, the call would take three times as long.
     return StoredSource(
-        name=source.name,
-        every_ms=source.every_ms,
-        on_change=source.on_change,
-        units=source.units,
-        tags=source.tags,
-        own_tags=source.own_tags,
-        node=_to_stored_node(source.node, source.watermark) if source.watermark else None,
-        online=counters.online,
-        first_ms=counters.first_ms,
-        last_ms=counters.last_ms,
-        heard_ms=counters.heard_ms,
-        beta=counters.beta,
-        latest=counters.latest,
-        messages=counters.messages,
-        usable_ticks=counters.usable_ticks,
-        readings=counters.readings,
-        duplicates=counters.duplicates,
-        rejections=counters.rejections,
-        traits=source.traits,
-        own_traits=source.own_traits,
-        pinned=source.pinned,
-        health=source.health,
-        site=source.site,
-        frames=source.frames,
-        silence_ms=source.silence_ms,
-        life=source.life,
-        clock=source.clock,
-        names=source.names,
-        own_silence_ms=source.own_silence_ms,
-        strikes=counters.strikes,
-        usable=counters.usable,
-        last_rejections=counters.last_rejections,
-        earlier_ms=counters.earlier_ms,
+        source.name,
+        source.every_ms,
+        source.on_change,
+        source.units,
+        source.tags,
+        source.own_tags,
+        _to_stored_node(source.node, source.watermark) if source.watermark else None,
+        counters.online,
+        counters.first_ms,
+        counters.last_ms,
+        counters.heard_ms,
+        counters.beta,
+        counters.latest,
+        counters.messages,
+        counters.usable_ticks,
+        counters.readings,
+        counters.duplicates,
+        counters.rejections,
+        source.traits,
+        source.own_traits,
+        source.pinned,
+        source.health,
+        source.site,
+        source.frames,
+        source.silence_ms,
+        source.life,
+        source.clock,
+        counters.usable,
+        counters.last_rejections,
+        counters.earlier_ms,
+        source.names,
+        source.own_silence_ms,
+        counters.strikes,
     )
 
 
@@ -186,13 +189,13 @@ def from_stored(stored: StoredSource) -> Source:
 
 # What `NodeState` and `StoredNode` have in common.
 _SESSION_FIELDS = [name for name in NodeState.__struct_fields__ if name != "watermark"]
+_stored_fields_of = attrgetter(*StoredNode.__struct_fields__)
 
 
 def _to_stored_node(node: NodeState | None, watermark: SourceWatermark) -> StoredNode:
     if node is None:
         return StoredNode(0, 0, [], watermark.complete_ms, watermark.due_ms)
-    session = {name: getattr(node, name) for name in _SESSION_FIELDS}
-    return StoredNode(complete_ms=watermark.complete_ms, due_ms=watermark.due_ms, **session)
+    return StoredNode(*_stored_fields_of(node))
 
 
 def _from_stored_node(stored: StoredNode, watermark: SourceWatermark) -> NodeState:

@@ -101,10 +101,10 @@ class Coordinator:
         self._replan_nodes(now_ms)
 
     def take_reading(self, reading: events.Reading, now_ms: int) -> None:
-        known = self._registry.get(reading.source)
-        if is_back := known.is_lost:
-            self._life_cycle.hear(known, now_ms)
-        source, sample, has_changed = self._registry.take_reading(reading, now_ms)
+        source = self._registry.get(reading.source)
+        if is_back := source.is_lost:
+            self._life_cycle.hear(source, now_ms)
+        sample, has_changed = self._registry.take_reading(source, reading, now_ms)
         if has_changed:
             self.admit(source, now_ms)
         if sample:

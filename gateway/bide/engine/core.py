@@ -256,7 +256,7 @@ class Engine:
         return False
 
     def _on_source_event(self, event: events.SourceEvent, sender: str, now_ms: int) -> None:
-        if not isinstance(event, events.Refusal):
+        if event.source not in self._registry.sources and not isinstance(event, events.Refusal):
             self._coordinator.make_room_for(event.source, now_ms)
         if self._registry.rejects(event.source):
             return

@@ -73,7 +73,8 @@ class Fleet:
             return None
         if name != sender:
             event = replace(event, source=name)
-        if name == heard_as and (known := registry.sources.get(name)) and name not in known.senders:
+        known = registry.sources.get(name)
+        if name == heard_as and known and known.names.senders and name not in known.names.senders:
             # A device that was renamed here has since been given that name itself.
             registry.directory.set_senders(known, (*known.senders, name))
         if name in registry.retired and isinstance(event, events.Description | events.Presence):

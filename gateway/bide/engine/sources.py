@@ -213,13 +213,14 @@ class SourceRegistry:
         self.note_change(source)
         return source
 
-    def take_reading(self, reading: Reading, now_ms: int) -> tuple[Source, Sample | None, bool]:
+    def take_reading(
+        self, source: Source, reading: Reading, now_ms: int
+    ) -> tuple[Sample | None, bool]:
         """Screen, count and save a device's reading.
 
-        Returns its source, its sample unless no window should see that, and whether the source
-        is new or has a new field.
+        Returns its sample unless no window should see that, and whether the source is new or has
+        a new field.
         """
-        source = self.get(reading.source)
         counters = source.counters
         has_changed = counters.first_ms is None
         for field in reading.values:
@@ -234,16 +235,16 @@ class SourceRegistry:
             if self._is_copy(source, reading, identity, now_ms):
                 counters.duplicates += 1
                 self.note_change(source)
-                return source, None, has_changed
+                return None, has_changed
         time_ms, last_ms = reading.time_ms, counters.last_ms
-        was_wrong = source.clock_offset_ms is not None
+        is_wrong = was_wrong = source.clock_offset_ms is not None
         # A time that comes from a device's clock is always a part of the reading's identity.
         if identity is not None and self._settings.live:
             tolerance_ms = self._settings.clock_tolerance_ms
             source.clock, time_ms = device_clocks.follow(
                 source.clock, reading, now_ms, tolerance_ms
             )
-        is_wrong = source.clock_offset_ms is not None
+            is_wrong = source.clock_offset_ms is not None
         if is_wrong and not was_wrong:
             fault = device_clocks.describe(source.clock)
             detail = f"it is {fault}, so its readings are timed by the gateway's"
@@ -260,7 +261,7 @@ class SourceRegistry:
         elif self._settings.live and sample.values and is_wrong == was_wrong:
             estimate_beta(source, time_ms)
         self.record(source, (sample,), now_ms, identity)
-        return source, None if too_late else sample, has_changed
+        return None if too_late else sample, has_changed
 
     def is_routine(self, name: str, rows: Rows) -> bool:
         """Whether its rows bring only values: the source is known and heard, and none is late."""

@@ -94,6 +94,18 @@ def _finish(sample: Sample, config: SourceConfig) -> None:
     sample.source = clean_name(sample.source)
     if not sample.source:
         raise UnreadableError("no source")
+    if config.rename or config.units:
+        _rename_and_convert(sample, config)
+    if sample.units or sample.tags:
+        for texts in (sample.units, sample.tags):
+            for name, text in texts.items():
+                texts[name] = printable(text)
+    sample.tags |= config.tags
+    if config.on_change is not None:
+        sample.on_change = config.on_change
+
+
+def _rename_and_convert(sample: Sample, config: SourceConfig) -> None:
     for old, new in config.rename.items():
         if (old := field_name(old)) in sample.values:
             sample.set(field_name(new), sample.values.pop(old), sample.units.pop(old, ""))
@@ -101,9 +113,3 @@ def _finish(sample: Sample, config: SourceConfig) -> None:
         # A unit that the message itself states wins, and has been converted already.
         if (name := field_name(name)) in sample.values and name not in sample.units:
             sample.set(name, sample.values[name], unit)
-    for texts in (sample.units, sample.tags):
-        for name, text in texts.items():
-            texts[name] = printable(text)
-    sample.tags |= config.tags
-    if config.on_change is not None:
-        sample.on_change = config.on_change

@@ -148,11 +148,9 @@ def require_object(body: object) -> dict[str, object]:
 
 def label(raw: object) -> str | None:
     """A JSON value as a name, if it can be one."""
-    if raw is None:
-        return None
-    if isinstance(raw, float) and raw.is_integer():
-        raw = int(raw)
-    return (str(raw).strip() or None) if type(raw) in (str, int) else None
+    if type(raw) is int or (isinstance(raw, float) and raw.is_integer()):
+        return str(int(raw))
+    return (raw.strip() or None) if type(raw) is str else None
 
 
 def _to_float(raw: object) -> float | None:

@@ -108,10 +108,11 @@ def read_record(message: Message, body: object) -> Sample:
     if config.time_path:
         stamp = _take_path(rest, body, config.time_path)
     else:
-        stamp = _take(rest, layout.time)
+        stamp = _take(rest, layout.time) if layout.time else None
     if layout.date and isinstance(stamp, str) and is_clock(stamp) and rest.get(layout.date[0]):
         stamp = f"{_take(rest, layout.date)} {stamp}"
-    seq, boot = label(_take(rest, layout.seq)), label(_take(rest, layout.boot))
+    seq = label(_take(rest, layout.seq)) if layout.seq else None
+    boot = label(_take(rest, layout.boot)) if layout.boot else None
     time_ms = None if stamp is None else message.read_time(stamp)
     sample = Sample(message.name(_take_source(message, rest, body, layout)), time_ms)
 
