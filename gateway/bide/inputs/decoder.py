@@ -35,8 +35,9 @@ from bide.inputs.units import assumed_unit
 # A log line may begin with a bracket too.
 _JSON_OPENING = re.compile(r'[{"]|\[(?![A-Z]\])')
 _GAPS_KEPT = 64
-# The period is worked out after this many gaps, and from then on after every _GAPS_KEPT / 2.
-_EARLY_INFERENCES = (2, 3, 4, 6, 8, 12, 16, 24)
+# The period is worked out after this many gaps, and from then on after every _INFER_EVERY.
+_EARLY_INFERENCES = frozenset((2, 3, 4, 6, 8, 12, 16, 24))
+_INFER_EVERY = _GAPS_KEPT // 2
 # A smaller change of the inferred period is taken for jitter.
 _MATERIAL_CHANGE = 0.1
 
@@ -113,8 +114,12 @@ class Decoder:
         *,
         retained: bool = False,
         duplicate: bool = False,
+        delayed: bool = False,
     ) -> list[InputEvent]:
-        """Never raises: what cannot be read comes back as a Refusal."""
+        """Never raises: what cannot be read comes back as a Refusal.
+
+        A `delayed` message may have waited, so its arrival says nothing of its source's period.
+        """
         known = self._topic(topic) if len(topic) <= MAX_NAME_LENGTH else self._route(topic)
         # An empty payload only clears a retained message.
         if known is None or not payload:
@@ -138,7 +143,7 @@ class Decoder:
                 if isinstance(item, Status):
                     events += self._take_status(item)
                 else:
-                    events += self._take_sample(item, config, now_ms, retained, duplicate)
+                    events += self._take_sample(item, config, now_ms, retained, duplicate, delayed)
         except UnreadableError as error:
             source = self._alias(printable(message.name()))
             events.append(Refusal(source, error.reason, error.detail))
@@ -165,6 +170,7 @@ class Decoder:
         now_ms: int,
         retained: bool,
         duplicate: bool = False,
+        delayed: bool = False,
     ) -> list[InputEvent]:
         name = self._alias(sample.source)
         source = self._source(name)
@@ -180,7 +186,7 @@ class Decoder:
             raise UnreadableError("too many fields", f"a source may have {MAX_FIELDS}")
         reading = timed_reading(name, sample, now_ms, duplicate)
         if self._infer and not retained:
-            source.periods.add(reading, now_ms)
+            source.periods.add(reading, now_ms, delayed)
 
         events: list[InputEvent] = []
         if has_new_fields or _is_due(source) or _restates(sample, source.told):
@@ -194,7 +200,9 @@ class Decoder:
             # A retained will may come before the message that shows which sources it covers.
             if retained and not device.online:
                 events.append(Presence(name, online=False))
-        return events if retained else [*events, reading]
+        if not retained:
+            events.append(reading)
+        return events
 
 
 def _routes(sources: Sequence[SourceConfig]) -> Iterator[_Route]:
@@ -255,16 +263,15 @@ def parse_payload(payload: bytes) -> object:
 
 def _is_due(source: _Source) -> bool:
     seen = source.periods.gaps_seen
-    is_round = seen in _EARLY_INFERENCES or seen % (_GAPS_KEPT // 2) == 0
-    return is_round and seen > source.inferred_at
+    return (seen in _EARLY_INFERENCES or not seen % _INFER_EVERY) and seen > source.inferred_at
 
 
 def _restates(sample: Sample, told: Description) -> bool:
     """Whether the sample states a unit, a tag or a way of reporting that differs from `told`."""
-    return (
+    return bool(
         sample.on_change not in (None, told.on_change)
-        or not sample.units.items() <= told.units.items()
-        or not sample.tags.items() <= told.tags.items()
+        or (sample.units and not sample.units.items() <= told.units.items())
+        or (sample.tags and not sample.tags.items() <= told.tags.items())
     )
 
 

@@ -118,10 +118,11 @@ class _Series:
         "same_time_since_ms",
         "seen",
         "unchanged",
+        "was_delayed",
     )
 
-    def __init__(self, first: Reading, arrival_ms: int, memory: int) -> None:
-        self.last = first
+    def __init__(self, first: Reading, arrival_ms: int, delayed: bool, memory: int) -> None:
+        self.last, self.was_delayed = first, delayed
         # When the last reading arrived, and the first one that stated the same time.
         self.arrival_ms = self.same_time_since_ms = arrival_ms
         self.seen = 0
@@ -129,11 +130,12 @@ class _Series:
         self.gaps_ms, self.unchanged = array("q"), bytearray()
         self._memory = memory
 
-    def add(self, reading: Reading, arrival_ms: int) -> None:
-        gap_ms = reading.time_ms - self.last.time_ms
-        same = reading.identity is not None and reading.identity == self.last.identity
+    def add(self, reading: Reading, arrival_ms: int, delayed: bool) -> None:
+        last = self.last
+        gap_ms = reading.time_ms - last.time_ms
+        same = reading.identity is not None and reading.identity == last.identity
         since_last_ms = arrival_ms - self.arrival_ms
-        if reading.device_time_ms != self.last.device_time_ms:
+        if reading.device_time_ms != last.device_time_ms:
             self.same_time_since_ms = arrival_ms
         is_stopped = self.arrival_ms - self.same_time_since_ms >= STOPPED_CLOCK_MS
         self.arrival_ms = arrival_ms
@@ -142,13 +144,15 @@ class _Series:
             gap_ms = since_last_ms
         elif same and (reading.repeat_ms is None or gap_ms <= reading.repeat_ms):
             return
-        if gap_ms > 0:
+        # A gap between two arrivals is false if either message had to wait.
+        is_false = (delayed or self.was_delayed) and gap_ms == since_last_ms
+        if gap_ms > 0 and not is_false:
             self.seen += 1
             self.gaps_ms.append(gap_ms)
-            self.unchanged.append(reading.values == self.last.values)
+            self.unchanged.append(reading.values == last.values)
             if self.seen > self._memory:
                 del self.gaps_ms[0], self.unchanged[0]
-        self.last = reading
+        self.last, self.was_delayed = reading, delayed
 
 
 class PeriodEstimator:
@@ -165,16 +169,16 @@ class PeriodEstimator:
         self._series: dict[str, _Series] = {}
         self._busiest: _Series | None = None
 
-    def add(self, reading: Reading, arrival_ms: int = 0) -> None:
-        key = min(reading.values, default="")
+    def add(self, reading: Reading, arrival_ms: int = 0, delayed: bool = False) -> None:
+        key = min(reading.values) if reading.values else ""
         if series := self._series.get(key):
-            series.add(reading, arrival_ms)
+            series.add(reading, arrival_ms, delayed)
             if series.seen > self.gaps_seen:
                 self._busiest, self.gaps_seen = series, series.seen
             return
         if len(self._series) == _MAX_SERIES:
             del self._series[min(self._series, key=lambda known: self._series[known].seen)]
-        self._series[key] = _Series(reading, arrival_ms, self._memory)
+        self._series[key] = _Series(reading, arrival_ms, delayed, self._memory)
 
     def keeps_to(self, period_ms: int) -> bool:
         """A quick proof that `infer` would find about this period, and a regular source."""

@@ -56,6 +56,8 @@ class Arrival(NamedTuple):
     link: int
     instant_ms: int
     load: int
+    # Whether the loop was behind, so that they may have waited in the broker for any time.
+    is_delayed: bool
 
 
 class Inbox:
@@ -109,7 +111,7 @@ class Inbox:
             messages, load = kept, sum(map(load_of, kept)) + len(shed)
         self._received += load
         self._arrived_ms = now_ms
-        self._queue.put(Arrival(messages, packet_ids, shed, link, now_ms, load))
+        self._queue.put(Arrival(messages, packet_ids, shed, link, now_ms, load, is_behind))
         # A camera sends nothing more until it is answered, so its messages must not wait.
         if self.load >= _BEHIND or any(each.topic.startswith(CAMERA_TOPIC) for each in messages):
             self._is_urgent.set()

@@ -65,7 +65,7 @@ class Router:
             if arrival.packet_ids:
                 self._unacknowledged.append((arrival.packet_ids, arrival.link))
             for message in filter(self._connection.is_first_copy, arrival.messages):
-                self._route(message, now_ms)
+                self._route(message, now_ms, arrival.is_delayed)
             for topic, count in arrival.shed.items():
                 self._note_shed(topic, count)
         self._step_decoded()
@@ -120,7 +120,7 @@ class Router:
         for part in self._parts:
             part.close()
 
-    def _route(self, message: Message, now_ms: int) -> None:
+    def _route(self, message: Message, now_ms: int, delayed: bool) -> None:
         self.messages += 1
         topic, payload, retained = message.topic, message.payload, message.retained
         if topic.startswith(UP_TOPIC):
@@ -140,7 +140,7 @@ class Router:
             # includes the last wills that Mosquitto sent for all of its clients when it stopped.
             return
         for event in self._decoder.decode(
-            topic, payload, now_ms, retained=retained, duplicate=message.duplicate
+            topic, payload, now_ms, retained=retained, duplicate=message.duplicate, delayed=delayed
         ):
             self._decoded.append((event, now_ms))
 

@@ -55,6 +55,25 @@ def test_a_new_period_is_followed(feed):
     assert [told.every_ms for told in lab.of(Description)] == [None, 10_000, 60_000]
 
 
+def test_delayed_arrivals_do_not_change_a_period(feed):
+    lab = feed("lab/+")
+    for at in range(0, 1000, 10):
+        lab.send("lab/7", {"x": 1}, at)
+    for count in range(200):
+        lab.send("lab/7", {"x": 1}, 3003 + count / 10, delayed=True)
+    for at in range(3030, 4000, 10):
+        lab.send("lab/7", {"x": 1}, at)
+    assert [told.every_ms for told in lab.of(Description)] == [None, 10_000]
+
+
+def test_a_delayed_backlog_with_its_own_times_gives_the_period(feed):
+    lab = feed("lab/+")
+    for count in range(20):
+        body = {"x": 1, "time": lab.NOW_MS // 1000 + 10 * count}
+        lab.send("lab/7", body, 1000 + count / 10, delayed=True)
+    assert [told.every_ms for told in lab.of(Description)] == [None, 10_000]
+
+
 def test_fields_in_separate_messages_share_one_period(feed):
     home = feed("home/+/+")
     for at in range(0, 600, 60):

@@ -1,5 +1,7 @@
 """Takes a node's frames once each and in order, and turns them into samples."""
 
+from functools import lru_cache
+
 from bide.core import limits
 from bide.core.text import printable
 from bide.core.times import MAX_DURATION_MS
@@ -14,11 +16,13 @@ from bide_node.limits import HOLDS_FRAMES, PROTOCOL_TRAIT, VERSION_TRAIT
 from bide_node.stopping import DEFAULT_MEMORY_TICKS
 
 _CLOSED_BY: dict[int, ClosedBy] = {wire.ENOUGH: "enough", wire.DEADLINE: "deadline"}
+# Nodes that have the same channels then share one copy of each name.
+_field_of = lru_cache(4096)(str.lower)
 
 
 def open_session(node: NodeState | None, announcement: Announcement, now_ms: int) -> NodeState:
     """The session goes on if the node has not rebooted. Otherwise a new one replaces it."""
-    channels = [(channel.name.lower(), channel.decimals) for channel in announcement.channels]
+    channels = [(_field_of(channel.name), channel.decimals) for channel in announcement.channels]
     if not all((each.name + each.unit).isprintable() for each in announcement.channels):
         raise malformed("a channel's name or unit has a control character")
     if node is None or node.boot != announcement.boot:
@@ -142,7 +146,9 @@ def _from_summaries(
 ) -> Sample:
     frame, digests, rejected = delivery.frame, {}, {}
     for (name, decimals), summary in zip(node.channels, delivery.summaries, strict=True):
-        reasons = {reason: n for reason, n in zip(REASONS, summary.rejected, strict=True) if n}
+        reasons = {}
+        if any(summary.rejected):
+            reasons = {reason: n for reason, n in zip(REASONS, summary.rejected, strict=True) if n}
         if summary.count:
             digest = _digest(summary, 10**decimals, start_ms, every_ms)
             if reason := screen.reason_to_reject_digest(name, digest):

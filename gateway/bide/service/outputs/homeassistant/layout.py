@@ -9,7 +9,6 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 from functools import cache
 from hashlib import blake2b
-from importlib.metadata import version
 
 from msgspec import Struct
 
@@ -184,4 +183,7 @@ def _identifier(label: str, *identity: object) -> str:
 
 @cache
 def _version() -> str:
+    # It takes most of a megabyte, and every gateway imports this module.
+    from importlib.metadata import version
+
     return version("bide")
