@@ -200,6 +200,16 @@ def test_the_json_of_a_recording_with_a_long_gap(tmp_path):
         ("sensors = [{ driver = 'dht22', pin = 4 }]", ["--data", "log.csv"], "covers 9 of the"),
         ("sensors = [{ driver = 'dht22', pin = 6 }]", [], r"node.toml: sensors\[1\]"),
         ("[camera]", [], "a camera never sleeps"),
+        (
+            "sensors = [{ driver = 'switch', pin = 4, name = 'humidity' }]",
+            ["--data", "log.csv"],
+            "most values of 'humidity' are outside the sensor's 0 to 1;",
+        ),
+        (
+            "every = '1d'\n" + PROBE,
+            ["-q", HOURLY.replace("HOUR", "MINUTE")],
+            "a window ends every 1 minute, but the node reads only every 1 day",
+        ),
     ],
 )
 def test_a_mistake_is_named(tmp_path, monkeypatch, rest, options, complaint):
@@ -208,6 +218,18 @@ def test_a_mistake_is_named(tmp_path, monkeypatch, rest, options, complaint):
     write_recording(tmp_path, range(5), "humidity")
     with pytest.raises(UsageError, match=complaint):
         run("battery", "--board", "esp32", *options)
+
+
+def test_windows_that_are_shorter_than_a_tick_shorten_the_run(tmp_path):
+    file = node_file(tmp_path, "every = '1d'\nsleep = 'auto'\n" + PROBE)
+    setup = load_setup(file, load_profile("esp32"), 2000, {"q": HOURLY}, Settings(live=True))
+    assert Signals().at_ticks(setup).seconds == 3000 * 3600
+
+
+def test_no_low_figure_is_put_down_to_users_who_reported_none(tmp_path):
+    file = node_file(tmp_path, "sleep = 'auto'\n" + PROBE)
+    flashed = flash("--config", file, "--out", tmp_path / "out", board="pico-w").stdout
+    assert "on 2,000 mAh (modelled)." in flashed
 
 
 def test_flash_and_explain_give_the_same_days(tmp_path):

@@ -43,8 +43,9 @@ class DriverSpec:
     # The lowest and the highest value of each numeric key that has bounds.
     ranges: dict[str, tuple[int, int]] = {}
 
-    def __init__(self, every_ms: int = 0) -> None:
+    def __init__(self, every_ms: int = 0, has_power_pin: bool = False) -> None:
         self.every_ms = every_ms
+        self.has_power_pin = has_power_pin
 
     def defaults(self, wiring: Wiring) -> Options:
         """Default values that depend on the board."""

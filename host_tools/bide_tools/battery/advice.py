@@ -28,7 +28,7 @@ def advise(setup: Setup, signals: Signals, days: float) -> list[Advice]:
     found = []
     for change, changed in _changes(setup):
         try:
-            run = Run(changed, signals.at_ticks(changed.channels, changed.every_ms))
+            run = Run(changed, signals.at_ticks(changed))
         except UsageError:
             # The query cannot take the clause, or the recording is too short for the period.
             continue

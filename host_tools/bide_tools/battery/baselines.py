@@ -115,10 +115,7 @@ class _Judge:
 
     @property
     def shortest_window_ticks(self) -> int:
-        every_ms = self._ticks.every_ms
-        windows = (plan.window for plan in self._setup.plans.values())
-        slides_ms = (each.slide.ms(every_ms) for each in windows if isinstance(each, Range | Since))
-        return max(1, min(slides_ms) // every_ms)
+        return max(1, (self._setup.shortest_slide_ms or 0) // self._ticks.every_ms)
 
     def share_inside(self, answers: _Answers) -> float | None:
         """A window that has no answer is outside. None says that there are no whole windows."""

@@ -10,7 +10,7 @@ from bide.core.times import describe_duration
 from bide_tools.battery import baselines
 from bide_tools.battery.advice import Advice
 from bide_tools.battery.baselines import FixedRate, OnChange
-from bide_tools.battery.model import Parts, describe_days
+from bide_tools.battery.model import Parts, describe_days, describe_low
 from bide_tools.battery.readings import Signals
 from bide_tools.battery.run import Run
 from bide_tools.battery.setup import Setup
@@ -46,7 +46,7 @@ class Estimate(Struct):
 
 
 def estimate(setup: Setup, signals: Signals) -> Estimate:
-    hardware, ticks = setup.hardware, signals.at_ticks(setup.channels, setup.every_ms)
+    hardware, ticks = setup.hardware, signals.at_ticks(setup)
     run = Run(setup, ticks)
     activity, baseline = run.activity, baselines.fixed_rate(setup, ticks, run)
     counts = {
@@ -88,9 +88,11 @@ def _headline(found: Estimate, setup: Setup) -> str:
     readings, boots, joins, messages = (
         _count(found.a_day[f"{noun}s"], noun) for noun in ("reading", "boot", "join", "message")
     )
+    life = f"{describe_days(found.days)} on {found.battery_mah:,g} mAh"
+    if low := describe_low(setup.hardware.board, found.days_low):
+        life += f", or {low}"
     return (
-        f"{setup.name} lasts about {describe_days(found.days)} on {found.battery_mah:,g} mAh, or "
-        f"{describe_days(found.days_low)} with the currents that users report. "
+        f"{setup.name} lasts about {life}. "
         f"The {found.board} {_SLEEPS[found.sleep]}. A day has {readings}, {boots}, {joins} and "
         f"{messages}."
     )
@@ -135,7 +137,10 @@ def _basis(found: Estimate, setup: Setup, signals: Signals) -> str:
     if not setup.queries:
         sentences.append("With no -q, the node follows the plan of one that no query reads.")
     if found.on_standby:
-        sentences.append("No query chose the node, so it was on standby; check its [traits].")
+        sentences.append(
+            "The node ended on standby: no query chose it, or its queries had ended."
+            " Check its [traits], and any FOR."
+        )
     if found.source is None:
         sentences.append("The readings were steady; --data takes a recording.")
         if any(map(baselines.error_bound, setup.plans.values())):

@@ -183,9 +183,15 @@ def describe_days(days: float) -> str:
     return f"{days:.1f} days" if days < _FEW_DAYS else f"{days:,.0f} days"
 
 
+def describe_low(board: Profile, days_low: float) -> str:
+    """This is empty for a profile that has no reported currents."""
+    if board.power.reported.keys() <= {"self_discharge_a_month"}:
+        return ""
+    return f"{describe_days(days_low)} with the currents that users report"
+
+
 def describe_life(hardware: Hardware, activity: Activity) -> str:
-    days, low = hardware.days(activity), hardware.as_reported().days(activity)
-    return (
-        f"about {describe_days(days)} on {hardware.capacity_mah:,g} mAh "
-        f"(modelled; {describe_days(low)} with the currents that users report)"
-    )
+    days = hardware.days(activity)
+    low = describe_low(hardware.board, hardware.as_reported().days(activity))
+    basis = f"modelled; {low}" if low else "modelled"
+    return f"about {describe_days(days)} on {hardware.capacity_mah:,g} mAh ({basis})"

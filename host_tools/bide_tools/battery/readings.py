@@ -1,7 +1,7 @@
 """What a node's sensors would read at any time: from a recording, or else steady values."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Set
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, field
 from math import isfinite
 
@@ -9,12 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bide.core.globs import matches
-from bide.core.times import DAY_MS
+from bide.core.times import DAY_MS, describe_duration
 from bide.errors import UsageError, suggest
 from bide.events import Reading
 from bide.inputs.recording import Recording
 from bide_node.channel import MISSING, OUT_OF_RANGE, Channel
 from bide_node.limits import MAX_VALUE
+from bide_tools.battery.setup import Setup
 
 # Two weeks at 30 s. More would take long, and change little.
 MOST_TICKS = 40_320
@@ -23,6 +24,8 @@ _STEADY_MS = 3 * DAY_MS
 _STEADY_TICKS = (3000, 10_000)
 _STEADY_START_MS = 20_454 * DAY_MS
 _LEAST_TICKS = 100
+# The engine closes every window, even an empty one, so windows shorter than a tick shorten the run.
+_MOST_WINDOWS_A_TICK = 100
 # A longer gap, in the recording's own periods, is cut out: a line across it would look too calm.
 _LONGEST_GAP = 20
 _USUAL_BY_UNIT = {"°C": 20, "%": 50, "hPa": 1013, "V": 3.7}
@@ -61,7 +64,8 @@ class Signals:
     # Whether each value holds until the next, as it does for a source that reports on change.
     holds: bool = False
 
-    def at_ticks(self, channels: list[Channel], every_ms: int) -> Ticks:
+    def at_ticks(self, setup: Setup) -> Ticks:
+        every_ms = setup.every_ms
         if self.courses:
             first_ms = min(times[0] for times, _ in self.courses.values())
             last_ms = max(times[-1] for times, _ in self.courses.values())
@@ -73,9 +77,10 @@ class Signals:
                 )
         else:
             first_ms, count = _STEADY_START_MS, int(np.clip(_STEADY_MS // every_ms, *_STEADY_TICKS))
+        count = max(_LEAST_TICKS, count // _windows_a_tick(setup))
         start_ms = int(first_ms) // every_ms * every_ms
         times_ms = start_ms + every_ms * np.arange(count, dtype=np.float64)
-        columns = [self._scaled(channel, times_ms) for channel in channels]
+        columns = [self._scaled(channel, times_ms) for channel in setup.channels]
         return Ticks(start_ms, every_ms, np.column_stack(columns))
 
     def _scaled(self, channel: Channel, times_ms: NDArray[np.float64]) -> NDArray[np.int64]:
@@ -93,7 +98,7 @@ class Signals:
 
 
 def recorded(
-    recording: Recording, glob: str, channels: Iterable[Channel], needed: Set[str]
+    recording: Recording, glob: str, channels: Sequence[Channel], needed: Set[str]
 ) -> Signals:
     """Take the source that has the most readings of the needed fields, or of any channel."""
     names = {each.name for each in channels}
@@ -123,7 +128,31 @@ def recorded(
                 if name in names and value is not None and isfinite(value):
                     points[name].append((time_ms - cut_ms, value))
     columns = {name: np.array(each, dtype=np.float64).T for name, each in points.items()}
+    for channel in channels:
+        if channel.name in wanted and channel.name in columns:
+            _check_range(channel, columns[channel.name][1])
     return Signals(source, {name: (each[0], each[1]) for name, each in columns.items()}, holds)
+
+
+def _check_range(channel: Channel, values: NDArray[np.float64]) -> None:
+    """A node would reject such values, and so would seem to see a signal that never moves."""
+    low, high = channel.low / channel.scale, channel.high / channel.scale
+    if np.mean((values < low) | (values > high)) > 0.5:
+        span = f"{low:g} to {high:g} {channel.unit}".rstrip()
+        raise UsageError(
+            f"--data: most values of {channel.name!r} are outside the sensor's {span}; "
+            "check their unit"
+        )
+
+
+def _windows_a_tick(setup: Setup) -> int:
+    slide_ms = setup.shortest_slide_ms or setup.every_ms
+    if setup.every_ms > _MOST_WINDOWS_A_TICK * slide_ms:
+        raise UsageError(
+            f"a window ends every {describe_duration(slide_ms)}, but the node reads only every "
+            f"{describe_duration(setup.every_ms)}; give the query longer windows"
+        )
+    return max(1, setup.every_ms // slide_ms)
 
 
 def _is_number(value: float | None) -> bool:

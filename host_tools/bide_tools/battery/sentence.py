@@ -16,7 +16,7 @@ def life_under_query(query: str, board: Profile, every_ms: int, beta: float) -> 
         return []
     try:
         setup = imagined_setup(query, board, every_ms)
-        run = Run(setup, Signals().at_ticks(setup.channels, every_ms).with_loss(beta))
+        run = Run(setup, Signals().at_ticks(setup).with_loss(beta))
     except UsageError:
         return []
     if run.is_on_standby:

@@ -9,12 +9,12 @@ from typing import Any, cast
 from bide.config.validation import load_toml
 from bide.errors import UsageError
 from bide.query.parser import parse
-from bide.query.plan import Plan
+from bide.query.plan import Plan, Range, Since
 from bide.settings import Settings
 from bide_node.channel import Channel
 from bide_node.limits import MAX_CHANNELS
 from bide_tools.battery.model import Hardware, sleep_settings
-from bide_tools.flash.node import hardware_of, sampling_settings
+from bide_tools.flash.node import hardware_of, sampling_settings, wiring_for
 from bide_tools.flash.node_file import LEAST_SLEEPING_EVERY_MS, NodeFile
 from bide_tools.flash.profiles import Profile
 from bide_tools.flash.sensors import instruments
@@ -45,6 +45,13 @@ class Setup:
         return {each.name for plan in self.plans.values() for each in plan.fields}
 
     @property
+    def shortest_slide_ms(self) -> int | None:
+        """The least time between the ends of two windows, if any query has windows by the clock."""
+        windows = (plan.window for plan in self.plans.values())
+        slides = (each.slide for each in windows if isinstance(each, Range | Since))
+        return min((each.ms(self.every_ms) for each in slides), default=None)
+
+    @property
     def sleep_settings(self) -> dict[str, Any]:
         hardware = self.hardware
         return sleep_settings(hardware.board, self.sleep, self.every_ms, hardware.frozen)
@@ -58,7 +65,7 @@ def load_setup(
     if file.camera is not None:
         raise UsageError(f"{path}: a camera never sleeps, and has no battery model")
     try:
-        sampling_settings(file, board)
+        sampling_settings(file, wiring_for(file, board))
     except UsageError as error:
         raise UsageError(f"{path}: {error}") from None
     found = instruments(file.sensors, Wiring(board, sleeps=False), file.every_ms)

@@ -1,6 +1,7 @@
 """From a node's file and its board's profile to the settings that the firmware takes."""
 
 import ast
+import sys
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
@@ -47,14 +48,17 @@ def load_node(path: Path, board: Profile) -> Node:
 
 def node_of(file: NodeFile, path: Path, board: Profile) -> Node:
     """`path` is where the file lies, or lay."""
+    wiring = wiring_for(file, board)
     try:
-        settings = {"name": file.name} | sampling_settings(file, board)
+        settings = {"name": file.name} | sampling_settings(file, wiring)
         if file.wifi:
             settings["wifi"] = file.wifi.settings
         _check_literal(settings)
         drivers = own_files(file.sensors, path.parent)
     except UsageError as error:
         raise UsageError(f"{path}: {error}") from None
+    for warning in wiring.warnings:
+        print(f"Warning: {path}: {warning}", file=sys.stderr)
     access = None
     if file.broker:
         try:
@@ -65,7 +69,12 @@ def node_of(file: NodeFile, path: Path, board: Profile) -> Node:
     return Node(file.name, board, settings, drivers, access, file.frozen, file)
 
 
-def sampling_settings(file: NodeFile, board: Profile) -> dict[str, Any]:
+def wiring_for(file: NodeFile, board: Profile) -> Wiring:
+    return Wiring(board, sleeps=file.sleep != "none")
+
+
+def sampling_settings(file: NodeFile, wiring: Wiring) -> dict[str, Any]:
+    board = wiring.board
     watchdog = {"watchdog_ms": board.limits.watchdog_ms if file.watchdog else 0}
     if file.camera is not None:
         if not board.limits.camera:
@@ -73,7 +82,6 @@ def sampling_settings(file: NodeFile, board: Profile) -> dict[str, Any]:
         return {"camera": file.camera_settings, **watchdog}
     if file.sleep == "deep" != board.limits.deepest_sleep:
         raise UsageError(f"sleep: the {board.title} keeps nothing through 'deep'; use 'light'")
-    wiring = Wiring(board, sleeps=file.sleep != "none")
     settings = {
         "every_ms": file.every_ms,
         **sleep_settings(board, cast(str, file.sleep), file.every_ms, file.frozen),

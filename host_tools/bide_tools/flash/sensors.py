@@ -151,7 +151,7 @@ def _check_table(table: dict[str, Any], wiring: Wiring, every_ms: int) -> _Check
     if driver not in DRIVERS:
         raise UsageError(f"driver: there is no {driver!r}; {suggest(driver, DRIVERS)}")
     module = import_module(DRIVERS[driver])
-    spec: DriverSpec = module.Spec(every_ms)
+    spec: DriverSpec = module.Spec(every_ms, "power_pin" in table)
     checked = convert(spec.defaults(wiring) | table, _table_type(module.sensors, spec))
     common = _Table.__struct_fields__
     # On a board, a float is allocated and a whole number is not.

@@ -10,10 +10,15 @@ _CONSOLE = {"console": "MicroPython's console uses it"}
 
 
 class Wiring:
-    """Records the pins and bus addresses that a node's parts claim, and refuses a clash."""
+    """Records the pins and bus addresses that a node's parts claim, and refuses a clash.
+
+    A bus on a boot or console pin gets only a warning. It works on some boards, such as one whose
+    flash voltage is fixed by an eFuse, and the first release accepted it.
+    """
 
     def __init__(self, board: Profile, sleeps: bool = False) -> None:
         self.board = board
+        self.warnings: list[str] = []
         self._sleeps = sleeps
         self._uses: dict[int, str] = {}
         self._devices: set[tuple[int, str]] = set()
@@ -28,11 +33,13 @@ class Wiring:
 
         A `shared` pin may be claimed again for the same use.
         """
-        self._take(pin, use, self.board.pins.digital, shared, _PULLED_UP | _CONSOLE)
+        self._warn(pin, use, _PULLED_UP | _CONSOLE)
+        self._take(pin, use, self.board.pins.digital, shared)
 
     def uart(self, tx: int, rx: int) -> None:
         self._take(tx, "the UART's tx", self.board.pins.digital)
-        self._take(rx, "the UART's rx", self.board.pins.digital, unfit=_PULLED_UP)
+        self._warn(rx, "the UART's rx", _PULLED_UP)
+        self._take(rx, "the UART's rx", self.board.pins.digital)
 
     def power(self, pin: int) -> None:
         """Claim a pin that supplies sensors. Their load pulls it low while it is off."""
@@ -65,6 +72,22 @@ class Wiring:
             raise UsageError(f"another sensor on pin {pin} would answer too; {advice}")
         self._devices.add((pin, address))
 
+    def _warn(self, pin: int, use: str, unfit: dict[str, str]) -> None:
+        reasons = self._reasons(unfit)
+        if pin in reasons and pin not in self._uses:
+            fit = [each for each in self.board.pins.digital if each not in reasons]
+            self.warnings.append(
+                f"pin {pin} of the {self.board.title} should not be {use}{reasons[pin]}; "
+                + _choice(fit)
+            )
+
+    def _reasons(self, unfit: dict[str, str]) -> dict[int, str]:
+        return {
+            each: f", because {reason}"
+            for kind, reason in unfit.items()
+            for each in getattr(self.board.pins, kind)
+        }
+
     def _take(
         self,
         pin: int,
@@ -73,17 +96,16 @@ class Wiring:
         shared: bool = False,
         unfit: dict[str, str] | None = None,
     ) -> None:
-        reasons = {
-            each: f", because {reason}"
-            for kind, reason in (unfit or {}).items()
-            for each in getattr(self.board.pins, kind)
-        }
+        reasons = self._reasons(unfit or {})
         if pin not in (fit := [each for each in able if each not in reasons]):
-            choice = "choose from " + ", ".join(map(str, fit)) if fit else "it has none that can"
             raise UsageError(
                 f"pin {pin} of the {self.board.title} cannot be {use}{reasons.get(pin, '')}; "
-                + choice
+                + _choice(fit)
             )
         if pin in self._uses and not (shared and self._uses[pin] == use):
             raise UsageError(f"pin {pin} is already {self._uses[pin]}")
         self._uses[pin] = use
+
+
+def _choice(pins: list[int]) -> str:
+    return "choose from " + ", ".join(map(str, pins)) if pins else "it has none that can"

@@ -113,8 +113,7 @@ def test_the_firmwares_settings(tmp_path):
         (sensors("driver = 'dht22'"), "sensors[1]: lacks the key `pin`"),
         (sensors("driver = 'dht22', pin = 'D4'"), "pin: expected a whole number"),
         (sensors("driver = 'dht22', pin = 34"), "pin 34 of the ESP32 cannot be a DHT22's line"),
-        (sensors("driver = 'ds18b20', pin = 12"), "the board does not start while it is high"),
-        (sensors("driver = 'sht3x', scl = 12"), "choose from 0, 2, 4, 5, 13, 14"),
+        (sensors("driver = 'pulses', pin = 12"), "the board does not start while it is high"),
         (sensors("driver = 'switch', pin = 0"), "may not start while it is low"),
         (sensors("driver = 'switch', pin = 4, wake_source = 1"), "unknown key 'wake_source'"),
         (sensors("driver = 'switch', pin = 4, power_pin = 5"), "is watched all the time"),
@@ -240,15 +239,37 @@ def test_a_private_authority(tmp_path):
 @pytest.mark.parametrize(
     ("board", "rest", "words"),
     [
-        ("esp32-cam", sensors("driver = 'dht22', pin = 12"), "does not start while it is high"),
-        ("esp32-s3", sensors("driver = 'ds18b20', pin = 45"), "does not start while it is high"),
-        ("esp32-c3", sensors("driver = 'sht3x', sda = 20, scl = 21"), "console uses it"),
+        ("esp32-c3", sensors("driver = 'sht3x', power_pin = 20"), "console uses it"),
         ("esp32-c3", sensors("driver = 'switch', pin = 3", "driver = 'pulses', pin = 4"), "only 1"),
         ("pico-w", sensors("driver = 'pulses', pin = 4"), "none of the Raspberry Pi Pico W's pins"),
     ],
 )
 def test_pins_that_a_board_cannot_spare(tmp_path, board, rest, words):
     assert words in refusal(node_file(tmp_path, rest + "sleep = 'light'"), load_profile(board))
+
+
+@pytest.mark.parametrize(
+    ("board", "rest", "words"),
+    [
+        ("esp32", sensors("driver = 'sht3x', scl = 12"), "choose from 0, 2, 4, 5, 13, 14"),
+        ("esp32", PROBE + "serial = { tx = 13, rx = 12 }", "does not start while it is high"),
+        ("esp32-cam", sensors("driver = 'dht22', pin = 12"), "does not start while it is high"),
+        ("esp32-s3", sensors("driver = 'ds18b20', pin = 45"), "does not start while it is high"),
+        ("esp32-c3", sensors("driver = 'sht3x', sda = 20"), "console uses it"),
+    ],
+)
+def test_a_risky_pin_that_the_release_took_gets_a_warning(tmp_path, capsys, board, rest, words):
+    file = node_file(tmp_path, rest, "" if "serial" in rest else WIFI + BROKER)
+    assert load_node(file, load_profile(board)).settings["sensors"]
+    (warning,) = capsys.readouterr().err.splitlines()
+    assert warning.startswith(f"Warning: {file}: pin ") and words in warning
+
+
+def test_a_dht22_on_a_power_pin_is_always_read_twice(tmp_path):
+    dht22 = sensors("driver = 'dht22', pin = 4, power_pin = 25")
+    (sensor,) = load_node(node_file(tmp_path, dht22 + "every = '4s'"), ESP32).settings["sensors"]
+    assert sensor["options"]["reads_twice"]
+    assert "the sensors need 3 seconds" in refusal(node_file(tmp_path, dht22 + "every = '3s'"))
 
 
 def test_the_settings_that_save_charge(tmp_path):

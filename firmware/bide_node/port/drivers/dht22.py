@@ -51,5 +51,6 @@ if ON_HOST:
         def check(self, options: Options, wiring: Wiring) -> None:
             wiring.digital(options["pin"], "a DHT22's line")
             # A shorter period leaves no room for two requests, and its last values are recent.
-            options["reads_twice"] = self.every_ms > 2 * _CONVERSION_MS
+            # But a device that has been switched off has no last values.
+            options["reads_twice"] = self.has_power_pin or self.every_ms > 2 * _CONVERSION_MS
             self.conversion_ms = _CONVERSION_MS if options["reads_twice"] else 0

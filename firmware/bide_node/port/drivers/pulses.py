@@ -55,5 +55,5 @@ if ON_HOST:
             least, most = 10**-decimals, MAX_VALUE // _LEAST_PULSES / 10**decimals
             if not least <= options["scale"] <= most:
                 raise ValueError(f"scale: with {decimals} decimals, expected {least:g} to {most:g}")
-            self.channels = (Channel(options["name"], options["unit"]),)
+            self.channels = (Channel(options["name"], options["unit"], decimals, 0),)
             options["wake_source"] = wiring.contact(options["pin"])

@@ -39,5 +39,5 @@ if ON_HOST:
         warm_up_ms = None
 
         def check(self, options: Options, wiring: Wiring) -> None:
-            self.channels = (Channel(options["name"]),)
+            self.channels = (Channel(options["name"], "", 0, 0, 1),)
             options["wake_source"] = wiring.contact(options["pin"])
