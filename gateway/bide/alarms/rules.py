@@ -47,13 +47,16 @@ class RuleAlarms:
     def end_orphans(
         self, plans: Mapping[str, Plan], has_sources: Callable[[Plan, Result], bool], now_ms: int
     ) -> None:
-        """End the alarms whose rule has been revised or removed, or whose group is empty."""
+        """End the alarms that no result can clear. A revised rule takes over those that it can."""
         for alarm in list(self._open.values()):
             assert alarm.result
             plan = plans.get(alarm.result.query)
-            if plan is None or plan.text != alarm.rule_text or not has_sources(plan, alarm.result):
+            if not (plan and _can_answer_for(plan, alarm) and has_sources(plan, alarm.result)):
                 del self._open[alarm.subject]
                 self._book.apply(alarm, Trigger.WITHDRAWN, now_ms)
+            elif plan.text != alarm.rule_text:
+                alarm.rule_text, alarm.revised = plan.text, None
+                self._book.note_change(alarm)
 
     def follow_renames(self, plans: Mapping[str, Plan], now_ms: int) -> None:
         """File the alarms under their present subjects. If two now have one, the older stays."""
@@ -99,6 +102,17 @@ def subject_of(result: Result) -> str:
 
 def is_pattern(plan: Plan) -> bool:
     return isinstance(plan.window, Instant) and plan.window.followed_by is not None
+
+
+def _can_answer_for(plan: Plan, alarm: Alarm) -> bool:
+    """Whether this text of the alarm's rule still tells if the same trouble is there."""
+    if plan.text == alarm.rule_text:
+        return True
+    # A revised rule begins its SUSTAINED wait as false, which would pass for an all-clear.
+    if not (alarm.result and plan.is_rule) or plan.sustained or is_pattern(plan):
+        return False
+    grouped_by = {*(alarm.result.tags or ()), *(["source"] if alarm.result.source else [])}
+    return plan.outputs[0].name == alarm.result.name and grouped_by == set(plan.group_by)
 
 
 def rename_source(alarm: Alarm, old: str, new: str) -> None:

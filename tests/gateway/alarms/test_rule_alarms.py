@@ -187,13 +187,50 @@ def test_a_sensor_whose_readings_all_come_late_still_opens_and_clears(bench):
     assert bench.titles() == ["cold: shed", "Cleared: cold: shed"]
 
 
-@pytest.mark.parametrize("text", [None, FROST.replace("< 1", "< -10")])
+@pytest.mark.parametrize(
+    "text",
+    [
+        None,
+        "IF temperature > 30 THEN 'heat' GROUP BY source",
+        "IF temperature < -10 THEN 'frost'",
+        "IF temperature < 1 SUSTAINED 1 HOUR THEN 'frost' GROUP BY source",
+        "SELECT MIN(temperature) AS frost FROM * [RANGE 1 HOUR] GROUP BY source",
+    ],
+)
 def test_an_alarm_ends_with_no_all_clear_when_its_rule_goes(bench, text):
     bench.begin(frost=FROST)
     feed(bench, -1)
     bench.set_queries(frost=text)
     feed(bench, -1)
     assert (bench.titles(), [each.state for each in history(bench)]) == (["frost: shed"], ["ended"])
+
+
+@pytest.mark.parametrize("rule", [FROST, COLD])
+@pytest.mark.parametrize("is_restarted", [False, True])
+def test_a_revised_rule_keeps_its_alarm_until_the_new_text_is_false(bench, rule, is_restarted):
+    def revise(level):
+        text = rule.replace("< 1", f"< {level}")
+        if is_restarted:
+            bench.settle()
+            bench.begin(q=text)
+        else:
+            bench.set_queries(q=text)
+        feed(bench, -1, -1, -1)
+        return [(each["alarm_id"], each["transition"]) for each in bench.news()]
+
+    bench.begin(q=rule)
+    feed(bench, -1, -1)
+    bench.alarms.acknowledge(1)
+    assert (revise(0), bench.states()) == ([("1", "opened")], ["acknowledged"])
+    assert (revise(-10), bench.states()) == ([("1", "cleared")], [])
+
+
+def test_revising_a_rule_does_not_lose_the_alarm_of_a_silent_source(bench):
+    bench.begin(frost=FROST)
+    feed(bench, -1)
+    bench.set_queries(frost=FROST.replace("< 1", "< 0"))
+    bench.wait(3700, stride=600)
+    assert bench.titles() == ["frost: shed", "Reminder: frost: shed"]
 
 
 def test_an_alarm_ends_when_its_group_has_no_source_left(bench):
