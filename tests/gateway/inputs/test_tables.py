@@ -199,6 +199,9 @@ def test_unquoted_decimal_commas_are_rejoined_only_where_that_is_certain(read):
         ("time,x\n0,warm\n", "no column holds numbers"),
         ('time,x\n0,1\n1,"2\n2,3\n', "line 3: a quotation mark is unmatched"),
         ("time,x,y\n0,1,2\ntime,y,x\n1,2,1\n", "line 3: another table begins"),
+        ("time,x\n0,1\n\nLogger B\ntime,y\n1,2\n", "line 5: another table begins"),
+        ("time,t (°C)\n0,-18\ntime,t (°F)\n1,0\n", "line 3: another table begins"),
+        ("time,x,y\n0,1,2\ntime,y\n1,2\n", "line 3: another table begins"),
         (gzip.compress(wide().encode())[:-20], "damaged or cut short"),
         (b"PK\x03\x04....", "spreadsheet"),
         (bytes(range(256)), "not a text file"),
@@ -252,6 +255,10 @@ def test_a_column_with_a_unit_also_answers_to_its_common_name(read):
     assert found.values == [{"temperature (°f)": 68, "temperature": 20, "co(gt)": 2}]
     units = found.descriptions["log"].units
     assert units == {"temperature (°f)": "°F", "temperature": "°C", "co(gt)": ""}
+
+
+def test_a_footer_that_looks_like_a_header_is_only_skipped(read):
+    assert read("date,x\n2025-03-14,1\nDate,Signature\n").values == [{"x": 1}]
 
 
 def test_a_cell_in_another_unit_is_not_mixed_in(read):

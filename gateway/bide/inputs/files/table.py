@@ -18,6 +18,8 @@ from bide.inputs.problems import AmbiguousError, UnreadableError, listed, quote
 from bide.inputs.timestamps import Timestamps
 from bide.inputs.units import known_unit
 
+_ANOTHER_TABLE = "another table begins, with other columns; put it in a file of its own"
+
 
 def read(intake: Intake, first_lines: list[str]) -> Iterator[Batch]:
     return _Table(find_grid(intake, first_lines)).blocks()
@@ -50,6 +52,8 @@ class _Table:
         )
         self._intake.one_field_a_row = columns.field_name is not None
         self._is_plain = columns.field_name is None and columns.unit is None
+        # The line of a row that is another table's header, or a footer if no reading follows.
+        self._other_header: int | None = None
 
     def blocks(self) -> Iterator[Batch]:
         intake = self._intake
@@ -64,7 +68,7 @@ class _Table:
     def _by_column(self, rows: list[Row], times: Timestamps) -> Rows | None:
         """Read a block a column at a time. None if a row is irregular or has a new source."""
         columns = self._columns
-        if not self._is_plain or set(map(len, rows)) != {columns.width}:
+        if not self._is_plain or self._other_header or set(map(len, rows)) != {columns.width}:
             return None
         cells = list(zip(*rows, strict=True))
         stem = self._intake.file.stem
@@ -118,6 +122,8 @@ class _Table:
             except AmbiguousError as error:
                 raise intake.error(line, error) from None
             else:
+                if self._other_header:
+                    raise intake.error(self._other_header, _ANOTHER_TABLE)
                 count += 1
                 yield time_ms, Reading(source, time_ms, values)
         intake.stats.rows += count
@@ -237,7 +243,21 @@ class _Table:
         elif cells == header:
             self._intake.stats.skip("repeated header")
         elif len(set(cells) & set(header)) > max(1, len(header) / 2):
-            cause = "another table begins, with other columns; put it in a file of its own"
-            raise self._intake.error(line, cause)
+            raise self._intake.error(line, _ANOTHER_TABLE)
         else:
+            if self._renames_values(row):
+                self._other_header = self._other_header or line
             self._intake.skip(line, error)
+
+    def _renames_values(self, row: Row) -> bool:
+        """Whether the row repeats the heading of the times, but has a new one over some values."""
+        columns = self._columns
+        old, new = (
+            {at: cell.strip("\ufeff ").lower() for at, cell in enumerate(cells) if cell.strip()}
+            for cells in (self._grid.header or (), row)
+        )
+        if not all(at in old and new.get(at) == old[at] for at in columns.time.indices):
+            return False
+        return any(
+            new.get(at, "")[:1].isalpha() and new[at] != old.get(at) for at in columns.values
+        )
