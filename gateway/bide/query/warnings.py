@@ -1,4 +1,4 @@
-"""Warnings about a rule that is valid, but is unlikely to do what its author meant."""
+"""Warnings about a query that is valid, but is unlikely to do what its author meant."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -7,7 +7,7 @@ from bide.core.calibration import UNCALIBRATED
 from bide.core.globs import matches
 from bide.core.physics import possible_range
 from bide.core.times import HOUR_MS, SECOND_MS, describe_duration
-from bide.query.expressions import Aggregate, Binary, Call, Expression, Field
+from bide.query.expressions import Aggregate, Binary, Call, Expression, Field, Number, walk
 from bide.query.feasibility import ANYTHING, Bounds, can_be_true
 from bide.query.mistake import QueryError
 from bide.query.plan import Instant, Last, Plan, Range
@@ -22,11 +22,29 @@ def rule_warnings(
     name: str, plan: Plan, settings: Settings | None = None, sources: Sequence[Source] = ()
 ) -> list[QueryError]:
     """With sources, it also knows which of their values Bide would reject."""
-    if not plan.is_rule:
-        return []
-    read = [source for source in sources if plan.reads(source)]
-    found = (*_about_lifetime(plan), *_about_condition(plan, settings or Settings(), read))
+    found = list(dict.fromkeys(_about_ranges(plan)))
+    if plan.is_rule:
+        read = [source for source in sources if plan.reads(source)]
+        found = found or list(_about_condition(plan, settings or Settings(), read))
+        found[:0] = _about_lifetime(plan)
     return [QueryError(plan.text, at, problem, name) for at, problem in found]
+
+
+def _about_ranges(plan: Plan) -> Iterator[tuple[int, str]]:
+    """Below zero it is natural to write BETWEEN -15 AND -25, which holds no value."""
+    second_step = plan.window.followed_by if isinstance(plan.window, Instant) else None
+    expressions = (
+        *(each.expression for each in plan.outputs),
+        *(each.expression for each in plan.aggregates.values()),
+        *filter(None, (second_step, plan.where, plan.having)),
+    )
+    for part in (part for expression in expressions for part in walk(expression)):
+        match part:
+            case Binary("AND", Binary(">=", _, Number(low)), Binary("<=", _, Number(high))):
+                # The comparisons that BETWEEN stands for have its place in the text.
+                if low > high and part.left.at == part.at:
+                    fix = f"put the lower number first: BETWEEN {high:.15g} AND {low:.15g}"
+                    yield part.at, f"this BETWEEN can never be true; {fix}"
 
 
 def _about_lifetime(plan: Plan) -> Iterator[tuple[int, str]]:

@@ -18,6 +18,21 @@ def warned(rule, *context):
     return [(each.problem, text[each.column - 1 :]) for each in found]
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "IF t BETWEEN -15 AND -25.5 THEN 'r'",
+        "IF t NOT BETWEEN -15 AND -25.5 SUSTAINED 1 HOUR THEN 'r'",
+        "SELECT DURATION(t NOT BETWEEN -15 AND -25.5) FROM * [RANGE 1 DAY]",
+        "SELECT AVG(t) FROM * [RANGE 1 DAY] WHERE t BETWEEN -15 AND -25.5",
+    ],
+)
+def test_a_range_that_is_written_backwards_gets_its_fix(text):
+    (warning,) = rule_warnings("q", parse(text))
+    assert warning.problem.endswith("put the lower number first: BETWEEN -25.5 AND -15")
+    assert rule_warnings("q", parse(text.replace("-15 AND -25.5", "-25.5 AND -15"))) == []
+
+
 def test_for_in_a_rule_points_to_sustained():
     ((problem, place),) = warned("t > 8 FOR 30 MINUTES")
     assert problem.startswith("FOR ends this rule 30 minutes after it is added")
