@@ -56,3 +56,11 @@ def test_the_guide(guide, gateway, tmp_path):
     )
     assert sessions
     assert [run_session(each, config) for each in sessions] == sessions
+
+
+@pytest.mark.parametrize(
+    ("name", "advice"), [("march.pdf", "print that from a browser"), ("no/a.html", "no folder")]
+)
+def test_a_report_is_not_written_where_it_could_not_be_opened(name, advice, tmp_path):
+    done = bide("report", "--out", tmp_path / name, "--config", tmp_path / "bide.toml")
+    assert (advice in done.stderr, list(tmp_path.iterdir())) == (True, [])

@@ -17,6 +17,7 @@ from bide.core.globs import matches
 from bide.core.times import DAY_MS, NEVER, format_time, parse_zone
 from bide.engine import Engine
 from bide.events import End, SetQuery
+from bide.operators.table import Operator
 from bide.past.memory import Memory
 from bide.past.runs import Runs, start_of
 from bide.query.parser import parse, rename_sources
@@ -59,6 +60,8 @@ class PastQuery:
         self.to_ms = min(to_ms, archive.end_ms)
         # Whether any result so far rests on a node's summary that could not stand in for readings.
         self.is_summarised = False
+        # The end of the window that was still open at the end of the span, if one has been given.
+        self.unfinished_until_ms: int | None = None
         self.share_done = 0.0
         self._archive = archive
         self._settings = replace(settings, live=False, is_archive=True)
@@ -103,6 +106,35 @@ class PastQuery:
                     break
         effects = engine.step(self.to_ms - 1, End())
         yield self._step(memory.take_windows(), effects, after_ms, self.to_ms)
+
+    def steps_with_state(self) -> Iterator[Step]:
+        """A threshold gives only changes, so this restates how it stood at the span's start."""
+        rule, from_ms = self.plan.window, self.from_ms
+        if not isinstance(rule, Instant) or rule.followed_by:
+            yield from self.steps()
+            return
+        states: dict[str, tuple[ClosedWindow, Sequence[Result]]] = {}
+        for step in self.steps(with_lead_in=True):
+            states |= {each[0].group: each for each in step.windows if each[0].end_ms <= from_ms}
+            windows = [each for each in step.windows if each[0].end_ms > from_ms]
+            if step.done_ms > from_ms:
+                changed = {window.group for window, _ in windows if window.start_ms == from_ms}
+                windows[:0] = (self._restated(*states[key]) for key in states if key not in changed)
+                states.clear()
+            yield Step(windows, [each for _, results in windows for each in results], step.done_ms)
+
+    @property
+    def first_heard_ms(self) -> int | None:
+        """None if the store does not know this of every source."""
+        return min((each.first_ms or 0 for each in self.archived), default=0) or None
+
+    def _restated(
+        self, window: ClosedWindow, results: Sequence[Result]
+    ) -> tuple[ClosedWindow, Sequence[Result]]:
+        window = replace(window, start_ms=self.from_ms, end_ms=self.from_ms + 1)
+        zone = parse_zone(self._settings.zone)
+        start, end = format_time(window.start_ms, zone), format_time(window.end_ms, zone)
+        return window, [replace(each, start=start, end=end) for each in results]
 
     def _start_ms(self) -> int:
         """Where the engine starts. ENOUGH, LAST and FOR count from the start of the span."""
@@ -171,6 +203,8 @@ class PastQuery:
         is_whole = window.end_ms <= self.to_ms and not isinstance(self.plan.window, Enough)
         if window.closed_by == "end" and is_whole:
             result = replace(result, closed_by="clock")
+        if window.end_ms > self.to_ms and isinstance(self.plan.window, Range | Since):
+            self.unfinished_until_ms = window.end_ms
         flags = ["pruned"] if window.start_ms < self._archive.pruned_ms else []
         # The engine flags the window that a summary counts in, but not those that lack it.
         spans = self._summaries.get(result.group, ()) if self._summaries else ()
@@ -218,12 +252,32 @@ class Past:
             notes.append("The store has no readings yet.")
         elif self._from_ms >= archive.end_ms:
             notes.append(f"The store ends at {format_time(archive.end_ms, self._zone)}.")
+        for query in self.queries:
+            notes += (note for note in self._notes_on(query) if note not in notes)
         if any(query.is_summarised for query in self.queries):
             notes.append(
                 "Nodes sent summaries in place of some readings. Where those could not give an"
                 " exact answer, the result is flagged summarised or straddled."
             )
         return notes
+
+    def _notes_on(self, query: PastQuery) -> Iterator[str]:
+        if (first_ms := query.first_heard_ms) and first_ms >= query.to_ms:
+            first = format_time(first_ms, self._zone)
+            yield f"The span has no readings: its sources were first heard at {first}."
+        timed = {each.operator for each in query.plan.aggregates if _counts_time(each.definition)}
+        if timed and (end_ms := query.unfinished_until_ms):
+            until, end = (format_time(each, self._zone) for each in (query.to_ms, end_ms))
+            yield (
+                f"The last window is unfinished at {until}. In {' and '.join(sorted(timed))},"
+                f" the last reading stands for the rest of it, until {end}."
+            )
+
+
+def _counts_time(operator: Operator) -> bool:
+    """Whether its answer depends on how long the last reading stands."""
+    adds_up_time = operator.looks_back and not (operator.is_level or operator.follows_a_meter)
+    return adds_up_time or operator.weighs_by_time
 
 
 def described(archive: Archive, settings: Settings) -> list[Source]:

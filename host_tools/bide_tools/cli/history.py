@@ -16,6 +16,11 @@ if TYPE_CHECKING:
     from bide.past import Past
     from bide.records import Result
 
+_OTHER_FORMATS = {
+    "pdf": "write .html, and print that from a browser",
+    **dict.fromkeys(("xlsx", "xls", "ods"), "write .csv, which a spreadsheet opens"),
+}
+
 
 class ReportFormat(StrEnum):
     HTML = "html"
@@ -77,17 +82,22 @@ def report(
     """Report on each source over a month or any span, as a printable page or as CSV."""
     from bide.config import load_config
     from bide.core.times import parse_zone
+    from bide.errors import UsageError
     from bide.service.history.opening import now_ms, open_store
     from bide.service.history.ranges import parse_ranges
     from bide.service.history.report import make_report, report_span
     from bide.service.history.report_formats import MEDIA_TYPES, render
 
+    suffix = out.suffix[1:].lower() if out else ""
+    if suffix in _OTHER_FORMATS:
+        raise UsageError(f"--out: Bide cannot write .{suffix}; {_OTHER_FORMATS[suffix]}")
+    if out and not out.parent.is_dir():
+        raise UsageError(f"--out: there is no folder {str(out.parent)!r}")
     loaded = load_config(config)
     span = report_span(month, start, end, parse_zone(loaded.timezone), now_ms())
     limits = parse_ranges(part for text in ranges or () for part in text.split(","))
     with open_store(loaded) as store:
         made = make_report(store, loaded.settings(live=True), span, source, limits, now_ms())
-    suffix = out.suffix[1:].lower() if out else ""
     text = render(made, format or (suffix if suffix in MEDIA_TYPES else "html"))
     if out:
         out.write_text(text, "utf-8")

@@ -9,6 +9,7 @@ from bide.errors import UsageError
 from bide.events import Description, Rename, Replace, Retire, SetQuery
 from bide.query.parser import parse
 from bide.service.history.backfills import compute, seam_ms
+from bide.service.history.charts import draft_chart
 from bide.service.history.shapes import Backfill
 from bide.service.history.trials import try_rule
 from bide.service.store import archive, readings
@@ -43,6 +44,49 @@ def test_a_span_gives_whole_windows_but_for_the_one_that_is_open_at_its_end():
     found = [(*bounds(each), each.value, each.closed_by) for each in past(live, SUMS, 90, 200)]
     assert found == [(60, 120, 6, "clock"), (120, 180, 6, "clock"), (180, 240, 2, "end")]
     assert [each.closed_by for each in past(live, SUMS, 60, 120)] == ["clock"]
+
+
+@pytest.mark.parametrize(
+    ("selected", "end", "is_noted"),
+    [
+        ("DURATION(x > 0)", 200, True),
+        ("INTEGRAL(x)", 200, True),
+        ("TIME_AVG(x, HOLD)", 200, True),
+        ("DURATION(x > 0)", 180, False),
+        ("AVG(x), MAX(x, HOLD), INCREASE(x)", 200, False),
+    ],
+)
+def test_an_answer_that_counts_time_beyond_the_span_says_so(selected, end, is_noted):
+    asked = past(fed(), f"SELECT {selected} FROM * [RANGE 1 MINUTE]", 60, end)
+    assert list(asked)
+    until = f"stands for the rest of it, until {format_time(at(240))}."
+    assert [note.endswith(until) for note in asked.notes] == [True] * is_noted
+
+
+def test_a_rule_that_is_tried_before_the_first_reading_is_not_simply_quiet():
+    live = fed()
+    trial = try_rule(live.store, live.settings, "r", "IF x = 1 THEN 'r'", span(-600, -300))
+    first = format_time(at(0))
+    assert trial.notes == [f"The span has no readings: its sources were first heard at {first}."]
+
+
+@pytest.mark.parametrize(
+    ("since", "wanted"),
+    [(35, [(35, False), (60, True)]), (60, [(60, True)]), (75, [(75, True)])],
+)
+def test_a_threshold_is_filled_and_charted_with_its_state_at_the_start(since, wanted):
+    live, rule = Live(), "IF x > 5 THEN 'high'"
+    for seconds in range(0, 100, 10):
+        live.send(seconds, "a", 9 if seconds >= 60 else 1)
+    live.step(SetQuery("new", rule, at(90)))
+    live.store.commit()
+    progress = Backfill(at(since), at(90), at(since))
+    for batch in compute(live.store, live.settings, "new", rule, progress):
+        live.store.save_past_results(batch.rows)
+    filled = live.store.results_between("new", *span(0, 89), None)
+    drafted = draft_chart(live.store, live.settings, "new", rule, span(since, 90), 100).results
+    for results in (filled, drafted):
+        assert [(bounds(each)[0], each.value) for each in results] == wanted
 
 
 def test_a_value_from_long_before_the_span_is_held():

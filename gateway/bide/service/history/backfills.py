@@ -166,7 +166,7 @@ def compute(
     past = Past(archive, settings, {name: text}, done_ms, progress.to_ms)
     least_step_ms = (progress.to_ms - progress.from_ms) // _PROGRESS_STEPS
     rows: list[ResultRow] = []
-    for step in past.queries[0].steps():
+    for step in past.queries[0].steps_with_state():
         for window, results in step.windows:
             # The running query gives the clock windows that are still open.
             if window.end_ms <= progress.to_ms or not by_clock:

@@ -137,7 +137,7 @@ def draft_chart(
     (query,) = past.queries
     thinner = Thinner(width_for(span[1] - span[0], points), points)
     lines = _Lines(query.plan, query.sources, None, thinner)
-    lines.add_results(past)
+    lines.add_results(each for step in query.steps_with_state() for each in step.results)
     chart = lines.chart(*span)
     chart.notes = past.notes
     return chart

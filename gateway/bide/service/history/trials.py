@@ -52,7 +52,7 @@ def try_rule(
     notes = [*(warning.problem for warning in past.warnings), *past.notes]
     if true_ms and not count:
         notes.insert(0, "It had fired before this span, and was still true in it.")
-    began_ms = min((each.first_ms or from_ms for each in query.archived), default=from_ms)
+    began_ms = query.first_heard_ms or from_ms
     if from_ms < began_ms < to_ms:
         notes.append(f"Its sources were first heard at {format_time(began_ms, zone)}.")
     summary = f"This would {_how_often(count)} in {_describe_span(span[1] - span[0])}."
