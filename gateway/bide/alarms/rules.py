@@ -108,11 +108,20 @@ def _can_answer_for(plan: Plan, alarm: Alarm) -> bool:
     """Whether this text of the alarm's rule still tells if the same trouble is there."""
     if plan.text == alarm.rule_text:
         return True
-    # A revised rule begins its SUSTAINED wait as false, which would pass for an all-clear.
-    if not (alarm.result and plan.is_rule) or plan.sustained or is_pattern(plan):
+    if not (alarm.result and plan.is_rule) or is_pattern(plan) or _may_begin_false(plan):
         return False
     grouped_by = {*(alarm.result.tags or ()), *(["source"] if alarm.result.source else [])}
     return plan.outputs[0].name == alarm.result.name and grouped_by == set(plan.group_by)
+
+
+def _may_begin_false(plan: Plan) -> bool:
+    """Whether a revised rule may be false at first though the trouble lasts, which is no all-clear.
+
+    It is false while SUSTAINED waits, and while only a sound one of its sources has been heard.
+    """
+    has_several = len(plan.sources) > 1 or any(sign in plan.sources[0] for sign in "*?")
+    is_pooled = has_several and "source" not in plan.group_by
+    return bool(plan.sustained) or (is_pooled and isinstance(plan.window, Instant))
 
 
 def rename_source(alarm: Alarm, old: str, new: str) -> None:

@@ -225,6 +225,22 @@ def test_a_revised_rule_keeps_its_alarm_until_the_new_text_is_false(bench, rule,
     assert (revise(-10), bench.states()) == ([("1", "cleared")], [])
 
 
+@pytest.mark.parametrize(
+    "condition",
+    ["temperature < 1", "temperature < 1 FROM 'shed'", "MIN(temperature) < 1 WITHIN 20 SECONDS"],
+)
+def test_a_sound_source_does_not_clear_the_alarm_of_a_revised_rule(bench, condition):
+    rule = f"IF {condition} THEN 'q'"
+    bench.begin(q=rule)
+    feed(bench, -1)
+    bench.set_queries(q=rule.replace("< 1", "< 0"))
+    for _ in range(4):
+        bench.read("office", temperature=20)
+        feed(bench, -1)
+    assert {each["transition"] for each in bench.news()} == {"opened"}
+    assert bench.states() == ["open"]
+
+
 def test_revising_a_rule_does_not_lose_the_alarm_of_a_silent_source(bench):
     bench.begin(frost=FROST)
     feed(bench, -1)
