@@ -21,6 +21,7 @@ class Kind(StrEnum):
     RULE = auto()
     LOST = auto()
     REJECTED = auto()
+    MISSING = auto()
     BATTERY = auto()
     TWIN = auto()
     CLOCK = auto()

@@ -85,7 +85,8 @@ def _twin(source: Source, is_raised: bool, moment: Moment) -> Trouble | None:
     return Trouble(source.name, "only one is listened to; flash the other with a new name")
 
 
-SOURCE_CHECKS: dict[Kind, Callable[[Source, bool, Moment], Trouble | None]] = {
+SourceCheck = Callable[[Source, bool, Moment], Trouble | None]
+SOURCE_CHECKS: dict[Kind, SourceCheck] = {
     Kind.LOST: _silence,
     Kind.REJECTED: _rejections,
     Kind.BATTERY: _battery,

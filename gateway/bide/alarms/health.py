@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Mapping
 from bide.alarms import limits
 from bide.alarms.alarm import Alarm, Kind, State, Trigger, Trouble
 from bide.alarms.book import AlarmBook
-from bide.alarms.checks import SOURCE_CHECKS, Moment, is_established, is_late
+from bide.alarms.checks import Moment, SourceCheck, is_established, is_late
 from bide.alarms.wording import is_outage
 from bide.core.times import NEVER
 from bide.records import Source
@@ -26,9 +26,11 @@ class HealthAlarms:
         """The troubles of this kind that some alarm holds, by name."""
         return {each.name: each for alarm in self._book.of_kind(kind) for each in alarm.present}
 
-    def survey(self, kind: Kind, sources: Mapping[str, Source], moment: Moment) -> None:
+    def survey(
+        self, kind: Kind, check: SourceCheck, sources: Mapping[str, Source], moment: Moment
+    ) -> None:
         """Check each source that is watched. The troubles of any other source are withdrawn."""
-        check, raised, found = SOURCE_CHECKS[kind], self.raised(kind), []
+        raised, found = self.raised(kind), []
         for name, source in sources.items():
             if source.is_lost and name in raised:
                 # Nothing new is known of it.

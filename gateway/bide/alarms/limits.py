@@ -23,6 +23,9 @@ LONGEST_RETURN_MS = HOUR_MS
 ESTABLISHED_MESSAGES = 3
 ESTABLISHED_MS = 10 * MINUTE_MS
 
+# A device may send one field less often than its others, so an overdue one gets this much longer.
+MISSING_FIELD_MS = HOUR_MS
+
 ABSENT_BROKER_MS = MINUTE_MS
 FAILING_OUTPUT_MS = 10 * MINUTE_MS
 # After a start, an output has this long to fail again before it counts as working.

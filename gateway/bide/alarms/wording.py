@@ -13,6 +13,7 @@ from bide.records import Result
 _TITLES = {
     Kind.LOST: ("Lost", "Back", "sources"),
     Kind.REJECTED: ("Bad readings", "Readings good again", "sources"),
+    Kind.MISSING: ("Readings missing", "Readings back", "sources"),
     Kind.BATTERY: ("Low battery", "Battery good again", "sources"),
     Kind.TWIN: ("Two boards with one name", "One board again", "names"),
     Kind.CLOCK: ("Wrong clock", "Clock right again", "sources"),

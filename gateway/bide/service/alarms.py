@@ -11,6 +11,7 @@ from bide.alarms.alarm import HEALTH_KINDS, Alarm, Kind, State, Trigger, Trouble
 from bide.alarms.book import AlarmBook
 from bide.alarms.checks import SOURCE_CHECKS, Moment, check_broker, check_disk, check_output
 from bide.alarms.health import HealthAlarms
+from bide.alarms.missing import MissingFields
 from bide.alarms.rules import RuleAlarms, is_pattern, rename_source, subject_of
 from bide.config.alarms import AlarmsConfig
 from bide.core.globs import matches
@@ -47,6 +48,7 @@ class Alarms(Output):
         )
         self._rules = RuleAlarms(self._book)
         self._health = HealthAlarms(self._book, config.gather_ms)
+        self._missing = MissingFields()
         self._latest = LatestResults()
         stored_results = self._latest.load(host.store)
         # A store from before alarms were kept may hold rules that are true, and have notified.
@@ -121,7 +123,11 @@ class Alarms(Output):
             if kind not in kinds:
                 health.withdraw(kind, lambda name: True, moment.now_ms)
             elif kind in SOURCE_CHECKS:
-                health.survey(kind, watched, moment)
+                health.survey(kind, SOURCE_CHECKS[kind], watched, moment)
+            elif kind is Kind.MISSING:
+                plans = self._engine.plans.values()
+                suspects = self._missing.suspects(watched, plans, health.raised(kind))
+                health.survey(kind, self._missing.check, suspects, moment)
             elif kind is Kind.OUTPUT:
                 health.follow(kind, self._failing_outputs(moment), moment.now_ms)
             elif kind is Kind.DISK:

@@ -287,3 +287,39 @@ def test_a_mistake_in_the_table_is_named(tmp_path, line, message):
     (tmp_path / "bide.toml").write_text(f"[alarms]\n{line}")
     with pytest.raises(UsageError, match=message):
         load_config(tmp_path / "bide.toml")
+
+
+WARM = "IF temperature > 8 GROUP BY source THEN 'warm'"
+
+
+@pytest.mark.parametrize("rest", [{"temperature": None}, {"rssi": -70}])
+def test_a_device_that_reports_without_its_probe_raises_one_alarm(bench, rest):
+    def report(minutes, **values):
+        run(bench, {"fridge": 300}, minutes * 60, stride=300, **values)
+
+    bench.begin(ON, warm=WARM)
+    report(20)
+    report(70, **rest)
+    assert bench.news() == []
+    report(20, **rest)
+    (told,) = bench.news()
+    assert told["title"] == "Readings missing: fridge"
+    assert "it still reports, but with no temperature since 08:15" in told["text"]
+    bench.crash()
+    report(20, **rest)
+    assert (bench.news(), bench.states()) == ([], ["open"])
+    report(10)
+    assert bench.titles() == ["Readings back: fridge"]
+
+
+@pytest.mark.parametrize(
+    ("rule", "minutes", "down_hours"),
+    [(WARM, 60, 0), (WARM, 30, 5), ("IF button = 1 THEN 'pressed'", 180, 0)],
+    ids=["sent hourly", "after an outage", "no rule needs a measurement"],
+)
+def test_a_field_that_is_merely_old_is_not_missing(bench, rule, minutes, down_hours):
+    bench.begin(ON, q=rule)
+    run(bench, {"fridge": 300}, 1200, stride=300, temperature=4, button=0)
+    bench.crash(down_seconds=down_hours * 3600)
+    run(bench, {"fridge": 300}, minutes * 60, stride=300, rssi=-70)
+    assert bench.news() == []
