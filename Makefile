@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
-PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+# Compiling whole packages takes half of an install, and Python compiles what it imports anyway.
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile
 # The pins were made on Python 3.11. `make PINS=` takes the newest of everything instead.
 PINS ?= -c constraints.txt
 # The tests start hundreds of interpreters, and each would otherwise compile all that it imports.
@@ -37,4 +38,4 @@ $(BIN)/python:
 	touch $@
 
 .venv/micropython-stubs: | $(BIN)/python
-	$(PIP) --no-compile --target $@ 'micropython-esp32-stubs==1.29.*'
+	$(PIP) --target $@ 'micropython-esp32-stubs==1.29.*'
