@@ -27,6 +27,7 @@ from bide.query.trends import DIRECTIONS, always_settles_early
 from bide.records import Source
 from bide.settings import Settings
 from bide.windows.watch import band_and_patience, comparisons_of
+from bide_node.limits import BATCH_BYTES
 from bide_node.plan import Plan as NodePlan
 from bide_node.stopping import Policy, Stopper
 
@@ -274,6 +275,9 @@ def _describe_nodes(
         )
         ticks = max(1, 1 / (1 / ticks + 1 / first.flush_ticks)) if first.flush_ticks else ticks
         ticks = min(ticks, silence_ticks(first))
+    if not first.summary_id:
+        # A node also sends when its batch is full, and a reading takes at least a byte there.
+        ticks = min(ticks, BATCH_BYTES / (len(traits[0].channels) * situation.beta))
     rate = _hourly(ticks, situation)
     yield (
         f"A Bide node sends about {rate} message{'s' * (rate != '1')} an hour, where one that sent"

@@ -17,7 +17,6 @@ from bide.core.globs import matches
 from bide.core.times import DAY_MS, NEVER, format_time, parse_zone
 from bide.engine import Engine
 from bide.events import End, SetQuery
-from bide.operators.table import Operator
 from bide.past.memory import Memory
 from bide.past.runs import Runs, start_of
 from bide.query.parser import parse, rename_sources
@@ -60,8 +59,6 @@ class PastQuery:
         self.to_ms = min(to_ms, archive.end_ms)
         # Whether any result so far rests on a node's summary that could not stand in for readings.
         self.is_summarised = False
-        # The end of the window that was still open at the end of the span, if one has been given.
-        self.unfinished_until_ms: int | None = None
         self.share_done = 0.0
         self._archive = archive
         self._settings = replace(settings, live=False, is_archive=True)
@@ -203,8 +200,6 @@ class PastQuery:
         is_whole = window.end_ms <= self.to_ms and not isinstance(self.plan.window, Enough)
         if window.closed_by == "end" and is_whole:
             result = replace(result, closed_by="clock")
-        if window.end_ms > self.to_ms and isinstance(self.plan.window, Range | Since):
-            self.unfinished_until_ms = window.end_ms
         flags = ["pruned"] if window.start_ms < self._archive.pruned_ms else []
         # The engine flags the window that a summary counts in, but not those that lack it.
         spans = self._summaries.get(result.group, ()) if self._summaries else ()
@@ -265,19 +260,6 @@ class Past:
         if (first_ms := query.first_heard_ms) and first_ms >= query.to_ms:
             first = format_time(first_ms, self._zone)
             yield f"The span has no readings: its sources were first heard at {first}."
-        timed = {each.operator for each in query.plan.aggregates if _counts_time(each.definition)}
-        if timed and (end_ms := query.unfinished_until_ms):
-            until, end = (format_time(each, self._zone) for each in (query.to_ms, end_ms))
-            yield (
-                f"The last window is unfinished at {until}. In {' and '.join(sorted(timed))},"
-                f" the last reading stands for the rest of it, until {end}."
-            )
-
-
-def _counts_time(operator: Operator) -> bool:
-    """Whether its answer depends on how long the last reading stands."""
-    adds_up_time = operator.looks_back and not (operator.is_level or operator.follows_a_meter)
-    return adds_up_time or operator.weighs_by_time
 
 
 def described(archive: Archive, settings: Settings) -> list[Source]:

@@ -118,7 +118,7 @@ class InstantRule(WindowGroup):
                 self._watch.lose(name)
             self._state = None if value is None else bool(value)
             self._is_stale, self._reported_ms = True, min(last.end_ms - 1, now_ms)
-            self._run.is_sustained = is_sustained
+            self._run = Run(None if value is None else self._run.since_ms, is_sustained)
             self._time_run(0)
 
     def offer(self, samples: Sequence[Sample], now_ms: int) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
 
-from bide.core.times import format_time
+from bide.core.times import NEVER, format_time
 from bide.operators.pane import Carry, Pane, SourceStatus, Span
 from bide.operators.table import Answer
 from bide.query.expressions import Aggregate, Expression, Leaf, evaluate, is_condition
@@ -20,9 +20,14 @@ Panes = Mapping[Stream, Pane]
 
 
 def report(
-    context: Context, window: ClosedWindow, panes: Panes, flags: Sequence[str] = ()
+    context: Context,
+    window: ClosedWindow,
+    panes: Panes,
+    flags: Sequence[str] = (),
+    until_ms: int = NEVER,
 ) -> list[Result]:
-    """The results of a window, given each stream's sum over it."""
+    """The results of a window, given each stream's sum over it. No time after `until_ms` counts."""
+    span = Span(window.start_ms, min(window.end_ms, until_ms))
     if flags:
         window = replace(window, flags=(*window.flags, *flags))
     groups: dict[Group, dict[Stream, Pane]] = {}
@@ -32,7 +37,7 @@ def report(
     bounds = format_time(window.start_ms, context.zone), format_time(window.end_ms, context.zone)
     results = []
     for group, members in groups.items():
-        results += _GroupReport(context, window, members).results(group, bounds)
+        results += _GroupReport(context, window, span, members).results(group, bounds)
     return results
 
 
@@ -80,11 +85,11 @@ class _Coverage:
 class _GroupReport:
     """The results of one window for one group of GROUP BY."""
 
-    def __init__(self, context: Context, window: ClosedWindow, members: Panes) -> None:
+    def __init__(self, context: Context, window: ClosedWindow, span: Span, members: Panes) -> None:
         self._context = context
         self._window = window
         self._members = members
-        self._span = span = Span(window.start_ms, window.end_ms)
+        self._span = span
         self._coverage: defaultdict[Input, _Coverage] = defaultdict(_Coverage)
         self._error_limit = math.inf
         for stream, pane in members.items():

@@ -201,8 +201,9 @@ class TimedWindows(WindowGroup):
             last_ms = max([now_ms, *(sample.time_ms for sample in self._buffer.waiting())])
             self._close_windows(now_ms, budget, until_ms=last_ms)
             if window := assigner.close_last():
-                self._cut_panes(window.end_ms)
-                self._close(window, budget)
+                until_ms = min(window.end_ms, self._known_until_ms(last_ms))
+                self._cut_panes(until_ms)
+                self._close(window, budget, until_ms)
             self._revise(NEVER, budget)
         self.due_ms, self.is_behind = NEVER, False
         return self._hand_over()
@@ -254,6 +255,12 @@ class TimedWindows(WindowGroup):
         if (time_ms := self._progress.restart_time(change, self.members)) is not None:
             self._go_back(time_ms, change.now_ms, change.now_ms - change.by_ms, change.after_id)
         return self._hand_over()
+
+    def _known_until_ms(self, last_ms: int) -> int:
+        """A question about the past ends with its span. A file does not say when it ends."""
+        if not (self.context.settings.is_archive and self._assigner.has_fixed_bounds):
+            return NEVER
+        return 1 + max([last_ms, *(source.last_ms or 0 for source in self.members.values())])
 
     def _try_to_open(self, now_ms: int) -> bool:
         if (first_ms := self._buffer.first_ms) == NEVER:
@@ -340,7 +347,7 @@ class TimedWindows(WindowGroup):
             stream.is_invalid |= self._holds_both_passes(stream.pane.start_ms)
             self._panes.cut(stream, end_ms, self._assigner.pane_start_ms)
 
-    def _close(self, window: ClosedWindow, budget: WorkBudget) -> bool:
+    def _close(self, window: ClosedWindow, budget: WorkBudget, until_ms: int = NEVER) -> bool:
         """Report a window that has ended. Returns False if its panes are not all valid yet."""
         progress, span = self._progress, Span(window.start_ms, window.end_ms)
         if self._panes.needs_repair and not self._panes.repair(span, budget):
@@ -360,7 +367,7 @@ class TimedWindows(WindowGroup):
             window = replace(window, flags=(*window.flags, "over_limit"))
         if not (repeats and self._holds_both_passes(span.start_ms)):
             flags = self._assigner.flags_of(window.closed_by, totals)
-            results = report(self.context, window, totals, flags)
+            results = report(self.context, window, totals, flags, until_ms)
             results = self._verdicts.apply(window, results)
             self._publish(window, results, span.end_ms)
             if self._early:

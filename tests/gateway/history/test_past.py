@@ -47,20 +47,13 @@ def test_a_span_gives_whole_windows_but_for_the_one_that_is_open_at_its_end():
 
 
 @pytest.mark.parametrize(
-    ("selected", "end", "is_noted"),
-    [
-        ("DURATION(x > 0)", 200, True),
-        ("INTEGRAL(x)", 200, True),
-        ("TIME_AVG(x, HOLD)", 200, True),
-        ("DURATION(x > 0)", 180, False),
-        ("AVG(x), MAX(x, HOLD), INCREASE(x)", 200, False),
-    ],
+    ("selected", "value"),
+    [("DURATION(x > 0)", 25), ("INTEGRAL(x)", 25 / 3600), ("INTEGRAL(x, HOLD)", 25 / 3600)],
 )
-def test_an_answer_that_counts_time_beyond_the_span_says_so(selected, end, is_noted):
-    asked = past(fed(), f"SELECT {selected} FROM * [RANGE 1 MINUTE]", 60, end)
-    assert list(asked)
-    until = f"stands for the rest of it, until {format_time(at(240))}."
-    assert [note.endswith(until) for note in asked.notes] == [True] * is_noted
+def test_the_open_window_counts_no_time_beyond_the_span(selected, value):
+    *_, last = past(fed(), f"SELECT {selected} FROM * [RANGE 1 MINUTE]", 60, 205)
+    assert (bounds(last), last.value) == ((180, 240), pytest.approx(value))
+    assert (last.used, last.expected) == (3, 3)
 
 
 def test_a_rule_that_is_tried_before_the_first_reading_is_not_simply_quiet():

@@ -90,7 +90,7 @@ def test_a_null_is_unknown_and_not_the_old_value(home, gateway, client):
 def test_a_lost_source_is_unavailable(home, gateway, client):
     gateway('windows.lost_after = "1s"\n' + CONFIG.replace("10m", "1s"))
     warm_up(client)
-    shows(home, {AVERAGE: "unavailable", HUMIDITY: "unavailable", STATUS: "lost", HOT: "off"})
+    shows(home, {AVERAGE: "unavailable", HUMIDITY: "unavailable", STATUS: "lost", HOT: "unknown"})
 
 
 def test_entities_come_back_when_home_assistant_restarts(home, gateway, client):

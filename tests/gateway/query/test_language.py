@@ -163,6 +163,8 @@ def test_explain_tells_the_place_the_target_the_delay_and_the_messages():
     for words in ("on the node", "T = 10 ", "about 6 messages an hour"):
         assert words in text
     assert float(re.search(r"delay is about (\S+) minutes", text)[1]) == pytest.approx(10, abs=0.3)
+    full_batches = explain(parse("IF x < 1 THEN 'low'"), Settings(), every_ms=1000, beta=1)
+    assert "about 3.5 messages an hour" in " ".join(full_batches)
     live = Live("SELECT AVG(x) FROM * [RANGE 1 HOUR]")
     live.send(0, "a", 1)
     live.send(0, "b", 1)

@@ -181,6 +181,15 @@ def test_sustained_outlasts_dormancy(rule, before, after):
     live.restart()
 
 
+def test_a_wait_that_dormancy_broke_starts_again():
+    rule = WARM.replace("1 MINUTE", "5 MINUTES")
+    live = send(Live(rule, windows=WindowsConfig(dormant_after="1m")), [9] * 2)
+    live.wait_until(1000)
+    assert (live.engine.sources["a"].life.stage, values(live.results)) == ("dormant", [False, None])
+    live.results.clear()
+    assert changes(send(live, [9] * 32, 1000).results) == [(1000, False), (1300, True)]
+
+
 def test_an_old_reading_that_changes_a_rule_still_gives_its_latest_result():
     live = Live("IF x > 30 THEN 'hot'")
     live.send(100, "a", 20)
