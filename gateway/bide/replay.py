@@ -78,7 +78,9 @@ def _unknown_names(plan: Plan, sources: list[Source]) -> Iterator[tuple[int, str
         is_outside = field.sources != "*" and field not in plan.fields
         tellers = sources if is_outside else selected
         known = {key for each in tellers if matches(each.name, field.sources) for key in each.units}
-        if field.name not in known:
+        if field.name == "null" and field.name not in known:
+            yield field.at, "nothing equals NULL; write IS NULL or IS NOT NULL"
+        elif field.name not in known:
             yield field.at, f"no source has the field {field.name!r}; {suggest(field.name, known)}"
     for each in plan.inputs:
         if not any(each.can_come_from(source.units.keys()) for source in selected):

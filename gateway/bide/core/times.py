@@ -70,6 +70,9 @@ def parse_time(text: str, zone: tzinfo, now_ms: int) -> int:
         return named[text.lower()]
     if re.fullmatch(r"0|[0-9]{12,14}", text):
         return int(text)
+    if re.fullmatch(r"[\d.]+\s*M", text):
+        # Grafana's M is a month, and a duration's is a minute.
+        raise UsageError(f"{text!r} may be minutes or months; write an age like '5min' or '30d'")
     with suppress(UsageError):
         return now_ms - parse_duration(text)
     with suppress(ValueError):

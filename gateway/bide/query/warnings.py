@@ -22,7 +22,7 @@ def rule_warnings(
     name: str, plan: Plan, settings: Settings | None = None, sources: Sequence[Source] = ()
 ) -> list[QueryError]:
     """With sources, it also knows which of their values Bide would reject."""
-    found = list(dict.fromkeys(_about_ranges(plan)))
+    found = list(dict.fromkeys(_about_comparisons(plan)))
     if plan.is_rule:
         read = [source for source in sources if plan.reads(source)]
         found = found or list(_about_condition(plan, settings or Settings(), read))
@@ -30,8 +30,8 @@ def rule_warnings(
     return [QueryError(plan.text, at, problem, name) for at, problem in found]
 
 
-def _about_ranges(plan: Plan) -> Iterator[tuple[int, str]]:
-    """Below zero it is natural to write BETWEEN -15 AND -25, which holds no value."""
+def _about_comparisons(plan: Plan) -> Iterator[tuple[int, str]]:
+    """It is natural to write BETWEEN -15 AND -25, or x = NULL. No value meets either."""
     second_step = plan.window.followed_by if isinstance(plan.window, Instant) else None
     expressions = (
         *(each.expression for each in plan.outputs),
@@ -45,6 +45,9 @@ def _about_ranges(plan: Plan) -> Iterator[tuple[int, str]]:
                 if low > high and part.left.at == part.at:
                     fix = f"put the lower number first: BETWEEN {high:.15g} AND {low:.15g}"
                     yield part.at, f"this BETWEEN can never be true; {fix}"
+            case Binary("=" | "!=" as sign, _, Field("null")):
+                fix = "IS NULL" if sign == "=" else "IS NOT NULL"
+                yield part.at, f"this reads a field named null; for a missing value, write {fix}"
 
 
 def _about_lifetime(plan: Plan) -> Iterator[tuple[int, str]]:

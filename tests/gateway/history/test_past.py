@@ -257,3 +257,8 @@ def test_times(text, wanted):
 def test_what_is_not_a_time(text):
     with pytest.raises(UsageError, match="is not a time"):
         parse_span(text, None, parse_zone("UTC"), 0)
+
+
+def test_an_age_that_may_be_minutes_or_months_is_refused():
+    with pytest.raises(UsageError, match="may be minutes or months"):
+        parse_time("1M", parse_zone("UTC"), 0)

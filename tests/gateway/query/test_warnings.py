@@ -6,6 +6,7 @@ import pytest
 
 from bide import run_query
 from bide.config import Config
+from bide.errors import UsageError
 from bide.query.expressions import evaluate
 from bide.query.parser import parse
 from bide.query.warnings import rule_warnings
@@ -31,6 +32,13 @@ def test_a_range_that_is_written_backwards_gets_its_fix(text):
     (warning,) = rule_warnings("q", parse(text))
     assert warning.problem.endswith("put the lower number first: BETWEEN -25.5 AND -15")
     assert rule_warnings("q", parse(text.replace("-15 AND -25.5", "-25.5 AND -15"))) == []
+
+
+def test_a_comparison_with_null_points_to_is_null():
+    (warning,) = rule_warnings("q", parse("IF t != NULL THEN 'r'"))
+    assert warning.problem.endswith("write IS NOT NULL")
+    with pytest.raises(UsageError, match="write IS NULL"):
+        run_query([{"time": 1767225600, "source": "a", "t": 1}], "IF t = NULL THEN 'r'")
 
 
 def test_for_in_a_rule_points_to_sustained():
