@@ -133,11 +133,15 @@ class ArchiveFeed:
     def _hear(self, name: str, now_ms: int) -> None:
         known = self._registry.sources.get(name)
         source = known or self._describe(self._archived[name])
+        was_dormant = source.life.stage is Stage.DORMANT
         self._note_heard(source, now_ms)
         self._life_cycle.hear(source, now_ms)
         if not known:
             source.counters.first_ms = now_ms
             self._coordinator.admit(source, now_ms)
+        elif was_dormant:
+            # Its groups may be new, and then have no timers yet.
+            self._queries.offer_all(name, (), now_ms - 1)
 
     def _note_heard(self, source: Source, time_ms: int) -> None:
         source.counters.heard_ms = time_ms

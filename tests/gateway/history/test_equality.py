@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from bide import run_query
 from bide.config.loader import WindowsConfig
+from bide.core.times import NEVER
 from bide.events import Description
 from bide.query.parser import parse
 from bide.query.plan import Enough, Instant, Last, Range, Since
@@ -23,7 +24,8 @@ END_SECONDS, RUN_SECONDS = 600, 840
 SOURCES = "room/a", "room/b", "visitor/c"
 CONFIG = {
     "tags": {"room/a": {"floor": "1"}, "room/b": {"floor": "2"}, "visitor/*": {"floor": "1"}},
-    "windows": WindowsConfig(dormant_after="2m"),
+    # A reading that came within the grace after another one's expiry would hide that expiry.
+    "windows": WindowsConfig(dormant_after="2m", grace="500ms"),
 }
 SUMMARISED = "SELECT AVG(x), MIN(t) FROM 'room/a' [ENOUGH 6 READINGS EACH] GROUP BY source"
 KINDS = "range", "since", "enough", "last", "threshold", "pattern", "policy"
@@ -57,11 +59,16 @@ class Recorded(Live):
 
     def __init__(self, *queries):
         self.heard = []
+        # When a source first came back from being dormant.
+        self.woke_ms = NEVER
         super().__init__(*queries, **CONFIG)
 
     def step(self, event):
         if hasattr(event, "source"):
             self.heard.append(((self.now_ms - at(0)) / 1000, event))
+            source = self.engine.sources.get(event.source)
+            if source and source.life.stage == "dormant":
+                self.woke_ms = min(self.woke_ms, self.now_ms)
         return super().step(event)
 
 
@@ -111,6 +118,16 @@ def closed(results):
     return [result for result in results if "early" not in result.flags]
 
 
+def until_waking(results, live):
+    """After dormancy, only a gateway still knows the usual step from which margins are made."""
+    return [each if each.end_ms <= live.woke_ms else without_margin(each) for each in results]
+
+
+def without_margin(result):
+    flags = tuple(flag for flag in result.flags if flag not in ("borderline", "error_exceeded"))
+    return msgspec.structs.replace(result, margin=None, flags=flags)
+
+
 def bare(result):
     """Only history can know that a summary which is yet to come reaches back into a window."""
     return msgspec.structs.replace(result, expected=0, flags=(), margin=None)
@@ -141,11 +158,11 @@ def test_devices(folder, seed, format):
     queries = [draw_query(kind, chance) for kind in KINDS for _ in range(1 + (kind != "policy"))]
     live = run_live(queries, chance)
     for name, query in live.queries.items():
-        stored = list(live.store.all_results(name))
-        assert comparable(past(live, query)) == comparable(stored), query
+        stored = until_waking(live.store.all_results(name), live)
+        assert comparable(until_waking(past(live, query), live)) == comparable(stored), query
         if kind_of(parse(query)) in ("range", "since", "threshold"):
             start = chance.randrange(END_SECONDS)
-            later = past(live, query, start)
+            later = until_waking(past(live, query, start), live)
             assert comparable(later, start) == comparable(stored, start), (query, start)
     assert_export_equals_history(live, queries, folder, format)
 
@@ -161,7 +178,9 @@ def test_batches_of_nodes(folder, kind, seed):
     found, stored = (closed(each) for each in (past(live, query), live.store.all_results()))
     # An ENOUGH window that closed before a batch came keeps its bounds, and so moves later ones.
     late_ms = [each.start_ms for each in stored if each.revision and kind == "enough"]
-    end = (min([at(END_SECONDS), *late_ms]) - at(0)) / 1000
+    # A node that watches a rule itself may keep its batch until it checks in.
+    sent_ms = [live.engine.sources[name].watermark.complete_ms for name in SOURCES[:2]]
+    end = (min([at(END_SECONDS), *late_ms, *sent_ms]) - at(0)) / 1000
     assert comparable(found, end=end) == comparable(stored, end=end), query
     assert_export_equals_history(live, [query], folder, "csv")
 
