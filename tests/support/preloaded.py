@@ -14,8 +14,6 @@ _MODULES = (
     "bide_tools.client",
     "bide_tools.cli",
     "bide_tools.cli.printing",
-    "pydantic.type_adapter",
-    "typer._adapters",
 )
 
 for module in _MODULES:
