@@ -111,7 +111,9 @@ class InstantRule(WindowGroup):
             samples += self.context.samples.between(name, since_ms, now_ms + LARGE_CLOCK_STEP_MS)
         for sample in sorted(samples, key=lambda each: each.time_ms):
             self._run.is_sustained = is_sustained
-            self._take(sample)
+            # A threshold dropped a source's readings when it went dormant.
+            if is_pattern or sample.time_ms >= (self._sources[sample.source].life.dormant_ms or 0):
+                self._take(sample)
         if last and not is_pattern:
             self._expiry.forget_until(min(last.start_ms, now_ms))
             for name in (name for name, source in self._sources.items() if source.is_lost):

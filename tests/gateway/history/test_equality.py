@@ -50,6 +50,9 @@ def draw_query(kind, chance, wanted=lambda plan: True):
 def is_blind_to_arrivals(plan):
     """A batch arrives after newer readings of other sources, and only windows by time wait."""
     expires = isinstance(plan.window, Instant) and plan.window.within and kind_of(plan) != "pattern"
+    if isinstance(plan.window, Enough) and plan.having:
+        # HAVING would hide that a window closed before a batch came.
+        return False
     is_timed = not isinstance(plan.window, Instant | Last)
     return is_timed or ("source" in plan.group_by and not expires)
 

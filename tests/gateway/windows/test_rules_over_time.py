@@ -190,6 +190,18 @@ def test_a_wait_that_dormancy_broke_starts_again():
     assert changes(send(live, [9] * 32, 1000).results) == [(1000, False), (1300, True)]
 
 
+def test_a_reading_from_before_dormancy_does_not_count_again():
+    rule = "IF door = 1 AND x > 8 GROUP BY source THEN 'open'"
+    live = Live(rule, windows=WindowsConfig(dormant_after="1m"))
+    live.send(0, "a", {"door": 1, "x": 4})
+    live.wait_until(1000)
+    assert (live.engine.sources["a"].life.stage, values(live.results)) == ("dormant", [False, None])
+    live.results.clear()
+    live.send(1000, "a", {"x": 9})
+    live.send(1010, "a", {"door": 0})
+    assert changes(live.results) == [(1010, False)]
+
+
 def test_an_old_reading_that_changes_a_rule_still_gives_its_latest_result():
     live = Live("IF x > 30 THEN 'hot'")
     live.send(100, "a", 20)
