@@ -30,7 +30,8 @@ CONFIG = {
 SUMMARISED = "SELECT AVG(x), MIN(t) FROM 'room/a' [ENOUGH 6 READINGS EACH] GROUP BY source"
 KINDS = "range", "since", "enough", "last", "threshold", "pattern", "policy"
 
-seeds = st.integers(0, 2**32)
+# Hypothesis mixes in integers from whichever modules are loaded, so that runs would differ.
+seeds = st.binary(min_size=11, max_size=11)
 
 
 def kind_of(plan):
@@ -163,7 +164,8 @@ def test_devices(folder, seed, format):
     for name, query in live.queries.items():
         stored = until_waking(live.store.all_results(name), live)
         assert comparable(until_waking(past(live, query), live)) == comparable(stored), query
-        if kind_of(parse(query)) in ("range", "since", "threshold"):
+        # A baseline may remember more than history reads before the span.
+        if kind_of(plan := parse(query)) in ("range", "since", "threshold") and not plan.baseline:
             start = chance.randrange(END_SECONDS)
             later = until_waking(past(live, query, start), live)
             assert comparable(later, start) == comparable(stored, start), (query, start)
