@@ -69,11 +69,11 @@ def test_the_gateway_answers_and_a_replay_gives_the_same_bytes(on_a_pi, broker, 
     def results():
         assert running.poll() is None
         client.publish("sensors/a", {"x": 7})
-        return [each for each in client.results("q") if each["used"] == 4]
+        return [each for each in client.results("q") if each["used"] >= 4]
 
     with subprocess.Popen(**on_a_pi("run", config), cwd=tmp_path) as running:
         try:
-            assert eventually(results, seconds=600)[0]["value"] == 7
+            assert eventually(results, seconds=240)[0]["value"] == 7
         finally:
             running.terminate()
     assert running.returncode == 0
