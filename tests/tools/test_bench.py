@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from bide.errors import BideError
-from bide_tools.bench import history, ingest, month, nodes, replay, sources, start
+from bide_tools.bench import history, ingest, month, nodes, poll, replay, sources, start
 from bide_tools.bench.processes import run
 from bide_tools.cli import bench as command
 from support.processes import bide
@@ -33,6 +33,7 @@ def test_a_child_is_charged_its_own_memory_and_its_failure_is_told(tmp_path):
         (sources, (200, 20, 8), 2),
         (ingest, (50, 1, 1), 4),
         (nodes, (10, 2, 3), 1),
+        (poll, (20, 1), 1),
     ],
 )
 def test_both_sides_are_measured(benchmark, sizes, rows):

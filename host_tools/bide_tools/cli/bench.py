@@ -16,6 +16,7 @@ _BENCHMARKS = (
     "late",
     "month",
     "history",
+    "poll",
     "camera",
     "selection",
     "scaling",
