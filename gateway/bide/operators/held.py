@@ -67,7 +67,7 @@ def held_area(pane: Pane, span: Span) -> Area | None:
         return None
     whole = Held()
     if earlier is not None:
-        whole.add((span.start_ms,), (earlier,))
+        whole.add((min(pane.known_from_ms(span), held.first_ms or span.end_ms),), (earlier,))
     whole.merge(held)
     whole.interrupt(max(whole.last_ms, min(span.end_ms, pane.status.offline_ms or span.end_ms)))
     return Area(whole.area, whole.length_ms)

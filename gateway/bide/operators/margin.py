@@ -44,12 +44,13 @@ def line_area(pane: Pane, span: Span) -> Area | None:
         return None
     (first_ms, first), (last_ms, last) = trace.first, trace.last
     area = trace.area + last * (span.end_ms - last_ms)
-    if pane.before is None or first_ms <= span.start_ms:
+    start_ms = pane.known_from_ms(span)
+    if pane.before is None or first_ms <= start_ms:
         return Area(area, span.end_ms - first_ms)
     before_ms, before = pane.before
-    lead_ms = first_ms - span.start_ms
+    lead_ms = first_ms - start_ms
     level = first + (before - first) * lead_ms / (first_ms - before_ms) / 2
-    return Area(area + level * lead_ms, span.end_ms - span.start_ms)
+    return Area(area + level * lead_ms, span.end_ms - start_ms)
 
 
 def guess(pane: Pane, span: Span) -> Guess | None:

@@ -102,6 +102,14 @@ class Pane:
     def before(self) -> Point | None:
         return self.carry.before
 
+    def known_from_ms(self, span: Span) -> int:
+        """The span's start, or the reading before this pane if that is later.
+
+        It can be later under LAST, where a span begins with the oldest of several sources.
+        """
+        before = self.carry.before
+        return before[0] if before and before[0] > span.start_ms else span.start_ms
+
     def __getitem__(self, kind: Callable[[int], _T]) -> _T:
         return self.tallies[self.kinds.index(kind)]  # type: ignore[return-value]
 

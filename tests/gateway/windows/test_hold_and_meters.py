@@ -92,3 +92,13 @@ def test_a_nodes_failed_probe_ends_the_hold_in_batches_and_in_summaries(window):
     live.wait_until(245)
     assert live.engine.sources["a"].node.summarises == window.startswith("ENOUGH")
     assert values(live.stored()) == [6, 6, 3, None]
+
+
+@pytest.mark.parametrize(
+    ("hold", "earlier", "area"), [("", 100, 210), ("", 90, 280), (", HOLD", 90, 250)]
+)
+def test_under_last_no_line_reaches_back_beyond_the_reading_before(hold, earlier, area):
+    """The window is from 0 to 110 s, since it begins with the other source's reading."""
+    rows = [(0, "a", 1), (earlier, "b", 4), (100, "b", 10)]
+    *_, last = replay(f"SELECT INTEGRAL(x{hold}) FROM * [LAST 1 READING]", rows)
+    assert last.value == pytest.approx(area / 3600)
