@@ -4,8 +4,6 @@ commands.json is what `commands` gave on commit 3a4ba2c. It is never made again.
 """
 
 import math
-from enum import EnumType
-from typing import Literal, get_args, get_origin
 
 import pytest
 import typer
@@ -36,12 +34,12 @@ def parameters(command):
 def describe(parameter):
     default = parameter.default
     facts = {
-        "takes": takes(parameter.type_descriptor.annotation),
+        "takes": takes(parameter.type),
         "default": None if default is None else str(getattr(default, "value", default)),
         "values": parameter.nargs,
         "required": parameter.required,
-        "min": parameter.min,
-        "max": parameter.max,
+        "min": getattr(parameter.type, "min", None),
+        "max": getattr(parameter.type, "max", None),
     }
     if parameter.multiple:
         facts["repeats"] = True
@@ -52,13 +50,9 @@ def describe(parameter):
 
 def takes(kind):
     """The choices, or else the type. Any text can name a file, so a path counts as text."""
-    if isinstance(kind, EnumType):
-        return {str(each.value): True for each in kind}
-    if get_origin(kind) is Literal:
-        return {str(each): True for each in get_args(kind)}
-    if get_args(kind):
-        return takes(get_args(kind)[0])
-    return kind.__name__ if kind in (bool, int, float) else "text"
+    if hasattr(kind, "choices"):
+        return {str(getattr(each, "value", each)): True for each in kind.choices}
+    return next((name for name in ("bool", "int", "float") if kind.name.startswith(name)), "text")
 
 
 def demands(facts):

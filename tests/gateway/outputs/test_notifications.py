@@ -34,7 +34,11 @@ def settle(bench, prefix="webhook"):
     eventually(lambda: not bench.counters()[f"{prefix}_waiting"])
 
 
-def test_a_phone_gets_the_alarm_and_the_all_clear_once_its_service_is_back(bench, ntfy, caplog):
+def test_a_phone_gets_the_alarm_and_the_all_clear_once_its_service_is_back(
+    bench, ntfy, caplog, monkeypatch
+):
+    # Retries are so quick here that the service could return just before a bare message.
+    monkeypatch.setattr("bide.service.outputs.limits.TRIES_BEFORE_BARE_MESSAGE", 10**6)
     ntfy.is_down = True
     bench.start(phone(ntfy), q=HIGH)
     bench.feed(0, 1, 0, source=ODD_NAME)
