@@ -77,6 +77,7 @@ def test_time_avg_has_at_most_two_fifths_of_the_error_of_avg(sets, loss):
     assert outcomes.summary()["error_ratio"] <= 0.4
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     "field", [pytest.param(each, marks=() if each == "temperature" else FULL) for each in FIELDS]
 )

@@ -75,6 +75,7 @@ def test_half_hour_means_of_an_intel_mote(life, data):
     assert late.days == pytest.approx(int(re.search(r"in place of (\d+)", PAGE)[1]), rel=0.01)
 
 
+@pytest.mark.full
 def test_the_guide_shows_what_its_command_prints(tmp_path, monkeypatch):
     guide = (DOCS / "guides" / "flash-a-node.md").read_text("utf-8")
     (tmp_path / "node.toml").write_text(re.search("```toml node\n(.*?)```", guide, re.DOTALL)[1])

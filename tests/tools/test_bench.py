@@ -42,6 +42,7 @@ def test_both_sides_are_measured(benchmark, sizes, rows):
     assert all(row["bide_MiB"] > 5 and row["baseline_MiB"] > 1 for row in table.rows)
 
 
+@pytest.mark.full
 def test_a_simulated_day_gives_a_window_for_each_frame(tmp_path):
     (row,) = month.simulate(3, 1, tmp_path)
     assert (row["day"], row["frames"] // 3) == (1, 8)

@@ -4,6 +4,8 @@ import json
 import re
 import shlex
 
+import pytest
+
 from support.ponds import POND, stock, within
 from support.processes import bide
 from support.web import running_queries
@@ -13,6 +15,7 @@ def suggested(label, text):
     return shlex.split(re.search(f"{label}: bide (.*)", text)[1])
 
 
+@pytest.mark.full
 def test_the_commands_that_an_unmet_policy_suggests_work(gateway, client):
     running = gateway(POND)
     where = "--config", running.config
@@ -38,6 +41,7 @@ def test_the_commands_that_an_unmet_policy_suggests_work(gateway, client):
     assert "was removed" in bide("control", "log", "deep end", "-n", 1, *where).stdout
 
 
+@pytest.mark.full
 def test_plan_preview_pin_and_log(gateway, client):
     running = gateway(POND + f'queries.fine = "{within(1)}"')
     stock(running, client)

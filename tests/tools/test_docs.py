@@ -72,6 +72,7 @@ def test_every_released_python_name_is_listed():
         assert any(all(word in row for word in words) for row in rows), released_name
 
 
+@pytest.mark.full
 def test_the_first_guide_shows_what_its_commands_print(tmp_path):
     guide = [ROOT / "docs" / "guides" / "first-results.md"]
     (tmp_path / "log.csv").write_text(blocks("csv", guide)[0], "utf-8")
@@ -82,6 +83,7 @@ def test_the_first_guide_shows_what_its_commands_print(tmp_path):
         assert (run.stdout + run.stderr).splitlines() == shown
 
 
+@pytest.mark.full
 def test_the_example_node_is_answered(micropython, gateway, broker, client):
     gateway('[queries]\nq = "SELECT AVG(temperature) FROM * [ENOUGH 2 READINGS] GROUP BY source"')
     (program,) = blocks("python", [ROOT / "docs" / "guides" / "own-node.md"])

@@ -39,6 +39,7 @@ def test_queries_are_added_revised_listed_and_removed(gateway):
     assert running_queries(running) == {"rooms": PEAK}
 
 
+@pytest.mark.full
 def test_status_and_explain_speak_of_the_real_sources(gateway, client):
     running = gateway(WITH_ROOMS)
     for name in ("attic", "[bold]cellar"):

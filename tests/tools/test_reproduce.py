@@ -66,6 +66,7 @@ def test_writes_tables_and_figures(reproduce, tmp_path):
     assert [each.read_bytes()[:4] for each in out.glob("*.png")] == [b"\x89PNG"] * 6
 
 
+@pytest.mark.full
 def test_without_matplotlib_gives_the_tables(reproduce, tmp_path, monkeypatch):
     monkeypatch.setattr(plotting, "can_draw", lambda: False)
     done = reproduce("--out", "out", "--json")
@@ -125,6 +126,7 @@ def test_names_only_the_set_that_is_lacking(folder):
     assert "Intel" not in str(error.value)
 
 
+@pytest.mark.full
 def test_refuses_a_file_for_a_folder_before_the_work(reproduce, tmp_path):
     (tmp_path / "taken").touch()
     with pytest.raises(UsageError, match="--out taken"):

@@ -4,6 +4,8 @@ import re
 import shlex
 from pathlib import Path
 
+import pytest
+
 from support.ntfy import Ntfy
 from support.processes import bide, eventually
 from support.web import SENSORS, Sensor, ask, get
@@ -25,6 +27,7 @@ def run_session(session, gateway):
         assert timeless(done.stdout + done.stderr) == timeless(shown)
 
 
+@pytest.mark.full
 def test_the_guide_shows_what_the_phone_and_the_commands_do(gateway, client):
     warm, cold = re.findall(r"mosquitto_pub -t (\S+) -m '(.*)'", GUIDE)
     trial, answer = blocks("console")
@@ -41,6 +44,7 @@ def test_the_guide_shows_what_the_phone_and_the_commands_do(gateway, client):
         assert f"`{eventually(lambda: ntfy.messages[2:])[0]['title']}`" in GUIDE
 
 
+@pytest.mark.full
 def test_a_low_battery_is_logged_listed_snoozed_and_counted(gateway, client):
     plain = SENSORS.replace(', units.battery = "%"', "")
     running = gateway(plain + "alarms = { health = ['battery'], gather = '1ms' }")

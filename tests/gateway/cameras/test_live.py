@@ -96,6 +96,7 @@ def test_motion_the_api_and_the_command(micropython, broker, gateway, client, tm
     assert ask(running.url, "GET", "/api/pictures?count=0").status == 400
 
 
+@pytest.mark.full
 def test_a_player_reads_the_stream_and_home_assistant_gets_pictures(
     micropython, broker, gateway, client, tmp_path
 ):

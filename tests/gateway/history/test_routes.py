@@ -48,6 +48,7 @@ def fridge_values(results):
     return [each["value"] for each in results if each["source"] == "fridge"]
 
 
+@pytest.mark.full
 def test_questions_about_the_past(start):
     running = start(f'queries.warm = "{WARM}"')
     span = {"from": START_MS + DAY_MS, "to": "today"}
@@ -99,6 +100,7 @@ def test_questions_about_the_past(start):
     assert "did you mean" in ask(running.url, "GET", "/api/readings/chart?source=fridg").text
 
 
+@pytest.mark.full
 def test_a_backfill_notifies_nobody(start, client):
     with HttpSink() as sink:
         running = start(f'outputs.webhooks = [{{ url = "{sink.url}" }}]')

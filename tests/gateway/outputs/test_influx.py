@@ -31,6 +31,7 @@ def test_both_write_endpoints(bench, sink, keys, path, authorization):
     assert sink.posts[0].headers["Authorization"] == authorization
 
 
+@pytest.mark.full
 def test_servers_that_hang_hold_up_neither_ingest_nor_a_stop(gateway, client, sink):
     sink.awake.clear()
     running = gateway(f"""

@@ -173,6 +173,7 @@ def test_commands_do_not_pile_up_behind_one_that_the_broker_refuses(bench):
     assert (commands(bench), bench.outputs.failures()) == (["ON"], [])
 
 
+@pytest.mark.full
 def test_the_guides_fan_switches(gateway, client):
     page = (Path(__file__).parents[3] / "docs" / "guides" / "switch-a-fan.md").read_text("utf-8")
     toml = re.search(r"```toml\n(.*?)```", page, re.DOTALL)[1]

@@ -69,6 +69,7 @@ def test_a_frame_is_acknowledged_only_once_it_is_committed(gateway, cable, clien
     assert client.payloads("bide/down/mote") == []
 
 
+@pytest.mark.full
 def test_an_unplugged_node_goes_on_where_it_was_and_may_move_to_the_broker(gateway, cable, client):
     running, agent = start(gateway, cable), new_agent()
     exchange(agent, cable)
@@ -93,6 +94,7 @@ def test_an_unplugged_node_goes_on_where_it_was_and_may_move_to_the_broker(gatew
     assert running.stop() == 0
 
 
+@pytest.mark.full
 def test_tinyos_and_contiki_motes_side_by_side(gateway, cable, client, tmp_path):
     with Cable(tmp_path / "sink") as sink:
         running = start(

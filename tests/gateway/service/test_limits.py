@@ -65,6 +65,7 @@ def readings(api, source):
     return sum(each.readings for each in status(api).sources if each.name == source)
 
 
+@pytest.mark.full
 def test_each_limit_is_named_and_none_takes_memory(gateway, broker):
     running, api = capped(gateway, spare_mib=48)
     before_mib = memory_mib(running.process.pid)

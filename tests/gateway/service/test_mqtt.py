@@ -101,6 +101,7 @@ def test_overlapping_and_former_filters_bring_one_copy(v5, filters):
             assert listener.payloads_until(b"end") == [b"1", b"end"]
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("v5", ["pass", "refuse"])
 def test_what_is_not_acknowledged_comes_again_and_what_is_unsent_goes_later(broker, client, v5):
     with Relay(broker, v5) as relay, Listener(relay.address) as listener:

@@ -5,6 +5,8 @@ import socket
 import threading
 from contextlib import suppress
 
+import pytest
+
 from bide_tools.client import ApiClient
 from support.processes import Client, GatewayProcess, eventually, free_port
 from support.relay import PUBACK, encode, packets
@@ -55,6 +57,7 @@ class EagerDevice(threading.Thread):
         eventually(lambda: len(self.acknowledged) > count + 20)
 
 
+@pytest.mark.full
 def test_all_that_is_acknowledged_around_a_start_and_a_stop_is_stored_once(tmp_path):
     port, folder = free_port(), tmp_path / "with a space"
     folder.mkdir()
@@ -76,6 +79,7 @@ def test_all_that_is_acknowledged_around_a_start_and_a_stop_is_stored_once(tmp_p
     assert len(stored) == len(set(stored))
 
 
+@pytest.mark.full
 def test_the_wills_that_a_stop_sets_off_lose_no_source(tmp_path):
     port = free_port()
     with GatewayProcess(tmp_path, None, TOML.format(port=port)) as running:

@@ -42,6 +42,7 @@ def test_json_readings_give_one_result_everywhere(gateway, client):
     eventually(lambda: client.payloads("bide/status") == [b"online", b"offline"])
 
 
+@pytest.mark.full
 def test_a_deadline_fires_in_silence(gateway, client):
     gateway(SENSORS + '[queries]\nq = "SELECT AVG(x) FROM * [ENOUGH 9 READINGS WITHIN 400 MS]"')
     client.publish("sensors/a", {"x": 12})
@@ -67,6 +68,7 @@ def test_a_restart_keeps_the_open_window_and_counts_nothing_twice(gateway, clien
     assert (result["value"], result["used"]) == (41, 3)
 
 
+@pytest.mark.full
 def test_what_is_sent_while_the_gateway_is_away_arrives_once(gateway, client):
     running = gateway(SENSORS + '[[sources]]\ntopic = "sensors/#"\n')
     running.stop()
@@ -78,6 +80,7 @@ def test_what_is_sent_while_the_gateway_is_away_arrives_once(gateway, client):
     assert [each["x"] for each in running.export("--readings")] == list(range(300))
 
 
+@pytest.mark.full
 def test_repeats_that_device_formats_define_count_once(gateway, client):
     running = gateway(
         '[[sources]]\ntopic = "zigbee2mqtt/#"\n[[sources]]\ntopic = "rtl_433/+/events"\n'
@@ -95,6 +98,7 @@ def test_repeats_that_device_formats_define_count_once(gateway, client):
     assert kept == [("hall", 20), ("porch", 5), ("porch", 6), *(("s", x) for x in (2, 3, 1, 0))]
 
 
+@pytest.mark.full
 def test_bad_messages_are_logged_sparingly_and_stop_nothing(gateway, client):
     running = gateway(SENSORS + THREE)
     for payload in [b"", b"\x12junk-junk-junk", b"\xf2" * 20, bytes(100_000)] * 25:
@@ -108,6 +112,7 @@ def test_bad_messages_are_logged_sparingly_and_stop_nothing(gateway, client):
     assert len(running.log.splitlines()) < 12
 
 
+@pytest.mark.full
 def test_the_gateway_outlives_its_broker(gateway, broker):
     running = gateway(SENSORS + THREE)
     broker.stop()
@@ -190,6 +195,7 @@ def test_a_node_endures_in_64_kb_and_the_journal_replays(
     assert msgspec.json.encode(list(replayed.values())) == msgspec.json.encode(stored)
 
 
+@pytest.mark.full
 def test_export_finds_the_folders_configuration(gateway, client, tmp_path, monkeypatch):
     gateway(SENSORS)
     client.publish("sensors/a", {"x": 7})
@@ -197,6 +203,7 @@ def test_export_finds_the_folders_configuration(gateway, client, tmp_path, monke
     assert json.loads(eventually(lambda: bide("export", "--readings").stdout))["x"] == 7
 
 
+@pytest.mark.full
 def test_the_engine_is_told_when_the_broker_goes_and_returns(gateway, broker, tmp_path):
     gateway("")
 

@@ -117,6 +117,7 @@ def test_a_camera_has_its_own_topics_too(logins):
         assert camera.publish("bide/camera/down/door") == "Not authorized"
 
 
+@pytest.mark.full
 def test_a_running_gateway_follows_the_logins(tmp_path, logins):
     address = Address("127.0.0.1", free_port())
     toml = f"[broker]\nlisten = '{address}'\nusername = 'gateway'\npassword = 'swordfish'"

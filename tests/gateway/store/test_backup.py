@@ -17,6 +17,7 @@ queries.q = "SELECT SUM(x) FROM * [LAST 3 READINGS]"
 """
 
 
+@pytest.mark.full
 def test_a_backup_of_a_running_gateway_restores_its_open_window(gateway, client, tmp_path):
     running = gateway(CONFIG)
     for x in (1, 2):

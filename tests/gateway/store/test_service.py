@@ -21,6 +21,7 @@ queries.q = "SELECT COUNT(x) FROM * [RANGE 1 SECOND]"
 """
 
 
+@pytest.mark.full
 def test_a_running_gateway_prunes_to_its_cap(broker, tmp_path, monkeypatch):
     monkeypatch.setattr(upkeep, "SETTLING_MS", 0)
     path, now_ms = tmp_path / "bide.db", round(time.time() * 1000)
@@ -69,6 +70,7 @@ def test_a_result_that_a_crash_kept_from_the_broker_is_published_later(gateway, 
         assert store.outbox.texts("results") == []
 
 
+@pytest.mark.full
 def test_a_latch_and_a_count_window_outlast_a_kill_and_a_stop(gateway, client):
     running = gateway("""
         sources = [{ topic = "sensors/+" }]

@@ -2,6 +2,8 @@
 
 import time
 
+import pytest
+
 from bide_node.agent import Agent
 from bide_node.channel import Channel
 from bide_node.wire import UP_TOPIC
@@ -60,6 +62,7 @@ def test_status_counts_what_each_source_sent(gateway, client):
     assert (shed["messages"], shed["messages_saved"], shed["battery"]) == (2, 6, None)
 
 
+@pytest.mark.full
 def test_a_revision_follows_in_the_news_and_replaces_in_the_history(gateway, client):
     running = gateway(WITH_ROOMS)
     start = get(running, "/api/results")
@@ -85,6 +88,7 @@ def test_a_revision_follows_in_the_news_and_replaces_in_the_history(gateway, cli
     assert revised not in get(running, "/api/queries/rooms/results")
 
 
+@pytest.mark.full
 def test_changes_last_but_the_file_has_the_last_word(gateway):
     running = gateway(WITH_ROOMS)
     added = ask(running.url, "POST", "/api/queries", {"name": "Küche peak", "text": ROOMS})

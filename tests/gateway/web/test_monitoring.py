@@ -29,6 +29,7 @@ def scrape(gateway):
     return {(s.name, *(s.labels[key] for key in sorted(s.labels))): s.value for s in samples}
 
 
+@pytest.mark.full
 def test_health_follows_the_broker(gateway, broker):
     running = gateway("")
     broker.stop()
@@ -61,6 +62,7 @@ def test_a_request_that_waits_is_answered_when_the_gateway_stops(config, monkeyp
         assert waiting.result().json == {"error": {"message": "the gateway is stopping"}}
 
 
+@pytest.mark.full
 def test_metrics_give_counts_and_latest_results(gateway, client):
     rule = "queries.hot = \"IF temperature > 21 THEN 'hot'\"\n"
     running = gateway(WITH_ROOMS + rule + 'sensors.temperature = "ds18b20"')

@@ -70,6 +70,7 @@ def test_the_guide_to_replacing_a_sensor(gateway, client):
     assert {each["source"] for each in running.export()} == {"cellar/freezer"}
 
 
+@pytest.mark.full
 def test_the_gateway_sorts_pages_and_filters(gateway, client):
     running = gateway(PROBES + 'tags."s1*".floor = "one"\ntags.s2.floor = "one more"\n')
     for number in range(12):

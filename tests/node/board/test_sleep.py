@@ -82,6 +82,7 @@ def test_the_battery_model_names_the_wake_ups_that_the_firmware_makes(live):
     assert [tick for tick, kind in enumerate(kinds, 1) if kind != "quick"] == life.loaded[1:]
 
 
+@pytest.mark.full
 def test_only_long_rests_are_deep_and_the_battery_model_knows_which(live):
     paced = Serve(patience=200, safe_rest=3)
     paced.rest, paced.bounds = 15, {0: 100}
@@ -130,6 +131,7 @@ def test_a_power_cut_loses_no_frame_that_is_held_back(live):
     assert [each.used for each in life.results] == [19, 20, 20, 9, 20, 20]
 
 
+@pytest.mark.full
 def test_commands_outlast_sleep_and_rests_are_slept_through(live):
     paced, standby = Serve(patience=200, safe_rest=3), Standby(patience=200, safe_rest=3)
     paced.rest, paced.bounds = 15, {0: 100}

@@ -64,6 +64,7 @@ def assert_kept(life, old, reason):
     assert last_name == "x" and not life.undelivered("x", last_ms / 1000 - 150)
 
 
+@pytest.mark.full
 def test_an_update_changes_the_channels_and_loses_no_reading(run, old, new):
     life = run(old, after_an_outage(new), 600)
     assert_installed(life, new)

@@ -65,6 +65,7 @@ def test_the_users_files_are_kept(board):
     assert board.files() == bundle | {moved.get(path, path): each for path, each in mine.items()}
 
 
+@pytest.mark.full
 def test_a_power_cut_leaves_the_old_node_and_the_next_run_goes_on(board):
     old, new = bundle_of(1), bundle_of(2)
     copy(board, old)

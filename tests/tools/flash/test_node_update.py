@@ -74,6 +74,7 @@ def announce(client, name, traits):
     client.publish(f"bide/up/{name}", agent.next_message(0))
 
 
+@pytest.mark.full
 def test_a_node_with_a_login_of_its_own_gets_a_new_file(micropython, tmp_path):
     listen = f"127.0.0.1:{free_port()}"
     toml = f"{QUERY}broker = {{ listen = '{listen}', username = 'gateway', password = 'sword' }}\n"

@@ -101,6 +101,7 @@ def test_a_folder_is_for_one_store(tmp_path):
         export(live, tmp_path)
 
 
+@pytest.mark.full
 def test_a_running_gateway_is_exported_as_it_goes(tmp_path, gateway, client):
     running, folder = gateway('[[sources]]\ntopic = "sensors/+"'), tmp_path / "journal"
     options = ["--config", running.config, "--journal", folder, "--site", "north"]
