@@ -50,8 +50,6 @@ class Context:
         )
 
     def labels(self, group: Group) -> Labels:
-        if self.plan.group_by == ("source",):
-            return group[0], None
         tags = dict(zip(self.plan.group_by, group, strict=True))
         return tags.pop("source", None), tags or None
 

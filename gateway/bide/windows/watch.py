@@ -149,8 +149,7 @@ class _Comparison:
             return
         if is_whole:
             self._whole.add(source)
-            if self._lost:
-                self._lost.discard(source)
+            self._lost.discard(source)
             latch = self._move_latch(source, is_exact)
             if latch:
                 self._judged.add(source)
@@ -158,7 +157,7 @@ class _Comparison:
                 self._judged.discard(source)
             if latch and latch.on:
                 self._on.add(source)
-            elif self._on:
+            else:
                 self._on.discard(source)
         elif not self._whole and all(self._holders):
             self._move_latch(_ACROSS_SOURCES, is_exact)
